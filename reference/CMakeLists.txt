@@ -1,0 +1,3 @@
+add_subdirectory(tensor)
+add_subdirectory(common)
+fuselab_module(reference USES fuselab_reference_common)

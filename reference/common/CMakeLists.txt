@@ -1,0 +1,1 @@
+fuselab_module(reference_common USES fuselab_tensor fmt::fmt)

@@ -1,0 +1,127 @@
+#include "reference/common/arithmetic.h"
+
+namespace fuselab {
+namespace {
+
+constexpr UlpLimits kFloatLimits{3, 3, 5, 3, 2, 2.5, 16, 16};
+constexpr UlpLimits kHalfLimits{2, 2, 2, 1.5, 1, 1, 4, 4};
+constexpr double kLongestHalfSum = 64;
+
+double doubled_unit(DType type) { return type == DType::f16 ? 0x1p-10 : 0x1p-23; }
+
+Bounded round_in(Bounded result, double relative_error, DType type) {
+  const double magnitude = std::abs(result.value);
+  if (std::isinf(magnitude)) return result;
+  double error = result.error + relative_error * (magnitude + result.error);
+  if (magnitude - error < traits(type).least_normal && magnitude + error > 0) {
+    error = std::max(error + spacing(0, type), magnitude);
+  }
+  return {result.value, error};
+}
+
+Bounded flushable(double value, DType type) {
+  return {value, std::abs(value) < traits(type).least_normal ? std::abs(value) : 0};
+}
+
+}  // namespace
+
+Arithmetic::Arithmetic(const Precision& precision)
+    : precision_(precision),
+      working_(precision.half_arithmetic ? DType::f16 : DType::f32),
+      unit_(doubled_unit(working_)),
+      limits_(precision.half_arithmetic ? kHalfLimits : kFloatLimits) {}
+
+Bounded Arithmetic::input(double stored) const {
+  return flushable(stored, is_float(precision_.storage) ? precision_.storage : DType::f32);
+}
+
+Bounded Arithmetic::constant(double value) const {
+  if (nearest(value, working_) == value) return flushable(value, working_);
+  return inexact({value, 0}, unit_);
+}
+
+Bounded Arithmetic::inexact(Bounded result, double relative_error) const {
+  return round_in(result, relative_error, working_);
+}
+
+Bounded Arithmetic::rounded(Bounded result) const {
+  if (precision_.exact_inputs && result.error == 0 && nearest(result.value, working_) == result.value) {
+    return flushable(result.value, working_);
+  }
+  return inexact(result, unit_);
+}
+
+Bounded Arithmetic::stored(Bounded result) const {
+  const DType type = precision_.storage;
+  if (result.error == 0 && nearest(result.value, type) == result.value) return flushable(result.value, type);
+  const bool already_rounded = type == working_ && result.error > 0;
+  return round_in(result, already_rounded ? 0 : doubled_unit(type), type);
+}
+
+Bounded Arithmetic::add(Bounded left, Bounded right) const {
+  const double sum = left.value + right.value;
+  // Double precision itself drops an addend that is far smaller than the other.
+  const bool dropped = sum - left.value != right.value || sum - right.value != left.value;
+  const Bounded result{sum, left.error + right.error};
+  return dropped ? inexact(result, unit_) : rounded(result);
+}
+
+Bounded Arithmetic::multiply(Bounded left, Bounded right) const {
+  const double product = left.value * right.value;
+  if (std::isinf(left.value) || std::isinf(right.value)) return {product, 0};
+  return rounded({product, left.error * std::abs(right.value) + right.error * (std::abs(left.value) + left.error)});
+}
+
+Bounded Arithmetic::divide(Bounded left, Bounded right) const {
+  const double least_divisor = std::abs(right.value) - right.error;
+  if (!(least_divisor > 0)) return kOutsideDomain;
+  const double quotient = left.value / right.value;
+  const Bounded direct = inexact({quotient, (left.error + std::abs(quotient) * right.error) / least_divisor},
+                                 relative(limits_.divide));
+  const Bounded reciprocal = inexact({1 / right.value, right.error / (least_divisor * std::abs(right.value))},
+                                     relative(limits_.divide));
+  return either(direct, multiply(left, reciprocal));
+}
+
+Bounded Arithmetic::power(Bounded base, Bounded exponent) const {
+  const double value = std::pow(base.value, exponent.value);
+  if (std::isnan(value) || base.error > 0) return kOutsideDomain;
+  if (base.value == 0) return exponent.value > exponent.error ? Bounded{} : kOutsideDomain;
+  // The usual second form, exp(b * log(a)), magnifies the error of its argument.
+  const double logarithm = std::abs(std::log(std::abs(base.value)));
+  const double through_exp =
+      logarithm * std::abs(exponent.value) * (relative(limits_.log) + unit_) + relative(limits_.exp);
+  return inexact({value, std::abs(value) * logarithm * exponent.error}, std::max(relative(limits_.pow), through_exp));
+}
+
+Bounded Arithmetic::inverse_sqrt(Bounded operand) const {
+  if (!(operand.value - operand.error > 0)) return kOutsideDomain;
+  const double value = 1 / std::sqrt(operand.value);
+  return inexact({value, 1 / std::sqrt(operand.value - operand.error) - value},
+                 relative(std::max(limits_.rsqrt, limits_.sqrt + limits_.divide)));
+}
+
+Bounded Arithmetic::minimum(Bounded left, Bounded right) {
+  const Bounded negated = maximum({-left.value, left.error}, {-right.value, right.error});
+  return {-negated.value, negated.error};
+}
+
+Bounded Arithmetic::maximum(Bounded left, Bounded right) {
+  if (std::isnan(left.value) || std::isnan(right.value)) return kOutsideDomain;
+  if (left.value < right.value) std::swap(left, right);
+  const double overtaken = right.error > 0 ? right.error - (left.value - right.value) : 0;
+  return {left.value, std::max(left.error, overtaken)};
+}
+
+Bounded Arithmetic::total(const Sum& sum, double grid) const {
+  const auto terms = static_cast<double>(sum.terms_);
+  const bool on_grid = precision_.exact_inputs && sum.flushable_ == 0 && grid >= least_normal();
+  if (on_grid && sum.magnitude_ <= grid * 2 / unit_) return {sum.value_, 0};
+  // One rounding for the products, and one for each addition that a term passes through.
+  double relative_error = terms * doubled_unit(DType::f32);
+  if (precision_.half_arithmetic) relative_error += std::min(terms, kLongestHalfSum + 1) * unit_;
+  const double underflow = on_grid || sum.magnitude_ == 0 ? 0 : terms * least_normal();
+  return {sum.value_, relative_error * sum.magnitude_ + sum.flushable_ + underflow};
+}
+
+}  // namespace fuselab

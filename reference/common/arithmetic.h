@@ -1,0 +1,99 @@
+#pragma once
+
+#include "reference/tensor/dtype.h"
+
+namespace fuselab {
+
+// A true value, and how far a correct kernel may be from it: twice the first-order rounding error.
+struct Bounded {
+  double value = 0;
+  double error = 0;
+};
+
+inline constexpr Bounded kOutsideDomain{kNaN, kInfinity};
+
+// OpenCL's limits for built-in functions in the full profile, in units in the last place.
+struct UlpLimits {
+  double exp, log, tanh, sqrt, rsqrt, divide, pow, erf;
+};
+
+// How a kernel computes, as far as its case and its manifest say.
+struct Precision {
+  DType storage = DType::f32;
+  bool half_arithmetic = false;
+  bool relaxed = false;
+  // The inputs are small integers times powers of two, so a step whose result is representable
+  // has no error in any usual form of the formula.
+  bool exact_inputs = false;
+};
+
+// Terms of a sum that may be added in any order.
+class Sum {
+ public:
+  explicit Sum(DType storage) : least_normal_(traits(storage).least_normal) {}
+
+  void add_product(double left, double right) {
+    const double term = left * right;
+    value_ += term;
+    magnitude_ += std::abs(term);
+    flushable_ += std::min(std::abs(left), std::abs(right)) < least_normal_ ? std::abs(term) : 0;
+    ++terms_;
+  }
+  void add(double term) { add_product(term, 1); }
+
+ private:
+  friend class Arithmetic;
+  double least_normal_;
+  double value_ = 0;
+  double magnitude_ = 0;
+  double flushable_ = 0;
+  std::int64_t terms_ = 0;
+};
+
+// Running error analysis: each step gives its true result and the error that a kernel may have so far.
+class Arithmetic {
+ public:
+  explicit Arithmetic(const Precision& precision);
+
+  const Precision& precision() const { return precision_; }
+  const UlpLimits& limits() const { return limits_; }
+  // Twice the relative error of one correctly rounded step.
+  double unit() const { return unit_; }
+  // Twice the relative error of a function that may be off by `ulps`.
+  double relative(double ulps) const { return 2 * ulps * unit_; }
+  double least_normal() const { return traits(working_).least_normal; }
+
+  Bounded input(double stored) const;
+  // A float32 argument such as A, B or epsilon.
+  Bounded constant(double value) const;
+
+  Bounded add(Bounded left, Bounded right) const;
+  Bounded subtract(Bounded left, Bounded right) const { return add(left, {-right.value, right.error}); }
+  Bounded multiply(Bounded left, Bounded right) const;
+  Bounded divide(Bounded left, Bounded right) const;
+  Bounded power(Bounded base, Bounded exponent) const;
+  // As one built-in, or as a square root and a division.
+  Bounded inverse_sqrt(Bounded operand) const;
+  static Bounded minimum(Bounded left, Bounded right);
+  static Bounded maximum(Bounded left, Bounded right);
+  // With exact inputs, every term is a whole multiple of `grid`.
+  Bounded total(const Sum& sum, double grid) const;
+
+  // The result of a step with its own relative error, which may also be flushed to zero.
+  Bounded inexact(Bounded result, double relative_error) const;
+  // The one rounding to the tensor's type.
+  Bounded stored(Bounded result) const;
+
+ private:
+  Bounded rounded(Bounded result) const;
+
+  Precision precision_;
+  DType working_;
+  double unit_;
+  UlpLimits limits_;
+};
+
+// The same value as two forms of a formula give it, with the larger error.
+inline Bounded either(Bounded one, Bounded other) { return {one.value, std::max(one.error, other.error)}; }
+
+}  // namespace fuselab

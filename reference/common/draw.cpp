@@ -1,0 +1,144 @@
+#include "reference/common/draw.h"
+
+#include "reference/common/operator.h"
+
+namespace fuselab {
+namespace {
+
+constexpr std::int64_t kSmallInteger = 4;
+
+double with_sign(double value, Sign sign) {
+  return sign == Sign::any ? value : std::abs(value) * static_cast<double>(sign);
+}
+
+}  // namespace
+
+std::string_view name_of(InputKind kind) {
+  constexpr std::array<std::string_view, 7> kNames{
+      "ordinary values",    "wide magnitudes",  "values at and beside 0, A and B", "small integers",
+      "values of one sign", "one shared scale", "saturating values"};
+  return kNames.at(static_cast<std::size_t>(kind));
+}
+
+Draw::Draw(InputKind kind, std::uint64_t seed, const Activation& activation, const Precision& precision, Range range)
+    : kind_(kind), random_(seed), activation_(activation), precision_(precision), range_(range) {}
+
+double Draw::spread() const {
+  const double clamp = activation_.only_clamps() ? std::max(std::abs(activation_.a), std::abs(activation_.b)) : 0;
+  return std::clamp(1.5 * clamp, 8.0, 0x1p14);
+}
+
+double Draw::edge_value(DType type) {
+  const std::array<double, 10> marks{0, 0, activation_.a, activation_.a, activation_.b, -activation_.a, 1, -1, 3, -3};
+  const double mark = nearest(saturate(random_.pick(marks), type), type);
+  if (random_.one_in(3)) return mark == 0 ? 0.0 * random_.sign() : mark;
+  const double step = mark == 0 ? traits(type).least_normal : spacing(mark, type);
+  const double steps = random_.one_in(2) ? static_cast<double>(random_.whole(1, 2)) : random_.magnitude(1, 0x1p20);
+  return mark + random_.sign() * std::min(steps * step, 0.5 + step);
+}
+
+double Draw::real_value(const Values& values, DType type) {
+  switch (kind_) {
+    case InputKind::wide:
+    case InputKind::saturating: {
+      const double most = std::min(values.most, traits(type).highest);
+      if (random_.one_in(64)) return random_.sign() * most;
+      // Most draws go where activations bend and overflow; the rest reach down to the tiniest.
+      const double depth = random_.one_in(16) ? 0x1p-142 : random_.one_in(4) ? 0x1p-44 : 0x1p-22;
+      const double least = std::max({most * depth, traits(type).least_normal, values.least});
+      return random_.sign() * random_.magnitude(std::min(least, most), most);
+    }
+    case InputKind::edges:
+      return edge_value(type);
+    case InputKind::small_integers: {
+      const std::int64_t reach = random_.one_in(4) ? 2 * kSmallInteger : kSmallInteger;
+      return static_cast<double>(random_.whole(-reach, reach)) * values.grid;
+    }
+    case InputKind::one_sign:
+      return random_.uniform(0.5, 1) * values.spread;
+    default:
+      return random_.uniform(-1, 1) * values.spread * (random_.one_in(3) ? 0.125 : 1);
+  }
+}
+
+double Draw::integer_value(const Values& values, DType type) {
+  const DTypeTraits& info = traits(type);
+  const double zero = values.quantization.zero_point;
+  const auto near = [&](double centre, std::int64_t reach) {
+    return centre + static_cast<double>(random_.whole(-reach, reach));
+  };
+  const auto anywhere = [&] { return std::floor(random_.uniform(info.lowest, info.highest + 1)); };
+  const auto an_end = [&] { return random_.one_in(2) ? info.lowest : info.highest; };
+  const auto any_magnitude = [&] { return zero + random_.sign() * std::floor(random_.magnitude(1, info.highest)); };
+  switch (kind_) {
+    case InputKind::wide:
+    case InputKind::saturating:
+      return random_.one_in(4) ? an_end() : random_.one_in(2) ? anywhere() : any_magnitude();
+    case InputKind::edges: {
+      if (random_.one_in(4)) return near(an_end(), 2);
+      const std::array<double, 4> marks{0, 0, activation_.a, activation_.b};
+      return near(values.quantization.quantize(random_.pick(marks), type), 2);
+    }
+    case InputKind::small_integers:
+      return near(zero, kSmallInteger);
+    case InputKind::one_sign:
+      return info.highest - std::floor(random_.uniform(0, (info.highest - info.lowest) / 4));
+    default:
+      if (is_quantized(type) || random_.one_in(4)) return anywhere();
+      return near(0, static_cast<std::int64_t>(1.5 * std::sqrt(info.highest)));
+  }
+}
+
+double Draw::narrowed(double value, Range range, DType type) {
+  if (range.holds(value)) return value;
+  range = range.within({traits(type).lowest, traits(type).highest});
+  const Range whole{std::ceil(range.low), std::floor(range.high)};
+  if (kind_ == InputKind::small_integers && whole.low <= whole.high) {
+    // The whole numbers of the range that lie nearest to zero.
+    const double start = std::clamp(0.0, whole.low, whole.high);
+    const Range small = whole.within({start - 2 * kSmallInteger, start + 2 * kSmallInteger});
+    value = nearest(std::floor(random_.uniform(small.low, small.high + 1)), type);
+  } else {
+    left_grid_ = true;
+    const double end = random_.one_in(2) ? range.low : range.high;
+    value = nearest(kind_ != InputKind::ordinary && random_.one_in(4) ? end : random_.uniform(range.low, range.high), type);
+  }
+  // Rounding to the type may have stepped just outside.
+  if (value < range.low) return nearest(value + spacing(value, type), type);
+  return value > range.high ? nearest(value - spacing(value, type), type) : value;
+}
+
+void Draw::put(Tensor& tensor, std::int64_t index, double value) {
+  tensor.set(index, narrowed(nearest(value, tensor.dtype), range_, tensor.dtype));
+}
+
+Tensor Draw::tensor(const TensorSpec& spec, const Values& values) {
+  const DType type = spec.dtype;
+  const std::int64_t size = spec.size();
+  Tensor result(type, size);
+  if (!is_float(type)) {
+    const Quantization& quantization = values.quantization;
+    Range range = range_;
+    if (is_quantized(type)) range = {quantization.quantize(range.low, type), quantization.quantize(range.high, type)};
+    for (std::int64_t index = 0; index < size; ++index) {
+      const double value = saturate(integer_value(values, type), type);
+      result.set(index, narrowed(value == 0 && values.nonzero ? 1 : value, range, type));
+    }
+    return result;
+  }
+  const double least = std::max(values.least, traits(type).least_normal);
+  const double most = std::max(least, std::min(values.most, traits(type).highest));
+  for (std::int64_t index = 0; index < size; ++index) {
+    double value = real_value(values, type);
+    if (value == 0 && values.nonzero) value = values.grid * random_.sign();
+    if (value != 0) {
+      const double limited = std::copysign(std::clamp(std::abs(value), least, most), value);
+      left_grid_ |= limited != value;
+      value = limited;
+    }
+    put(result, index, with_sign(value, values.sign));
+  }
+  return result;
+}
+
+}  // namespace fuselab

@@ -1,0 +1,77 @@
+#pragma once
+
+#include "reference/common/quantization.h"
+#include "reference/common/random.h"
+
+namespace fuselab {
+
+struct TensorSpec;
+
+enum class InputKind : std::uint8_t {
+  ordinary,
+  // From tiny to 2^16; for integers, the type's ends too.
+  wide,
+  // At and beside 0, A and B.
+  edges,
+  small_integers,
+  // Large and positive, so that a sum keeps growing.
+  one_sign,
+  // Quantized types only: ordinary values with one scale and zero point for all tensors.
+  shared_scale,
+  // Quantized types only: results far outside the output's range.
+  saturating,
+};
+
+std::string_view name_of(InputKind kind);
+
+enum class Sign : std::int8_t { negative = -1, any = 0, positive = 1 };
+
+// What an operator wants of one tensor's values.
+struct Values {
+  // Ordinary values reach about this far.
+  double spread = 8;
+  // Limits on the magnitude of every value but zero.
+  double least = 0;
+  double most = 0x1p16;
+  Sign sign = Sign::any;
+  bool nonzero = false;
+  // Small integers come multiplied by this power of two.
+  double grid = 1;
+  Quantization quantization{};
+};
+
+// Generates one kind of input.
+class Draw {
+ public:
+  // `range` narrows every value, and outranks the operator's wishes.
+  Draw(InputKind kind, std::uint64_t seed, const Activation& activation, const Precision& precision, Range range);
+
+  InputKind kind() const { return kind_; }
+  const Precision& precision() const { return precision_; }
+  Random& random() { return random_; }
+  // Positive where the activation's domain needs a result that is not negative.
+  Sign result_sign() const { return activation_.needs_nonnegative_input() ? Sign::positive : Sign::any; }
+  // Far enough for ordinary results to lie on both sides of the activation's clamp.
+  double spread() const;
+  // False once the range has forced a small-integer tensor off its grid.
+  bool stayed_exact() const { return kind_ == InputKind::small_integers && !left_grid_; }
+
+  Tensor tensor(const TensorSpec& spec, const Values& values);
+  // Stores a value that the operator has adjusted, narrowed to the range like any other.
+  void put(Tensor& tensor, std::int64_t index, double value);
+
+ private:
+  double real_value(const Values& values, DType type);
+  double edge_value(DType type);
+  double integer_value(const Values& values, DType type);
+  double narrowed(double value, Range range, DType type);
+
+  InputKind kind_;
+  Random random_;
+  Activation activation_;
+  Precision precision_;
+  Range range_;
+  bool left_grid_ = false;
+};
+
+}  // namespace fuselab

@@ -1,0 +1,133 @@
+#pragma once
+
+#include "reference/common/case.h"
+#include "reference/common/draw.h"
+#include "reference/tensor/expected.h"
+
+namespace fuselab {
+
+enum class FieldKind : std::uint8_t { flag, count, real, choice, pair, shape, padding };
+
+struct Field {
+  std::string name;
+  FieldKind kind = FieldKind::flag;
+  // Without one, a case must state the field.
+  std::optional<FieldValue> fallback{};
+  // What the probes try besides the case's own value. For a choice, these are all the choices.
+  std::vector<FieldValue> values{};
+  // A field such as `function` is never varied, and leads a result's id.
+  bool names_the_operation = false;
+};
+
+Field flag_field(std::string name);
+Field choice_field(std::string name, const std::vector<std::string>& choices, bool first_is_default = true);
+
+enum class Role : std::uint8_t {
+  // Data that flows through a network. Only this and outputs can be strided.
+  input,
+  // Weights and per-channel vectors.
+  coefficients,
+  // Computed from the quantization, and offered to kernels.
+  derived,
+  output,
+};
+
+struct TensorName {
+  std::string name;
+  Role role = Role::input;
+};
+
+// Says which extents n, h, w and c stand for.
+enum class Layout : std::uint8_t { nhwc, nchw, samples };
+
+struct TensorSpec {
+  // Empty for an absent optional tensor.
+  Shape shape;
+  DType dtype = DType::f32;
+  Layout layout = Layout::nhwc;
+
+  bool present() const { return !shape.empty(); }
+  std::int64_t size() const { return present() ? element_count(shape) : 0; }
+};
+
+// An extent that probes and shrinking can set freely, from 1 upwards.
+struct Axis {
+  std::int64_t value = 1;
+  // Probes try every value from 1 to `sweep`.
+  std::int64_t sweep = 3;
+  // Its values while another axis is swept; `roomy` is enough for a vector loop and a tail.
+  std::int64_t small = 2;
+  std::int64_t roomy = 3;
+  // Its value in the probe of over a million elements.
+  std::int64_t large = 1;
+  // How much it must grow to give one more output, as with a stride.
+  std::int64_t step = 1;
+};
+
+struct OperatorInfo {
+  std::string name;
+  std::string summary;
+  // Outputs come last. In place, the first output lies over the first input.
+  std::vector<TensorName> tensors;
+  std::vector<DType> dtypes;
+  std::vector<Field> fields{};
+  // Further names for manifests' expressions, in the order of Operator::symbols.
+  std::vector<std::string> symbols{};
+  bool takes_activation = true;
+  bool can_be_in_place = false;
+  bool has_quantized_weights = false;
+};
+
+// One tensor for each of OperatorInfo::tensors but the outputs.
+using Inputs = std::vector<Tensor>;
+
+// Everything that fuselab knows about one operator.
+class Operator {
+ public:
+  explicit Operator(OperatorInfo info) : info_(std::move(info)) {}
+  Operator(const Operator&) = delete;
+  Operator& operator=(const Operator&) = delete;
+  virtual ~Operator() = default;
+
+  const OperatorInfo& info() const { return info_; }
+  const Field* find_field(std::string_view name) const;
+  // -1 if the operator has no such tensor.
+  int tensor_index(std::string_view name) const;
+  std::size_t input_count() const;
+
+  // Gives cases that mean the same one spelling, and throws CaseError for one that means nothing.
+  void settle(Case& c) const;
+
+  virtual std::vector<TensorSpec> tensors(const Case& c) const = 0;
+  virtual std::vector<double> symbols(const Case& /*c*/) const { return {}; }
+  virtual bool broadcasts(const Case& /*c*/) const { return false; }
+  // Multiply-adds for each element of the first output.
+  virtual std::int64_t terms(const Case& /*c*/) const { return 1; }
+
+  // Fills in the quantization that the case leaves out, to suit a kind of input.
+  virtual void choose_quantization(Case& /*c*/, InputKind /*kind*/) const {}
+  virtual Inputs draw(const Case& c, Draw& draw) const = 0;
+  // One result for each output. The case's quantization is complete.
+  virtual std::vector<Expected> evaluate(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic) const = 0;
+
+  // The first axis counts independent samples.
+  virtual std::vector<Axis> axes(const Case& c) const = 0;
+  virtual void resize(Case& c, const Shape& extents) const = 0;
+  // Forms that no field's values describe, such as other ranks and ways to broadcast.
+  virtual std::vector<Case> other_forms(const Case& /*c*/) const { return {}; }
+  virtual bool field_matters(const Case& /*c*/, std::string_view /*name*/) const { return true; }
+  virtual void shorten_sum(Case& /*c*/) const {}
+
+ protected:
+  virtual void validate(Case& c) const = 0;
+
+ private:
+  void validate_quantization(Case& c) const;
+
+  OperatorInfo info_;
+};
+
+// Elements of the first output times the terms of each.
+double multiply_adds(const Case& c);
+
+}  // namespace fuselab

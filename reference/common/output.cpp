@@ -1,0 +1,66 @@
+#include "reference/common/output.h"
+
+namespace fuselab {
+namespace {
+
+// Twice the 8192 ULP that OpenCL allows relaxed float functions, and twice 16 ULP in half.
+constexpr double kRelaxedShare = 0x1p-9;
+constexpr double kRelaxedHalfShare = 0x1p-5;
+
+}  // namespace
+
+Output::Output(const TensorSpec& spec, const Arithmetic& arithmetic)
+    : expected_{spec.dtype, std::vector<double>(spec.size()), std::vector<double>(spec.size()), {}},
+      arithmetic_(arithmetic) {}
+
+void Output::relax(double least_scale) {
+  const Precision& precision = arithmetic_.precision();
+  if (!precision.relaxed) return;
+  const double highest = traits(is_float(expected_.dtype) ? expected_.dtype : DType::f32).highest;
+  double scale = least_scale;
+  for (const double value : expected_.value) {
+    if (std::abs(value) <= highest) scale = std::max(scale, std::abs(value));
+  }
+  const double allowed = scale * (precision.half_arithmetic ? kRelaxedHalfShare : kRelaxedShare);
+  for (double& bound : expected_.bound) bound = std::max(bound, allowed);
+}
+
+Output& Output::activate(const Activation& activation, const std::function<bool(std::int64_t)>& selected) {
+  natural_scale_ = activation.natural_scale();
+  if (activation.type == ActivationType::identity) return *this;
+  // A clamp hides the scale at which a sum was computed. A stored input has no error to relax.
+  if (std::ranges::any_of(expected_.bound, [&](double bound) { return bound > traits(expected_.dtype).least_normal; })) relax(0);
+  for (std::int64_t index = 0; index < size(); ++index) {
+    if (selected && !selected(index)) continue;
+    const Bounded before = at(index);
+    // No float kernel can carry such a value into the activation.
+    const bool lost = std::isfinite(before.value) && std::abs(before.value) > traits(DType::f32).highest;
+    set(index, lost ? kOutsideDomain : activation.apply(before, arithmetic_));
+  }
+  return *this;
+}
+
+Expected Output::finish(const Case& c, std::string_view name) {
+  relax(natural_scale_);
+  const DType type = expected_.dtype;
+  const Quantization* quantization = is_quantized(type) && size() > 0 ? &c.quantization.find(name)->second : nullptr;
+  for (std::int64_t index = 0; index < size(); ++index) {
+    Bounded result = at(index);
+    if (std::isnan(result.value) || std::isnan(result.error) || (result.error == kInfinity && std::isfinite(result.value))) {
+      result = kOutsideDomain;
+    } else if (std::isinf(result.value) && quantization == nullptr) {
+      result.error = 0;
+    } else if (quantization != nullptr) {
+      const Bounded steps = arithmetic_.divide(result, {quantization->scale(), 0});
+      result = arithmetic_.add(steps, {static_cast<double>(quantization->zero_point), 0});
+      result = Arithmetic::minimum(Arithmetic::maximum(result, {traits(type).lowest, 0}), {traits(type).highest, 0});
+      result.error += 0.5;
+    } else {
+      result = arithmetic_.stored(result);
+    }
+    set(index, result);
+  }
+  return std::move(expected_);
+}
+
+}  // namespace fuselab

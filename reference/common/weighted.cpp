@@ -1,0 +1,235 @@
+#include "reference/common/weighted.h"
+
+#include <fmt/core.h>
+
+#include "reference/common/output.h"
+#include "reference/common/scales.h"
+
+namespace fuselab {
+namespace {
+
+enum Slot : std::uint8_t { src, weights, bias, multipliers, shifts, scales, dst };
+
+// The square root of a sum's length, rounded up to a power of two so that few scales come up.
+double growth(std::int64_t terms) { return std::exp2(std::ceil(std::log2(static_cast<double>(terms)) / 2)); }
+
+// Small integer weights are scaled so that long sums still land around the activation's clamp.
+double weight_grid(std::int64_t terms) { return terms <= 16 ? 1 : std::max(0x1p-10, 0.5 / growth(terms)); }
+
+// The factor that spreads this kind's accumulators over the output's range.
+double wanted_factor(InputKind kind, std::int64_t terms) {
+  switch (kind) {
+    case InputKind::small_integers:
+      return 1.5;
+    case InputKind::saturating:
+      return 1;
+    case InputKind::edges:
+      return 0x1p-6 / growth(terms);
+    case InputKind::one_sign:
+      return 0.0039 / (growth(terms) * growth(terms));
+    case InputKind::wide:
+      return 0.0053 / growth(terms);
+    default:
+      return 0.0113 / growth(terms);
+  }
+}
+
+std::int32_t weight_zero_point(const Case& c, InputKind kind, std::int64_t terms) {
+  if (c.per_channel) return 0;
+  // Far from the middle, the products of a long sum could leave 32 bits.
+  const double position = kind == InputKind::one_sign && terms < 16384                ? 2
+                          : kind == InputKind::edges || kind == InputKind::shared_scale ? 128
+                                                                                        : 133;
+  return static_cast<std::int32_t>(position + traits(c.dtype).lowest);
+}
+
+Tensor draw_quantized_bias(const Case& c, const TensorSpec& spec, Draw& draw) {
+  Tensor result(DType::s32, spec.size());
+  for (std::int64_t channel = 0; channel < result.size(); ++channel) {
+    const double factor = requantization_factor(c, channel);
+    double steps = draw.random().uniform(-24, 24);
+    // Past 16 bits after scaling, and clear of 32 bits before.
+    if (draw.kind() == InputKind::saturating || (draw.kind() == InputKind::wide && draw.random().one_in(4))) {
+      const double beside_16_bits = 32767 + static_cast<double>(draw.random().whole(-200, 200));
+      steps = draw.random().sign() * (draw.random().one_in(3) ? beside_16_bits : draw.random().magnitude(16, 0x1p21));
+    }
+    result.set(channel, std::clamp(steps / factor, -0x1p29, 0x1p29));
+  }
+  return result;
+}
+
+}  // namespace
+
+float requantization_factor(const Case& c, std::int64_t channel) {
+  return requantization_factor(c.quantization.at("src").scale(), c.quantization.at("weights").scale(channel),
+                               c.quantization.at("dst").scale());
+}
+
+WeightedOperator::WeightedOperator(std::string name, std::string summary, std::vector<Field> fields, std::vector<std::string> symbols)
+    : Operator({.name = std::move(name),
+                .summary = std::move(summary),
+                .tensors = {{"src"}, {"weights", Role::coefficients}, {"bias", Role::coefficients},
+                            {"multipliers", Role::derived}, {"shifts", Role::derived}, {"scales", Role::derived},
+                            {"dst", Role::output}},
+                .dtypes = {DType::f32, DType::f16, DType::qasymm8, DType::qasymm8_signed},
+                .fields = std::move(fields),
+                .symbols = std::move(symbols),
+                .has_quantized_weights = true}) {}
+
+void WeightedOperator::validate(Case& c) const {
+  const std::int64_t channels = shapes(c).channels;
+  if (!is_quantized(c.dtype)) return;
+  require_clamping_activation(c, "an 8-bit " + info().name);
+  const auto stated = c.quantization.find("weights");
+  if (stated == c.quantization.end()) return;
+  const Quantization& quantization = stated->second;
+  const auto count = std::ssize(quantization.scales);
+  c.per_channel |= count > 1;
+  if (c.per_channel && count != channels) {
+    throw CaseError("quantization.weights", fmt::format("per-channel weights need {} scales, one for each output channel, not {}", channels, count));
+  }
+  if (c.per_channel && quantization.zero_point != 0) {
+    throw CaseError("quantization.weights", "per-channel weights are symmetric: their zero point is 0");
+  }
+}
+
+std::vector<TensorSpec> WeightedOperator::tensors(const Case& c) const {
+  Shapes all = shapes(c);
+  const bool quantized = is_quantized(c.dtype);
+  if (quantized && c.per_channel) all.weights.dtype = DType::qasymm8_signed;
+  return {all.src,
+          all.weights,
+          vector_spec(all.channels, quantized ? DType::s32 : c.dtype, c.flag("has_bias")),
+          vector_spec(all.channels, DType::s32, quantized),
+          vector_spec(all.channels, DType::s32, quantized),
+          vector_spec(all.channels, DType::f32, quantized),
+          all.dst};
+}
+
+void WeightedOperator::choose_quantization(Case& c, InputKind kind) const {
+  const double factor = wanted_factor(kind, terms(c));
+  const double input_scale = choose_input_scale(c, "src", kind, 0).scale();
+  const double reach = 1.5 * std::max({4.0F, std::abs(c.activation.a), std::abs(c.activation.b)});
+  Range results = Range{-reach, reach}.within(c.activation.clamp());
+  if (const auto stated = c.quantization.find("weights"); stated != c.quantization.end()) {
+    const double stated_reach = 128 * input_scale * std::ranges::max(stated->second.scales) / factor;
+    results = Range{-stated_reach, stated_reach}.within(c.activation.clamp());
+    choose_output_scale(c, "dst", kind == InputKind::shared_scale ? InputKind::ordinary : kind, results);
+    return;
+  }
+  const double scale = factor * choose_output_scale(c, "dst", kind, results).scale() / input_scale;
+  Quantization chosen{{static_cast<float>(scale)}, weight_zero_point(c, kind, terms(c))};
+  if (c.per_channel) {
+    Random random(static_cast<std::uint64_t>(kind));
+    chosen.scales.resize(shapes(c).channels);
+    for (float& own : chosen.scales) own = static_cast<float>(scale * random.magnitude(0.25, 1.9));
+  }
+  c.quantization.emplace("weights", std::move(chosen));
+}
+
+Inputs WeightedOperator::draw(const Case& c, Draw& draw) const {
+  const std::vector<TensorSpec> specs = tensors(c);
+  Inputs inputs(input_count());
+  const auto count = static_cast<double>(terms(c));
+  if (is_quantized(c.dtype)) {
+    inputs[src] = draw.tensor(specs[src], quantized_as(c, "src"));
+    inputs[weights] = draw.tensor(specs[weights], quantized_as(c, "weights"));
+    inputs[bias] = draw_quantized_bias(c, specs[bias], draw);
+    for (const Slot slot : {multipliers, shifts, scales}) inputs[slot] = Tensor(specs[slot].dtype, specs[slot].size());
+    for (std::int64_t channel = 0; channel < inputs[scales].size(); ++channel) {
+      const FixedPoint fixed(requantization_factor(c, channel));
+      inputs[multipliers].set(channel, fixed.multiplier);
+      inputs[shifts].set(channel, fixed.shift);
+      inputs[scales].set(channel, c.quantization.at("weights").scale(channel));
+    }
+    return inputs;
+  }
+
+  // The magnitudes of all terms together fit the type; either factor may be the large one.
+  const double product = std::min(traits(c.dtype).highest / 2 / count, 0x1p32);
+  const double most_input = std::clamp(draw.random().magnitude(1, 0x1p17), product * 0x1p-16, 0x1p16);
+  Values input{.spread = 2, .sign = draw.result_sign()};
+  Values weight{.spread = 2 * draw.spread() / growth(terms(c)) / 3, .sign = input.sign, .grid = weight_grid(terms(c))};
+  if (draw.kind() == InputKind::one_sign || input.sign != Sign::any) weight.spread = 3 / count;
+  if (draw.kind() == InputKind::wide) {
+    input.most = most_input;
+    weight.most = product / most_input;
+    // Transforms mix neighbouring values, so the small ones among large ones are lost.
+    if (draw.precision().relaxed) {
+      input.least = (input.most /= 256) / 4;
+      weight.least = weight.most / 4;
+    }
+  } else if (draw.kind() == InputKind::edges) {
+    input.most = weight.most = std::sqrt(product);
+    if (draw.precision().relaxed) input.least = weight.least = 0.25;
+  }
+  inputs[src] = draw.tensor(specs[src], input);
+  inputs[weights] = draw.tensor(specs[weights], weight);
+  inputs[bias] = draw.tensor(specs[bias], {.spread = 1, .most = 0x1p14, .sign = input.sign});
+  return inputs;
+}
+
+Expected WeightedOperator::evaluate_floats(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic) const {
+  const std::vector<double> x = inputs[src].values();
+  const std::vector<double> w = inputs[weights].values();
+  const double grid = weight_grid(terms(c));
+  Output output(shapes(c).dst, arithmetic);
+  for_each_output(c, [&](std::int64_t index, std::int64_t channel, std::span<const Run> runs) {
+    Sum sum(c.dtype);
+    if (!inputs[bias].empty()) sum.add(inputs[bias][channel]);
+    for (const Run& run : runs) {
+      for (std::int64_t term = 0; term < run.length; ++term) {
+        sum.add_product(x[run.input + term * run.input_step], w[run.weight + term * run.weight_step]);
+      }
+    }
+    output.set(index, arithmetic.total(sum, grid));
+  });
+  return output.activate(c.activation).finish(c, "dst");
+}
+
+Expected WeightedOperator::evaluate_quantized(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic) const {
+  const auto centred = [&](Slot slot) {
+    const std::int32_t zero_point = c.quantization.at(info().tensors[slot].name).zero_point;
+    std::vector<std::int16_t> values(inputs[slot].size());
+    for (std::int64_t index = 0; index < std::ssize(values); ++index) {
+      values[index] = static_cast<std::int16_t>(inputs[slot][index] - zero_point);
+    }
+    return values;
+  };
+  const std::vector<std::int16_t> x = centred(src);
+  const std::vector<std::int16_t> w = centred(weights);
+  const double input_scale = c.quantization.at("src").scale();
+  const Quantization& of_weights = c.quantization.at("weights");
+  const Quantization& of_output = c.quantization.at("dst");
+  const Range clamp = quantized_clamp(c.activation, of_output, c.dtype);
+
+  Output output(shapes(c).dst, arithmetic);
+  std::vector<std::int16_t> fixed_point(output.size());
+  for_each_output(c, [&](std::int64_t index, std::int64_t channel, std::span<const Run> runs) {
+    const double offset = inputs[bias].at_or(channel, 0);
+    std::int64_t products = 0;
+    for (const Run& run : runs) {
+      for (std::int64_t term = 0; term < run.length; ++term) {
+        products += std::int64_t{x[run.input + term * run.input_step]} * w[run.weight + term * run.weight_step];
+      }
+    }
+    const std::int64_t accumulator = products + static_cast<std::int64_t>(offset);
+    const FixedPoint fixed(requantization_factor(static_cast<float>(input_scale), of_weights.scale(channel), of_output.scale()));
+    if (fixed.overflows(accumulator) || fixed.shift < -31) return output.set(index, kOutsideDomain);
+    const auto stored = static_cast<double>(fixed.apply(static_cast<std::int32_t>(accumulator)) + of_output.zero_point);
+    fixed_point[index] = static_cast<std::int16_t>(std::clamp(stored, clamp.low, clamp.high));
+    // A float kernel rounds the scale, converts both parts of the sum, and multiplies.
+    const double scale = input_scale * of_weights.scale(channel);
+    const double magnitude = (std::abs(static_cast<double>(products)) + std::abs(offset)) * scale;
+    output.set(index, {static_cast<double>(accumulator) * scale, 3 * arithmetic.unit() * magnitude});
+  });
+  Expected expected = output.activate(c.activation).finish(c, "dst");
+  expected.fixed_point = std::move(fixed_point);
+  return expected;
+}
+
+std::vector<Expected> WeightedOperator::evaluate(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic) const {
+  return one_output(is_quantized(c.dtype) ? evaluate_quantized(c, inputs, arithmetic) : evaluate_floats(c, inputs, arithmetic));
+}
+
+}  // namespace fuselab

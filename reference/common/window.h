@@ -1,0 +1,42 @@
+#pragma once
+
+#include "reference/common/weighted.h"
+
+namespace fuselab {
+
+// How a filter slides along one axis.
+struct Slide {
+  std::int64_t size = 1;
+  std::int64_t stride = 1;
+  std::int64_t dilation = 1;
+  std::int64_t before = 0;
+  std::int64_t after = 0;
+  std::int64_t outputs = 1;
+
+  std::int64_t span() const { return dilation * (size - 1) + 1; }
+  // Negative, or past the input, for a tap in the padding.
+  std::int64_t position(std::int64_t output, std::int64_t tap) const { return output * stride - before + tap * dilation; }
+};
+
+// What depthwise and conv share: a filter that slides over the rows and columns of an image.
+class WindowOperator : public WeightedOperator {
+ public:
+  // `channels` is the field that decides the output's channels.
+  WindowOperator(std::string name, std::string summary, Field channels);
+
+  std::vector<double> symbols(const Case& c) const final;
+  std::vector<Axis> axes(const Case& c) const override;
+  void resize(Case& c, const Shape& extents) const override;
+  void shorten_sum(Case& c) const final;
+
+ protected:
+  // Axis 0 is the height and 1 the width. Throws CaseError if the filter does not fit.
+  static Slide slide(const Case& c, std::size_t axis);
+  static Image output_image(const Case& c, std::int64_t channels);
+  // `run_at` gives the run of one tap from the index of the input pixel's first channel.
+  using RunAt = std::function<Run(std::int64_t pixel, std::int64_t tap_row, std::int64_t tap_column, std::int64_t channel)>;
+  static void slide_over(const Case& c, std::int64_t channels, const RunAt& run_at, const Visit& visit);
+  void validate(Case& c) const final;
+};
+
+}  // namespace fuselab

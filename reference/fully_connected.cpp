@@ -1,0 +1,55 @@
+#include "reference/common/weighted.h"
+#include "reference/registry.h"
+
+namespace fuselab {
+namespace {
+
+class FullyConnected final : public WeightedOperator {
+ public:
+  FullyConnected()
+      : WeightedOperator("fully_connected", "dst = f(src * transposed weights + bias), each sample flattened",
+                         {{"out_channels", FieldKind::count}, flag_field("has_bias")}, {}) {}
+
+  std::int64_t terms(const Case& c) const override { return element_count(c.shape) / c.shape.front(); }
+
+  std::vector<Axis> axes(const Case& c) const override {
+    std::vector<Axis> axes = plain_axes(c.shape);
+    for (Axis& axis : axes) axis.large = 1;
+    axes.front() = {.value = c.shape.front(), .sweep = 9, .small = 2, .roomy = 5, .large = 1031};
+    axes.push_back({.value = c.count("out_channels"), .sweep = 33, .small = 3, .roomy = 19, .large = 1021});
+    return axes;
+  }
+
+  void resize(Case& c, const Shape& extents) const override {
+    c.shape.assign(extents.begin(), extents.end() - 1);
+    c.fields["out_channels"] = extents.back();
+  }
+
+  std::vector<Case> other_forms(const Case& c) const override { return other_ranks(c, 2, 4); }
+
+ private:
+  Shapes shapes(const Case& c) const override {
+    if (c.shape.size() < 2) throw CaseError("shape", "fully_connected needs the batch first, as in [1, 1024]");
+    const std::int64_t channels = c.count("out_channels");
+    const auto spec = [&](const Shape& shape) { return TensorSpec{shape, c.dtype, Layout::samples}; };
+    return {spec(c.shape), spec({channels, terms(c)}), spec({c.shape.front(), channels}), channels};
+  }
+
+  void for_each_output(const Case& c, const Visit& visit) const override {
+    const std::int64_t channels = c.count("out_channels");
+    const std::int64_t length = terms(c);
+    for (std::int64_t index = 0; index < c.shape.front() * channels; ++index) {
+      const Run run{index / channels * length, index % channels * length, length};
+      visit(index, index % channels, {&run, 1});
+    }
+  }
+};
+
+}  // namespace
+
+const Operator& fully_connected_operator() {
+  static const FullyConnected instance;
+  return instance;
+}
+
+}  // namespace fuselab

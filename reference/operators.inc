@@ -1,0 +1,11 @@
+// The registry: one line for each operator, whose file defines NAME_operator().
+FUSELAB_OPERATOR(activation)
+FUSELAB_OPERATOR(elementwise)
+FUSELAB_OPERATOR(batch_norm)
+FUSELAB_OPERATOR(fold_batch_norm)
+FUSELAB_OPERATOR(depthwise)
+FUSELAB_OPERATOR(conv)
+FUSELAB_OPERATOR(fully_connected)
+FUSELAB_OPERATOR(winograd_output)
+FUSELAB_OPERATOR(yolo)
+FUSELAB_OPERATOR(add_mul_add)

@@ -1,0 +1,87 @@
+#pragma once
+
+#include "reference/tensor/tensor.h"
+
+namespace fuselab {
+
+// Whether `actual` is a right answer. An infinite bound marks an element outside the operator's
+// domain, where nothing is promised; NaN with a finite bound asks for NaN.
+inline bool is_acceptable(double actual, double expected, double bound, DType type) {
+  if (std::abs(actual - expected) <= bound || bound == kInfinity) return true;
+  if (std::isnan(expected) || std::isnan(actual)) return std::isnan(expected) && std::isnan(actual);
+  if (!is_float(type) || std::signbit(actual) != std::signbit(expected)) return false;
+  const double highest = traits(type).highest;
+  const double magnitude = std::abs(expected);
+  // Rounding may carry a result at the very top of the range over it; a wide tolerance may not.
+  if (std::isinf(actual)) return magnitude + std::min(bound, magnitude / 64) > highest;
+  return std::abs(actual) == highest && magnitude > highest;
+}
+
+// What one output must hold, element by element. An absent output has no values.
+struct Expected {
+  DType dtype = DType::f32;
+  std::vector<double> value;
+  std::vector<double> bound;
+  // Requantising operators only: the fixed-point result, which passes whatever its distance.
+  std::vector<std::int16_t> fixed_point;
+
+  std::int64_t size() const { return std::ssize(value); }
+
+  bool is_fixed_point(std::int64_t index, double actual) const {
+    return !fixed_point.empty() && actual == fixed_point[index];
+  }
+
+  bool accepts(std::int64_t index, double actual) const {
+    return is_acceptable(actual, value[index], bound[index], dtype) || is_fixed_point(index, actual);
+  }
+
+  // The one stored value that stands for the element, for people and for dumps.
+  double canonical(std::int64_t index) const {
+    if (!fixed_point.empty()) return fixed_point[index];
+    if (is_float(dtype)) return nearest(value[index], dtype);
+    return std::isnan(value[index]) ? 0 : saturate(std::round(value[index]), dtype);
+  }
+
+  static void fields(auto& self, auto& io) { io(self.dtype, self.value, self.bound, self.fixed_point); }
+};
+
+struct ErrorSummary {
+  double max_abs = 0;
+  double max_ulp = 0;
+  double bound_used = 0;
+
+  void merge(const ErrorSummary& other) {
+    max_abs = std::max(max_abs, other.max_abs);
+    max_ulp = std::max(max_ulp, other.max_ulp);
+    bound_used = std::max(bound_used, other.bound_used);
+  }
+
+  static void fields(auto& self, auto& io) { io(self.max_abs, self.max_ulp, self.bound_used); }
+};
+
+struct Comparison {
+  std::int64_t wrong = 0;
+  std::int64_t first_wrong = -1;
+  ErrorSummary error;
+};
+
+// Compares `count` dense elements with the first `count` expected ones.
+inline Comparison compare(const std::byte* actual, std::int64_t count, const Expected& expected) {
+  Comparison result;
+  const double highest = traits(expected.dtype).highest;
+  for (std::int64_t index = 0; index < count; ++index) {
+    const double value = load_element(actual, index, expected.dtype);
+    const double wanted = expected.value[index];
+    if (value == wanted || expected.is_fixed_point(index, value)) continue;
+    const double bound = expected.bound[index];
+    if (!is_acceptable(value, wanted, bound, expected.dtype) && result.wrong++ == 0) {
+      result.first_wrong = index;
+    }
+    const double distance = std::abs(value - wanted);
+    if (!std::isfinite(distance) || bound == kInfinity || std::abs(wanted) > highest) continue;
+    result.error.merge({distance, distance / spacing(wanted, expected.dtype), bound > 0 ? distance / bound : 0});
+  }
+  return result;
+}
+
+}  // namespace fuselab
