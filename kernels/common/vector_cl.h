@@ -1,0 +1,31 @@
+// Names for vectors of VEC_SIZE lanes (1, 2, 4, 8 or 16). With one lane they are the scalar types.
+#pragma once
+
+// Expands the arguments before `macro` pastes them.
+#define EXPANDED(macro, ...) macro(__VA_ARGS__)
+#define JOIN(left, right) left##right
+#define CONVERT_NAME(type, suffix) convert_##type##suffix
+#define AS_NAME(type) as_##type
+#define VLOAD_NAME(lanes) vload##lanes
+#define VSTORE_NAME(lanes) vstore##lanes
+
+// VLOAD and VSTORE take element-aligned pointers of any type and address space, private arrays included.
+#if VEC_SIZE == 1
+#define VEC_SUFFIX
+#define VLOAD(pointer) (*(pointer))
+#define VSTORE(value, pointer) (*(pointer) = (value))
+#else
+#define VEC_SUFFIX VEC_SIZE
+#define VLOAD(pointer) EXPANDED(VLOAD_NAME, VEC_SIZE)(0, pointer)
+#define VSTORE(value, pointer) EXPANDED(VSTORE_NAME, VEC_SIZE)(value, 0, pointer)
+#endif
+
+// Each takes a scalar type: VECTOR(int) is int4, and CONVERT(int, x) is convert_int4(x).
+#define VECTOR(type) EXPANDED(JOIN, type, VEC_SUFFIX)
+#define CONVERT(type, value) EXPANDED(CONVERT_NAME, VECTOR(type), )(value)
+#define CONVERT_SAT(type, value) EXPANDED(CONVERT_NAME, VECTOR(type), _sat)(value)
+#define REINTERPRET(type, value) EXPANDED(AS_NAME, VECTOR(type))(value)
+
+typedef VECTOR(float) floatv;
+typedef VECTOR(int) intv;
+typedef VECTOR(long) longv;
