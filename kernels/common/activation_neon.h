@@ -72,7 +72,7 @@ NEON_INLINE float32x4_t activate(float32x4_t x) {
     return tanh_of_half(x * kActivationB * 2.0F) * kActivationA;
   } else if constexpr (kType == Activation::srelu) {
     // ln(1 + e^x) as written overflows.
-    return vmaxq_f32(x, vdupq_n_f32(0.0F)) + log_one_plus(exp_of_negative(vnegq_f32(vabsq_f32(x))));
+    return vmaxq_f32(x, vdupq_n_f32(0.0F)) + log_one_plus(exponential(vnegq_f32(vabsq_f32(x))));
   } else if constexpr (kType == Activation::elu) {
     // The lanes that are kept lie in the range of exp_minus_one.
     return where_positive(x, x, exp_minus_one(vmaxq_f32(x, vdupq_n_f32(kExpUnderflow))) * kActivationA);

@@ -39,8 +39,8 @@ NEON_INLINE float32x4_t exp_near_zero(float32x4_t rest) {
   return polynomial(rest, 1.0F, 0.999999702F, 0.499991387F, 0.166676491F, 0.041899547F, 0.00829010829F);
 }
 
-// e^x for x <= 0. Results below the least normal float may be 0.
-NEON_INLINE float32x4_t exp_of_negative(float32x4_t x) {
+// e^x for x up to 88. Results below the least normal float may be 0.
+NEON_INLINE float32x4_t exponential(float32x4_t x) {
   const ReducedExponent reduced = reduce_exponent(vmaxq_f32(x, vdupq_n_f32(kExpUnderflow)));
   return vmulq_f32(reduced.power, exp_near_zero(reduced.rest));
 }

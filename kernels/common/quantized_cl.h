@@ -4,12 +4,12 @@
 
 #include "storage_cl.h"
 
-floatv dequantize(storedv value, float scale, int zero_point) {
+static inline floatv dequantize(storedv value, float scale, int zero_point) {
   return (CONVERT(float, value) - (float)zero_point) * scale;
 }
 
 // Rounds to nearest. `inverse_scale` is 1 / scale.
-storedv quantize(floatv value, float inverse_scale, int zero_point, int out_min, int out_max) {
+static inline storedv quantize(floatv value, float inverse_scale, int zero_point, int out_min, int out_max) {
   const floatv steps = fmin(fmax(value * inverse_scale + (float)zero_point, (float)out_min), (float)out_max);
   // The sum has the rounded value in its low bits, which is cheaper than a conversion.
   return CONVERT(STORED_TYPE, REINTERPRET(int, steps + 0x1.8p23f));
@@ -17,7 +17,8 @@ storedv quantize(floatv value, float inverse_scale, int zero_point, int out_min,
 
 // accumulator * multiplier * 2^(-31 - shift) in fixed point, bit for bit as gemmlowp rounds it: the
 // product's ties go up, then the shift's ties go away from zero. A negative shift is a left shift.
-storedv requantize(intv accumulator, intv multiplier, intv shift, int zero_point, int out_min, int out_max) {
+static inline storedv requantize(intv accumulator, intv multiplier, intv shift, int zero_point, int out_min,
+                                 int out_max) {
   // Shifting the product less, instead of the accumulator left, cannot overflow.
   const longv product_shift = CONVERT(long, 31 + clamp(shift, -30, 0));
   const longv product = CONVERT(long, accumulator) * CONVERT(long, multiplier);
@@ -29,7 +30,7 @@ storedv requantize(intv accumulator, intv multiplier, intv shift, int zero_point
 }
 
 // Per-channel biases, multipliers or shifts; `count` as in storage_cl.h.
-intv load_ints(const global int* address, int count) {
+static inline intv load_ints(const global int* address, int count) {
   if (count >= VEC_SIZE) return VLOAD(address);
   int lanes[VEC_SIZE];
 #pragma unroll
@@ -38,6 +39,6 @@ intv load_ints(const global int* address, int count) {
 }
 
 // The f32 tensors of a quantized operator.
-floatv load_coefficients(const global float* address, int count) {
+static inline floatv load_coefficients(const global float* address, int count) {
   return REINTERPRET(float, load_ints((const global int*)address, count));
 }

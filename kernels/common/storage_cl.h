@@ -11,9 +11,9 @@
 #define VSTORE_HALF_NAME(lanes) vstore_half##lanes##_rte
 
 // A `count` from a 64-bit number of remaining elements.
-int lanes_within(long remaining) { return remaining < VEC_SIZE ? (int)remaining : VEC_SIZE; }
+static inline int lanes_within(long remaining) { return remaining < VEC_SIZE ? (int)remaining : VEC_SIZE; }
 
-storedv load_stored(const global DATA_TYPE* address, int count) {
+static inline storedv load_stored(const global DATA_TYPE* address, int count) {
 #if VECTOR_BYTES >= 4
   if (count >= VEC_SIZE && is_word_aligned(address)) return unpack_words(load_words(address));
 #endif
@@ -25,7 +25,7 @@ storedv load_stored(const global DATA_TYPE* address, int count) {
   return VLOAD(lanes);
 }
 
-void store_stored(global DATA_TYPE* address, storedv value, int count) {
+static inline void store_stored(global DATA_TYPE* address, storedv value, int count) {
 #if VECTOR_BYTES >= 4
   if (count >= VEC_SIZE && is_word_aligned(address)) {
     store_words(address, pack_words(value));
@@ -46,11 +46,11 @@ void store_stored(global DATA_TYPE* address, storedv value, int count) {
 }
 
 // One element in every lane.
-storedv splat_stored(const global DATA_TYPE* address) {
+static inline storedv splat_stored(const global DATA_TYPE* address) {
   return (storedv)(*(const global STORED_TYPE*)address);
 }
 
-floatv to_floats(storedv value) {
+static inline floatv to_floats(storedv value) {
 #if STORED_IS_HALF
   return EXPANDED(VLOAD_HALF_NAME, VEC_SUFFIX)(0, (const private half*)&value);
 #else
@@ -59,7 +59,7 @@ floatv to_floats(storedv value) {
 }
 
 // For f32 and f16; quantized_cl.h rounds to the 8-bit types.
-storedv from_floats(floatv value) {
+static inline storedv from_floats(floatv value) {
 #if STORED_IS_HALF
   storedv bits;
   EXPANDED(VSTORE_HALF_NAME, VEC_SUFFIX)(value, 0, (private half*)&bits);
@@ -69,15 +69,15 @@ storedv from_floats(floatv value) {
 #endif
 }
 
-floatv load_floats(const global DATA_TYPE* address, int count) {
+static inline floatv load_floats(const global DATA_TYPE* address, int count) {
   return to_floats(load_stored(address, count));
 }
 
-void store_floats(global DATA_TYPE* address, floatv value, int count) {
+static inline void store_floats(global DATA_TYPE* address, floatv value, int count) {
   store_stored(address, from_floats(value), count);
 }
 
-float load_float(const global DATA_TYPE* address) {
+static inline float load_float(const global DATA_TYPE* address) {
 #if STORED_IS_HALF
   return vload_half(0, address);
 #else
@@ -85,7 +85,7 @@ float load_float(const global DATA_TYPE* address) {
 #endif
 }
 
-void store_float(global DATA_TYPE* address, float value) {
+static inline void store_float(global DATA_TYPE* address, float value) {
 #if STORED_IS_HALF
   vstore_half_rte(value, 0, address);
 #else
@@ -99,18 +99,20 @@ void store_float(global DATA_TYPE* address, float value) {
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 typedef half real;
 typedef VECTOR(half) realv;
-realv to_reals(storedv value) { return REINTERPRET(half, value); }
-storedv from_reals(realv value) { return REINTERPRET(ushort, value); }
+static inline realv to_reals(storedv value) { return REINTERPRET(half, value); }
+static inline storedv from_reals(realv value) { return REINTERPRET(ushort, value); }
 #else
 typedef float real;
 typedef floatv realv;
-realv to_reals(storedv value) { return to_floats(value); }
-storedv from_reals(realv value) { return from_floats(value); }
+static inline realv to_reals(storedv value) { return to_floats(value); }
+static inline storedv from_reals(realv value) { return from_floats(value); }
 #endif
 
-realv load_reals(const global DATA_TYPE* address, int count) { return to_reals(load_stored(address, count)); }
+static inline realv load_reals(const global DATA_TYPE* address, int count) {
+  return to_reals(load_stored(address, count));
+}
 
-void store_reals(global DATA_TYPE* address, realv value, int count) {
+static inline void store_reals(global DATA_TYPE* address, realv value, int count) {
   store_stored(address, from_reals(value), count);
 }
 

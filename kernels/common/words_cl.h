@@ -36,7 +36,7 @@
 #define JOINED_LANES(narrow, wide_type, bits) \
   (EXPANDED(CONVERT_NAME, wide_type, )(narrow.even) | EXPANDED(CONVERT_NAME, wide_type, )(narrow.odd) << bits)
 
-storedv unpack_words(WORDS words) {
+static inline storedv unpack_words(WORDS words) {
 #if STORED_BYTES == 4
   return REINTERPRET(STORED_TYPE, words);
 #else
@@ -52,7 +52,7 @@ storedv unpack_words(WORDS words) {
 #endif
 }
 
-WORDS pack_words(storedv value) {
+static inline WORDS pack_words(storedv value) {
 #if STORED_BYTES == 4
   return REINTERPRET(uint, value);
 #else
@@ -66,11 +66,11 @@ WORDS pack_words(storedv value) {
 #endif
 }
 
-bool is_word_aligned(const global DATA_TYPE* address) {
+static inline bool is_word_aligned(const global DATA_TYPE* address) {
   return (size_t)address % (VECTOR_BYTES < 16 ? VECTOR_BYTES : 16) == 0;
 }
 
-WORDS load_words(const global DATA_TYPE* address) {
+static inline WORDS load_words(const global DATA_TYPE* address) {
 #if VECTOR_BYTES <= 16
   return *(const global WORDS*)address;
 #else
@@ -83,7 +83,7 @@ WORDS load_words(const global DATA_TYPE* address) {
 #endif
 }
 
-void store_words(global DATA_TYPE* address, WORDS words) {
+static inline void store_words(global DATA_TYPE* address, WORDS words) {
 #if VECTOR_BYTES <= 16
   *(global WORDS*)address = words;
 #else
