@@ -14,9 +14,8 @@ NEON_INLINE float32x4_t polynomial(float32x4_t x, float constant, Higher... high
 }
 
 constexpr float kLn2 = 0.693147182F;
-// The arguments at which ReducedExponent::power reaches 0 and infinity.
+// The argument at which ReducedExponent::power reaches 0.
 constexpr float kExpUnderflow = -88.0F;
-constexpr float kExpOverflow = 88.8F;
 
 // e^x = power * e^rest, where power is 2^n and |rest| < 0.35.
 struct ReducedExponent {
@@ -24,7 +23,7 @@ struct ReducedExponent {
   float32x4_t rest;
 };
 
-// For x from kExpUnderflow to kExpOverflow.
+// For x from kExpUnderflow to 88.
 NEON_INLINE ReducedExponent reduce_exponent(float32x4_t x) {
   // Adding this rounds to a whole number n, and leaves n plus the exponent bias in the low bits.
   const float32x4_t rounder = vdupq_n_f32(0x1.8p23F + 127);
@@ -34,15 +33,11 @@ NEON_INLINE ReducedExponent reduce_exponent(float32x4_t x) {
           vfmsq_f32(x, vsubq_f32(biased, rounder), vdupq_n_f32(kLn2))};
 }
 
-// e^rest for |rest| < 0.35.
-NEON_INLINE float32x4_t exp_near_zero(float32x4_t rest) {
-  return polynomial(rest, 1.0F, 0.999999702F, 0.499991387F, 0.166676491F, 0.041899547F, 0.00829010829F);
-}
-
 // e^x for x up to 88. Results below the least normal float may be 0.
 NEON_INLINE float32x4_t exponential(float32x4_t x) {
   const ReducedExponent reduced = reduce_exponent(vmaxq_f32(x, vdupq_n_f32(kExpUnderflow)));
-  return vmulq_f32(reduced.power, exp_near_zero(reduced.rest));
+  return vmulq_f32(reduced.power, polynomial(reduced.rest, 1.0F, 0.999999702F, 0.499991387F, 0.166676491F,
+                                             0.041899547F, 0.00829010829F));
 }
 
 // e^x - 1 for x from kExpUnderflow to 88, accurate relative to its value near 0.
@@ -62,11 +57,10 @@ NEON_INLINE float32x4_t log_one_plus(float32x4_t x) {
                                      0.280577123F));
 }
 
-// 1 / (1 + e^-x). The denominator becomes infinite below -88.4, which gives 0.
+// e^x / (e^x + 1), which rounds to 1 beyond 20.
 NEON_INLINE float32x4_t logistic(float32x4_t x) {
-  const ReducedExponent reduced = reduce_exponent(vnegq_f32(clamped(x, -kExpOverflow, -kExpUnderflow)));
-  const float32x4_t one = vdupq_n_f32(1.0F);
-  return vdivq_f32(one, vfmaq_f32(one, reduced.power, exp_near_zero(reduced.rest)));
+  const float32x4_t numerator = exponential(vminq_f32(x, vdupq_n_f32(20.0F)));
+  return vdivq_f32(numerator, vaddq_f32(numerator, vdupq_n_f32(1.0F)));
 }
 
 // tanh(x / 2) = (e^x - 1) / (e^x + 1), which rounds to 1 or -1 beyond 20.

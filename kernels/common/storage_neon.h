@@ -34,7 +34,11 @@ NEON_INLINE Value load_as(const void* address) {
 
 template <typename Element, typename Value>
 NEON_INLINE void store_vector(Element* address, Value value) {
-  __builtin_memcpy(address, &value, sizeof(value));
+  // GCC pairs these stores into STP, but not those of memcpy.
+  struct [[gnu::packed, gnu::may_alias]] Unaligned {
+    Value value;
+  };
+  reinterpret_cast<Unaligned*>(address)->value = value;
 }
 
 template <typename Element>
