@@ -1,0 +1,9 @@
+// dst = f(src) for f32 and f16.
+#include "activation_neon.h"
+#include "unary_neon.h"
+
+extern "C" [[gnu::flatten]] void activation_float(UNARY_PARAMETERS) {
+  map_unary(UNARY_ARGUMENTS, [](Register<DATA_TYPE> stored) {
+    return in_working_precision([](auto x) { return activate(x); }, stored);
+  });
+}

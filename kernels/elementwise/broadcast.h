@@ -1,0 +1,41 @@
+// Where the operands' rows lie, in the C that OpenCL and C++ share.
+//
+// An operand's `axes` has bit k set if it advances along dimension k of dst, and clear if it repeats.
+#pragma once
+
+#define MAX_RANK 6
+#define EVERY_AXIS ((1 << MAX_RANK) - 1)
+
+// The first arguments of every elementwise kernel. SPACE is the tensors' address space. Dense tensors of
+// one shape are passed as a single row.
+#define BINARY_PARAMETERS(SPACE)                                                                            \
+  const SPACE DATA_TYPE *lhs, long lhs_offset, long lhs_row_stride, int lhs_axes,                           \
+      const SPACE DATA_TYPE *rhs, long rhs_offset, long rhs_row_stride, int rhs_axes, SPACE DATA_TYPE *dst, \
+      long dst_offset, long dst_row_stride, long row_length, long rows, long dim1, long dim2, long dim3,    \
+      long dim4, long dim5
+#define BINARY_ARGUMENTS                                                                                 \
+  lhs, lhs_offset, lhs_row_stride, lhs_axes, rhs, rhs_offset, rhs_row_stride, rhs_axes, dst, dst_offset, \
+      dst_row_stride, row_length, rows, dim1, dim2, dim3, dim4, dim5
+
+// The operand's row that feeds `row` of dst, whose dimensions are `extents`.
+static inline long operand_row(long row, int axes, const long* extents) {
+  // The usual cases need no division.
+  if (axes >> 1 == EVERY_AXIS >> 1) return row;
+  if (axes >> 1 == 0) return 0;
+  long result = 0;
+  long weight = 1;
+#ifdef __OPENCL_VERSION__
+// Otherwise a GPU keeps `extents` in memory.
+#pragma unroll
+#endif
+  for (int axis = 1; axis < MAX_RANK; ++axis) {
+    if (extents[axis] == 1 || axes >> axis == 0) continue;
+    const long outer = row / extents[axis];
+    if ((axes >> axis & 1) != 0) {
+      result += (row - outer * extents[axis]) * weight;
+      weight *= extents[axis];
+    }
+    row = outer;
+  }
+  return result;
+}

@@ -1,0 +1,15 @@
+// dst = function(lhs, rhs) for the 8-bit types, computed in float. out_min and out_max are the activation.
+#include "binary_cl.h"
+#include "function_cl.h"
+#include "quantized_cl.h"
+
+kernel void elementwise_quantized(BINARY_PARAMETERS(global), float lhs_scale, int lhs_zero_point,
+                                  float rhs_scale, int rhs_zero_point, float dst_inverse_scale,
+                                  int dst_zero_point, int out_min, int out_max) {
+  Operands operands;
+  if (!load_operands(BINARY_ARGUMENTS, &operands)) return;
+  const floatv x = combine(dequantize(operands.left, lhs_scale, lhs_zero_point),
+                           dequantize(operands.right, rhs_scale, rhs_zero_point));
+  store_stored(operands.destination, quantize(x, dst_inverse_scale, dst_zero_point, out_min, out_max),
+               operands.count);
+}
