@@ -15,8 +15,11 @@ option(FUSELAB_WERROR "Treat warnings as errors" OFF)
 option(FUSELAB_TESTS "Build the tests" ON)
 option(FUSELAB_SANITIZE "Build the driver and the tests with ASan and UBSan" OFF)
 
-# GCC 12 sees overlapping copies in plain std::string concatenation.
-set(FUSELAB_WARNINGS -Wall -Wextra -Wpedantic -Wshadow $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+set(FUSELAB_WARNINGS -Wall -Wextra -Wpedantic -Wshadow)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC 12 sees overlapping copies in plain std::string concatenation.
+  list(APPEND FUSELAB_WARNINGS -Wno-restrict)
+endif()
 if(FUSELAB_WERROR)
   list(APPEND FUSELAB_WARNINGS -Werror)
 endif()
@@ -30,8 +33,19 @@ if(FUSELAB_SANITIZE)
   add_link_options("$<${sanitized}:${FUSELAB_SANITIZERS}>")
 endif()
 
+find_package(benchmark REQUIRED)
+find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+pkg_check_modules(muparser REQUIRED IMPORTED_TARGET muparser)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+find_path(OpenCL_INCLUDE_DIR CL/cl.h REQUIRED)
 
 include(cmake/Modules.cmake)
 add_subdirectory(reference)
+add_subdirectory(harness)
+
+# The program looks for the built-in kernels beside itself.
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/kernels ${PROJECT_BINARY_DIR}/kernels SYMBOLIC)

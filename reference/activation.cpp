@@ -17,7 +17,9 @@ class ActivationLayer final : public Operator {
                   .dtypes = {DType::f32, DType::f16, DType::qasymm8, DType::qasymm8_signed},
                   .can_be_in_place = true}) {}
 
-  std::vector<TensorSpec> tensors(const Case& c) const override { return {{c.shape, c.dtype}, {c.shape, c.dtype}}; }
+  std::vector<TensorSpec> tensors(const Case& c) const override {
+    return {{c.shape, c.dtype}, {c.shape, c.dtype}};
+  }
 
   void choose_quantization(Case& c, InputKind kind) const override {
     const Range span = real_span(choose_input_scale(c, "src", kind, 0), c.dtype, kind);
@@ -33,11 +35,13 @@ class ActivationLayer final : public Operator {
 
   Inputs draw(const Case& c, Draw& draw) const override {
     Inputs inputs;
-    inputs.push_back(draw.tensor(tensors(c)[0], quantized_as(c, "src", {.spread = draw.spread(), .sign = draw.result_sign()})));
+    inputs.push_back(draw.tensor(
+        tensors(c)[0], quantized_as(c, "src", {.spread = draw.spread(), .sign = draw.result_sign()})));
     return inputs;
   }
 
-  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic) const override {
+  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
+                                 const Arithmetic& arithmetic) const override {
     const RealReader src(c, "src", inputs[0], arithmetic);
     Output output(tensors(c)[1], arithmetic);
     for (std::int64_t index = 0; index < output.size(); ++index) output.set(index, src[index]);
@@ -54,7 +58,10 @@ class ActivationLayer final : public Operator {
     const ActivationType type = c.activation.type;
     if (!is_quantized(c.dtype) || c.activation.only_clamps()) return;
     if (type == logistic || type == tanh || type == hard_swish || type == lrelu || type == gelu) return;
-    throw CaseError("activation", fmt::format("{} has no 8-bit form; the relu family, lrelu, logistic, tanh, hard_swish and gelu have", traits(type).name));
+    throw CaseError(
+        "activation",
+        fmt::format("{} has no 8-bit form; the relu family, lrelu, logistic, tanh, hard_swish and gelu have",
+                    traits(type).name));
   }
 };
 

@@ -19,11 +19,17 @@ class AddMulAdd final : public Operator {
   AddMulAdd()
       : Operator({.name = "add_mul_add",
                   .summary = "sum = lhs + rhs; dst = f(sum * mul + add), by the fastest dimension",
-                  .tensors = {{"lhs"}, {"rhs"}, {"mul", Role::coefficients}, {"add", Role::coefficients},
-                              {"dst", Role::output}, {"sum", Role::output}},
+                  .tensors = {{"lhs"},
+                              {"rhs"},
+                              {"mul", Role::coefficients},
+                              {"add", Role::coefficients},
+                              {"dst", Role::output},
+                              {"sum", Role::output}},
                   .dtypes = {DType::f32, DType::f16, DType::qasymm8, DType::qasymm8_signed},
-                  .fields = {flag_field("has_sum"), choice_field("policy", {"saturate", "wrap"}),
-                             {"rhs_shape", FieldKind::shape, Shape{}}, {"mul_shape", FieldKind::shape, Shape{}},
+                  .fields = {flag_field("has_sum"),
+                             choice_field("policy", {"saturate", "wrap"}),
+                             {"rhs_shape", FieldKind::shape, Shape{}},
+                             {"mul_shape", FieldKind::shape, Shape{}},
                              {"add_shape", FieldKind::shape, Shape{}}},
                   .can_be_in_place = true}) {}
 
@@ -56,7 +62,8 @@ class AddMulAdd final : public Operator {
     return inputs;
   }
 
-  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic) const override {
+  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
+                                 const Arithmetic& arithmetic) const override {
     const std::vector<TensorSpec> specs = tensors(c);
     const RealReader left(c, "lhs", inputs[lhs], arithmetic);
     const RealReader right(c, "rhs", inputs[rhs], arithmetic);
@@ -81,21 +88,26 @@ class AddMulAdd final : public Operator {
 
  private:
   void validate(Case& c) const override {
-    if (c.choice("policy") != "saturate") throw CaseError("policy", "add_mul_add can only saturate, not wrap");
+    if (c.choice("policy") != "saturate")
+      throw CaseError("policy", "add_mul_add can only saturate, not wrap");
     require_clamping_activation(c, "add_mul_add");
     if (const Shape& right = c.extents("rhs_shape"); !right.empty() && right != c.shape) {
-      throw CaseError("rhs_shape", fmt::format("add_mul_add does not broadcast: rhs is {} but lhs is {}", shape_text(right), shape_text(c.shape)));
+      throw CaseError("rhs_shape", fmt::format("add_mul_add does not broadcast: rhs is {} but lhs is {}",
+                                               shape_text(right), shape_text(c.shape)));
     }
     const Shape& factors = c.extents("mul_shape");
     const Shape& offsets = c.extents("add_shape");
     if (!factors.empty() && !offsets.empty() && factors != offsets) {
-      throw CaseError("add_shape", fmt::format("mul and add must have the same shape, not {} and {}", shape_text(factors), shape_text(offsets)));
+      throw CaseError("add_shape", fmt::format("mul and add must have the same shape, not {} and {}",
+                                               shape_text(factors), shape_text(offsets)));
     }
     for (const char* field : {"mul_shape", "add_shape"}) {
       const Shape& shape = c.extents(field);
       if (shape.size() > 1) throw CaseError(field, "the coefficients must be 1-D, not " + shape_text(shape));
       if (shape.size() == 1 && shape.front() != c.shape.back()) {
-        throw CaseError(field, fmt::format("the coefficients' length must be lhs's fastest dimension, {}, not {}", c.shape.back(), shape.front()));
+        throw CaseError(field,
+                        fmt::format("the coefficients' length must be lhs's fastest dimension, {}, not {}",
+                                    c.shape.back(), shape.front()));
       }
     }
     for (const char* field : {"rhs_shape", "mul_shape", "add_shape"}) c.fields.at(field) = Shape{};

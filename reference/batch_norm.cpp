@@ -11,8 +11,12 @@ class BatchNorm final : public Operator {
   BatchNorm()
       : Operator({.name = "batch_norm",
                   .summary = "dst = f(gamma * (src - mean) / sqrt(variance + epsilon) + beta), by channel",
-                  .tensors = {{"src"}, {"mean", Role::coefficients}, {"variance", Role::coefficients},
-                              {"gamma", Role::coefficients}, {"beta", Role::coefficients}, {"dst", Role::output}},
+                  .tensors = {{"src"},
+                              {"mean", Role::coefficients},
+                              {"variance", Role::coefficients},
+                              {"gamma", Role::coefficients},
+                              {"beta", Role::coefficients},
+                              {"dst", Role::output}},
                   .dtypes = {DType::f32, DType::f16},
                   .fields = normalization_fields(),
                   .can_be_in_place = true}) {}
@@ -28,16 +32,19 @@ class BatchNorm final : public Operator {
   Inputs draw(const Case& c, Draw& draw) const override {
     const double most = largest_normalized_input(draw);
     Inputs inputs;
-    inputs.push_back(draw.tensor(tensors(c)[0], {.spread = draw.spread(), .most = most, .sign = draw.result_sign()}));
+    inputs.push_back(
+        draw.tensor(tensors(c)[0], {.spread = draw.spread(), .most = most, .sign = draw.result_sign()}));
     append_statistics(inputs, c, draw, most);
     return inputs;
   }
 
-  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic) const override {
+  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
+                                 const Arithmetic& arithmetic) const override {
     const Image image = Image::of(c);
     std::vector<ChannelNormalization> channels;
     channels.reserve(image.c);
-    for (std::int64_t channel = 0; channel < image.c; ++channel) channels.emplace_back(c, inputs, channel, arithmetic);
+    for (std::int64_t channel = 0; channel < image.c; ++channel)
+      channels.emplace_back(c, inputs, channel, arithmetic);
     Output output(image.spec(c.dtype), arithmetic);
     for (std::int64_t index = 0; index < output.size(); ++index) {
       output.set(index, channels[image.channel_of(index)].normalize(arithmetic.input(inputs[0][index])));

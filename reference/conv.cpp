@@ -8,13 +8,19 @@ class Conv final : public WindowOperator {
  public:
   Conv() : WindowOperator("conv", "2-D convolution", {"out_channels", FieldKind::count}) {}
 
-  std::int64_t terms(const Case& c) const override { return element_count(c.extents("kernel_size")) * Image::of(c).c; }
+  std::int64_t terms(const Case& c) const override {
+    return element_count(c.extents("kernel_size")) * Image::of(c).c;
+  }
 
   std::vector<Axis> axes(const Case& c) const override {
     std::vector<Axis> axes = WindowOperator::axes(c);
     axes.back().small = 3;
     axes.back().large = 1;
-    axes.push_back({.value = c.count("out_channels"), .sweep = layout_of(c) == Layout::nhwc ? 33 : 17, .small = 2, .roomy = 21, .large = 17});
+    axes.push_back({.value = c.count("out_channels"),
+                    .sweep = layout_of(c) == Layout::nhwc ? 33 : 17,
+                    .small = 2,
+                    .roomy = 21,
+                    .large = 17});
     return axes;
   }
 
@@ -31,7 +37,8 @@ class Conv final : public WindowOperator {
 
   Shapes shapes(const Case& c) const override {
     const Image weights = filters(c);
-    return {Image::of(c).spec(c.dtype), weights.spec(c.dtype), output_image(c, weights.n).spec(c.dtype), weights.n};
+    return {Image::of(c).spec(c.dtype), weights.spec(c.dtype), output_image(c, weights.n).spec(c.dtype),
+            weights.n};
   }
 
   void for_each_output(const Case& c, const Visit& visit) const override {

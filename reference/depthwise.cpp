@@ -8,7 +8,10 @@ class Depthwise final : public WindowOperator {
  public:
   Depthwise()
       : WindowOperator("depthwise", "convolves each channel with its own filters",
-                       {"depth_multiplier", FieldKind::count, std::int64_t{1}, {std::int64_t{1}, std::int64_t{2}, std::int64_t{3}}}) {}
+                       {"depth_multiplier",
+                        FieldKind::count,
+                        std::int64_t{1},
+                        {std::int64_t{1}, std::int64_t{2}, std::int64_t{3}}}) {}
 
   std::int64_t terms(const Case& c) const override { return element_count(c.extents("kernel_size")); }
 

@@ -14,12 +14,14 @@ __extension__ using Wide = __int128;
 enum class Function : std::uint8_t { add, sub, mul, div, min, max, squared_diff, pow, prelu };
 
 const std::vector<std::string>& function_names() {
-  static const std::vector<std::string> names{"add", "sub", "mul", "div", "min", "max", "squared_diff", "pow", "prelu"};
+  static const std::vector<std::string> names{"add", "sub",          "mul", "div",  "min",
+                                              "max", "squared_diff", "pow", "prelu"};
   return names;
 }
 
 Function function_of(const Case& c) {
-  return static_cast<Function>(std::ranges::find(function_names(), c.choice("function")) - function_names().begin());
+  return static_cast<Function>(std::ranges::find(function_names(), c.choice("function")) -
+                               function_names().begin());
 }
 
 std::vector<Field> elementwise_fields() {
@@ -29,7 +31,9 @@ std::vector<Field> elementwise_fields() {
   return {function, {"rhs_shape", FieldKind::shape, Shape{}}, choice_field("policy", {"saturate", "wrap"})};
 }
 
-const Shape& rhs_shape(const Case& c) { return c.extents("rhs_shape").empty() ? c.shape : c.extents("rhs_shape"); }
+const Shape& rhs_shape(const Case& c) {
+  return c.extents("rhs_shape").empty() ? c.shape : c.extents("rhs_shape");
+}
 
 Shape result_shape(const Case& c) {
   const Shape& rhs = rhs_shape(c);
@@ -38,8 +42,9 @@ Shape result_shape(const Case& c) {
     const std::int64_t left = extent_from_last(c.shape, dimension);
     const std::int64_t right = extent_from_last(rhs, dimension);
     if (left != right && left != 1 && right != 1) {
-      throw CaseError("rhs_shape", fmt::format("{} and {} cannot broadcast: {} and {} differ, and neither is 1",
-                                               shape_text(c.shape), shape_text(rhs), left, right));
+      throw CaseError("rhs_shape",
+                      fmt::format("{} and {} cannot broadcast: {} and {} differ, and neither is 1",
+                                  shape_text(c.shape), shape_text(rhs), left, right));
     }
     result[result.size() - 1 - dimension] = std::max(left, right);
   }
@@ -128,7 +133,10 @@ std::array<Values, 2> operand_values(const Case& c, const Draw& draw) {
     case Function::pow: {
       // A negative base is in the domain where the exponent is whole.
       const bool whole = draw.kind() == InputKind::small_integers && !c.range;
-      left = {.spread = 4, .least = half ? 0.25 : 0x1p-16, .most = half ? 8 : 0x1p16, .sign = whole ? left.sign : Sign::positive};
+      left = {.spread = 4,
+              .least = half ? 0.25 : 0x1p-16,
+              .most = half ? 8 : 0x1p16,
+              .sign = whole ? left.sign : Sign::positive};
       right = {.spread = 3, .most = half ? 4.0 : 7.0};
       break;
     }
@@ -144,7 +152,8 @@ class Elementwise final : public Operator {
       : Operator({.name = "elementwise",
                   .summary = "dst = f(function(lhs, rhs)), with broadcasting",
                   .tensors = {{"lhs"}, {"rhs"}, {"dst", Role::output}},
-                  .dtypes = {DType::f32, DType::f16, DType::qasymm8, DType::qasymm8_signed, DType::u8, DType::s16, DType::s32},
+                  .dtypes = {DType::f32, DType::f16, DType::qasymm8, DType::qasymm8_signed, DType::u8,
+                             DType::s16, DType::s32},
                   .fields = elementwise_fields(),
                   .can_be_in_place = true}) {}
 
@@ -162,7 +171,9 @@ class Elementwise final : public Operator {
     const Range right = real_span(choose_input_scale(c, "rhs", kind, 1), c.dtype, kind);
     const Arithmetic arithmetic({});
     const Function function = function_of(c);
-    const auto result = [&](double x, double y) { return c.activation(real_result(function, {x}, {y}, arithmetic).value); };
+    const auto result = [&](double x, double y) {
+      return c.activation(real_result(function, {x}, {y}, arithmetic).value);
+    };
     choose_output_scale(c, "dst", kind, range_of(result, left, right));
   }
 
@@ -181,7 +192,8 @@ class Elementwise final : public Operator {
     return inputs;
   }
 
-  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic) const override {
+  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
+                                 const Arithmetic& arithmetic) const override {
     const std::vector<TensorSpec> specs = tensors(c);
     const Function function = function_of(c);
     const std::int64_t size = specs[2].size();
@@ -201,10 +213,12 @@ class Elementwise final : public Operator {
     const bool wraps = c.choice("policy") == "wrap";
     Expected expected{c.dtype, std::vector<double>(size, kNaN), std::vector<double>(size, kInfinity), {}};
     for (std::int64_t index = 0; index < size; ++index) {
-      const std::optional<Wide> exact = exact_result(function, static_cast<std::int64_t>(inputs[0][source(0, index)]),
-                                                     static_cast<std::int64_t>(inputs[1][source(1, index)]));
+      const std::optional<Wide> exact =
+          exact_result(function, static_cast<std::int64_t>(inputs[0][source(0, index)]),
+                       static_cast<std::int64_t>(inputs[1][source(1, index)]));
       if (!exact) continue;
-      const double narrowed = wraps ? wrapped(*exact, c.dtype) : saturate(static_cast<double>(*exact), c.dtype);
+      const double narrowed =
+          wraps ? wrapped(*exact, c.dtype) : saturate(static_cast<double>(*exact), c.dtype);
       expected.value[index] = saturate(c.activation(narrowed), c.dtype);
       expected.bound[index] = 0;
     }
@@ -282,13 +296,15 @@ class Elementwise final : public Operator {
     }
     const Function function = function_of(c);
     const std::string_view type = traits(c.dtype).name;
-    if (function == Function::pow) throw CaseError("function", fmt::format("pow is defined for f32 and f16, not {}", type));
+    if (function == Function::pow)
+      throw CaseError("function", fmt::format("pow is defined for f32 and f16, not {}", type));
     if (function == Function::div && c.dtype != DType::s32) {
       throw CaseError("function", fmt::format("div is defined for f32, f16 and s32, not {}", type));
     }
     require_clamping_activation(c, fmt::format("elementwise in {}", type));
     if (is_quantized(c.dtype)) {
-      if (c.choice("policy") == "wrap") throw CaseError("policy", "a quantized result always saturates; it cannot wrap");
+      if (c.choice("policy") == "wrap")
+        throw CaseError("policy", "a quantized result always saturates; it cannot wrap");
     } else if (c.activation.a != std::floor(c.activation.a) || c.activation.b != std::floor(c.activation.b)) {
       throw CaseError("activation", fmt::format("a and b must be whole numbers for {}", type));
     }

@@ -19,14 +19,24 @@ bool into_conv(const Case& c) { return c.choice("into") == "conv"; }
 Image filters(const Case& c) { return Image::of(c.shape, layout_of(c)); }
 std::int64_t output_channels(const Case& c) { return into_conv(c) ? filters(c).n : filters(c).c; }
 
+// How many weights in a row belong to one output channel.
+std::int64_t channel_run(const Case& c) {
+  return into_conv(c) ? element_count(c.shape) / output_channels(c) : filters(c).channel_step();
+}
+
 class FoldBatchNorm final : public Operator {
  public:
   FoldBatchNorm()
       : Operator({.name = "fold_batch_norm",
                   .summary = "folds a batch norm into the weights and bias of the convolution before it",
-                  .tensors = {{"weights"}, {"bias", Role::coefficients}, {"mean", Role::coefficients},
-                              {"variance", Role::coefficients}, {"gamma", Role::coefficients}, {"beta", Role::coefficients},
-                              {"folded_weights", Role::output}, {"folded_bias", Role::output}},
+                  .tensors = {{"weights"},
+                              {"bias", Role::coefficients},
+                              {"mean", Role::coefficients},
+                              {"variance", Role::coefficients},
+                              {"gamma", Role::coefficients},
+                              {"beta", Role::coefficients},
+                              {"folded_weights", Role::output},
+                              {"folded_bias", Role::output}},
                   .dtypes = {DType::f32, DType::f16},
                   .fields = fold_fields(),
                   .takes_activation = false,
@@ -42,16 +52,22 @@ class FoldBatchNorm final : public Operator {
     return specs;
   }
 
+  std::int64_t channel_of(const Case& c, std::size_t tensor, std::int64_t index) const override {
+    return tensor == input_count() ? index / channel_run(c) % output_channels(c) : index;
+  }
+
   Inputs draw(const Case& c, Draw& draw) const override {
     const std::vector<TensorSpec> specs = tensors(c);
     const double most = largest_normalized_input(draw);
     Inputs inputs;
-    for (const std::size_t slot : {0, 1}) inputs.push_back(draw.tensor(specs[slot], {.spread = 2, .most = most}));
+    for (const std::size_t slot : {0, 1})
+      inputs.push_back(draw.tensor(specs[slot], {.spread = 2, .most = most}));
     append_statistics(inputs, c, draw, most);
     return inputs;
   }
 
-  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic) const override {
+  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
+                                 const Arithmetic& arithmetic) const override {
     const std::vector<TensorSpec> specs = tensors(c);
     Output weights(specs[input_count()], arithmetic);
     Output bias(specs.back(), arithmetic);
@@ -61,7 +77,7 @@ class FoldBatchNorm final : public Operator {
       channels.emplace_back(c, inputs, channel, arithmetic);
       bias.set(channel, channels.back().normalize(arithmetic.input(inputs[1].at_or(channel, 0))));
     }
-    const std::int64_t run = into_conv(c) ? weights.size() / bias.size() : filters(c).channel_step();
+    const std::int64_t run = channel_run(c);
     for (std::int64_t index = 0; index < weights.size(); ++index) {
       weights.set(index, channels[index / run % bias.size()].scale(arithmetic.input(inputs[0][index])));
     }
@@ -76,7 +92,11 @@ class FoldBatchNorm final : public Operator {
     const bool conv = into_conv(c);
     return {{.value = output_channels(c), .sweep = 33, .small = 3, .roomy = 19, .large = conv ? 257 : 116513},
             {.value = image.h, .sweep = 5, .small = 1, .roomy = 3, .large = 3},
-            {.value = image.w, .sweep = image.layout == Layout::nchw ? 33 : 5, .small = 2, .roomy = 5, .large = 3},
+            {.value = image.w,
+             .sweep = image.layout == Layout::nchw ? 33 : 5,
+             .small = 2,
+             .roomy = 5,
+             .large = 3},
             {.value = conv ? image.c : 1, .sweep = 33, .small = 3, .roomy = 7, .large = 457}};
   }
 
@@ -89,11 +109,13 @@ class FoldBatchNorm final : public Operator {
     const bool nchw = layout_of(c) == Layout::nchw;
     if (into_conv(c)) {
       if (c.shape.size() == 4) return;
-      throw CaseError("shape", std::string("convolution weights are ") + (nchw ? "[K, C, Kh, Kw]" : "[K, Kh, Kw, C]"));
+      throw CaseError("shape",
+                      std::string("convolution weights are ") + (nchw ? "[K, C, Kh, Kw]" : "[K, Kh, Kw, C]"));
     }
     if (c.shape.size() == 4 && c.shape.front() == 1) c.shape.erase(c.shape.begin());
     if (c.shape.size() != 3) {
-      throw CaseError("shape", std::string("depthwise weights are ") + (nchw ? "[K, Kh, Kw]" : "[Kh, Kw, K]") + ", or n = 1 with c = K");
+      throw CaseError("shape", std::string("depthwise weights are ") +
+                                   (nchw ? "[K, Kh, Kw]" : "[Kh, Kw, K]") + ", or n = 1 with c = K");
     }
   }
 };

@@ -29,7 +29,8 @@ class FullyConnected final : public WeightedOperator {
 
  private:
   Shapes shapes(const Case& c) const override {
-    if (c.shape.size() < 2) throw CaseError("shape", "fully_connected needs the batch first, as in [1, 1024]");
+    if (c.shape.size() < 2)
+      throw CaseError("shape", "fully_connected needs the batch first, as in [1, 1024]");
     const std::int64_t channels = c.count("out_channels");
     const auto spec = [&](const Shape& shape) { return TensorSpec{shape, c.dtype, Layout::samples}; };
     return {spec(c.shape), spec({channels, terms(c)}), spec({c.shape.front(), channels}), channels};

@@ -12,7 +12,10 @@ Transform output_transform(std::int64_t outputs, std::int64_t taps) {
   if (taps == 1) return {{1}};
   if (taps == 7) return {{1, 1, 1, 1, 1, 1, 1, 0}, {0, -1, 1, -2, 2, -3, 3, 1}};
   if (taps == 5) {
-    return {{1, 1, 1, 1, 1, 8, 8, 0}, {0, 1, -1, 2, -2, 4, -4, 0}, {0, 1, 1, 4, 4, 2, 2, 0}, {0, 1, -1, 8, -8, 1, -1, 1}};
+    return {{1, 1, 1, 1, 1, 8, 8, 0},
+            {0, 1, -1, 2, -2, 4, -4, 0},
+            {0, 1, 1, 4, 4, 2, 2, 0},
+            {0, 1, -1, 8, -8, 1, -1, 1}};
   }
   if (outputs == 2) return {{1, 1, 1, 0}, {0, 1, -1, -1}};
   return {{1, 1, 1, 1, 1, 0}, {0, 1, -1, 2, -2, 0}, {0, 1, 1, 4, 4, 0}, {0, 1, -1, 8, -8, 1}};
@@ -43,8 +46,10 @@ class WinogradOutput final : public Operator {
                   .tensors = {{"src"}, {"bias", Role::coefficients}, {"dst", Role::output}},
                   .dtypes = {DType::f32, DType::f16},
                   .fields = {layout_field(),
-                             choice_field("tile", {"2x2_3x3", "2x1_3x1", "1x2_1x3", "4x4_3x3", "4x1_3x1", "1x4_1x3", "4x4_5x5",
-                                                   "4x1_5x1", "1x4_1x5", "2x2_7x7", "2x1_7x1", "1x2_1x7"}, false),
+                             choice_field("tile",
+                                          {"2x2_3x3", "2x1_3x1", "1x2_1x3", "4x4_3x3", "4x1_3x1", "1x4_1x3",
+                                           "4x4_5x5", "4x1_5x1", "1x4_1x5", "2x2_7x7", "2x1_7x1", "1x2_1x7"},
+                                          false),
                              flag_field("has_bias")},
                   .symbols = {"tile_w", "tile_h", "kernel_w", "kernel_h", "tiles_x", "tiles_y"}}) {}
 
@@ -58,7 +63,8 @@ class WinogradOutput final : public Operator {
 
   std::vector<double> symbols(const Case& c) const override {
     const Tiling tiling(c);
-    const Shape values{tiling.tile_w, tiling.tile_h, tiling.kernel_w, tiling.kernel_h, tiling.tiles_x, tiling.tiles_y};
+    const Shape values{tiling.tile_w,   tiling.tile_h,  tiling.kernel_w,
+                       tiling.kernel_h, tiling.tiles_x, tiling.tiles_y};
     return {values.begin(), values.end()};
   }
 
@@ -80,19 +86,22 @@ class WinogradOutput final : public Operator {
     return inputs;
   }
 
-  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic) const override {
+  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
+                                 const Arithmetic& arithmetic) const override {
     const Image image = Image::of(c);
     const Tiling tiling(c);
     const Image points = Image::of(tensors(c)[0].shape, Layout::nhwc);
     const Transform vertical = output_transform(tiling.tile_h, tiling.kernel_h);
     const Transform horizontal = output_transform(tiling.tile_w, tiling.kernel_w);
-    const auto element = [&](std::int64_t sample, std::int64_t row, std::int64_t column, std::int64_t channel) {
+    const auto element = [&](std::int64_t sample, std::int64_t row, std::int64_t column,
+                             std::int64_t channel) {
       const std::int64_t tile = row / tiling.tile_h * tiling.tiles_x + column / tiling.tile_w;
       Sum sum(c.dtype);
       std::int64_t point = 0;
       for (const double down : vertical[row % tiling.tile_h]) {
         for (const double across : horizontal[column % tiling.tile_w]) {
-          if (down * across != 0) sum.add_product(down * across, inputs[0][points.index(sample, point, tile, channel)]);
+          if (down * across != 0)
+            sum.add_product(down * across, inputs[0][points.index(sample, point, tile, channel)]);
           ++point;
         }
       }

@@ -17,7 +17,12 @@ class Yolo final : public Operator {
                   .summary = "dst = f(src), but each anchor's box width and height are copied",
                   .tensors = {{"src"}, {"dst", Role::output}},
                   .dtypes = {DType::f32, DType::f16},
-                  .fields = {layout_field(), {"classes", FieldKind::count, std::nullopt, {std::int64_t{1}, std::int64_t{2}, std::int64_t{3}, std::int64_t{11}, std::int64_t{20}, std::int64_t{28}, std::int64_t{80}}}},
+                  .fields = {layout_field(),
+                             {"classes",
+                              FieldKind::count,
+                              std::nullopt,
+                              {std::int64_t{1}, std::int64_t{2}, std::int64_t{3}, std::int64_t{11},
+                               std::int64_t{20}, std::int64_t{28}, std::int64_t{80}}}},
                   .can_be_in_place = true}) {}
 
   std::vector<TensorSpec> tensors(const Case& c) const override {
@@ -30,11 +35,13 @@ class Yolo final : public Operator {
     return inputs;
   }
 
-  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic) const override {
+  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
+                                 const Arithmetic& arithmetic) const override {
     const Image image = Image::of(c);
     const std::int64_t period = anchor_channels(c);
     Output output(image.spec(c.dtype), arithmetic);
-    for (std::int64_t index = 0; index < output.size(); ++index) output.set(index, arithmetic.input(inputs[0][index]));
+    for (std::int64_t index = 0; index < output.size(); ++index)
+      output.set(index, arithmetic.input(inputs[0][index]));
     const auto is_activated = [&](std::int64_t index) {
       const std::int64_t entry = image.channel_of(index) % period;
       return entry != 2 && entry != 3;
@@ -68,7 +75,8 @@ class Yolo final : public Operator {
  private:
   void validate(Case& c) const override {
     if (const std::int64_t channels = Image::of(c).c; channels % anchor_channels(c) != 0) {
-      throw CaseError("classes", fmt::format("the {} channels must be a multiple of classes + 5 = {}", channels, anchor_channels(c)));
+      throw CaseError("classes", fmt::format("the {} channels must be a multiple of classes + 5 = {}",
+                                             channels, anchor_channels(c)));
     }
   }
 };

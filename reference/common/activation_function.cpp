@@ -22,7 +22,8 @@ Bounded carried(Bounded x, const Function& function) {
 Bounded bounded_logistic(Bounded x, const Arithmetic& arithmetic) {
   const UlpLimits& limits = arithmetic.limits();
   const Bounded result = carried(x, logistic_of);
-  const double quotient = arithmetic.relative(limits.exp * (1 - result.value) + limits.divide) + arithmetic.unit();
+  const double quotient =
+      arithmetic.relative(limits.exp * (1 - result.value) + limits.divide) + arithmetic.unit();
   const double through_tanh = limits.tanh * arithmetic.unit() / 2;
   return either(arithmetic.inexact(result, quotient),
                 arithmetic.inexact({result.value, result.error + through_tanh}, arithmetic.unit()));
@@ -36,15 +37,19 @@ Bounded bounded_softplus(Bounded x, const Activation& softplus, const Arithmetic
 }
 
 Bounded bounded_gelu(Bounded x, const Arithmetic& arithmetic) {
-  const Bounded argument = arithmetic.multiply(x, arithmetic.inexact({1 / std::numbers::sqrt2, 0}, arithmetic.unit()));
+  const Bounded argument =
+      arithmetic.multiply(x, arithmetic.inexact({1 / std::numbers::sqrt2, 0}, arithmetic.unit()));
   Bounded factor = carried(argument, [](double t) { return std::erfc(-t); });
   factor.error += arithmetic.relative(arithmetic.limits().erf) * std::abs(factor.value - 1);
   return arithmetic.multiply(arithmetic.multiply(x, {0.5, 0}), arithmetic.inexact(factor, arithmetic.unit()));
 }
 
 Bounded bounded_hard_swish(Bounded x, const Arithmetic& arithmetic) {
-  const auto gate = [](Bounded t, double top) { return Arithmetic::minimum(Arithmetic::maximum(t, {}), {top, 0}); };
-  const Bounded as_written = arithmetic.divide(arithmetic.multiply(x, gate(arithmetic.add(x, {3, 0}), 6)), {6, 0});
+  const auto gate = [](Bounded t, double top) {
+    return Arithmetic::minimum(Arithmetic::maximum(t, {}), {top, 0});
+  };
+  const Bounded as_written =
+      arithmetic.divide(arithmetic.multiply(x, gate(arithmetic.add(x, {3, 0}), 6)), {6, 0});
   const Bounded shifted = arithmetic.add(arithmetic.divide(x, {6, 0}), {0.5, 0});
   return either(as_written, arithmetic.multiply(x, gate(shifted, 1)));
 }
@@ -115,7 +120,8 @@ Bounded Activation::apply(Bounded x, const Arithmetic& arithmetic) const {
     case logistic:
       return bounded_logistic(x, arithmetic);
     case tanh: {
-      const Bounded inner = carried(arithmetic.multiply(constant_b(), x), [](double t) { return std::tanh(t); });
+      const Bounded inner =
+          carried(arithmetic.multiply(constant_b(), x), [](double t) { return std::tanh(t); });
       return arithmetic.multiply(constant_a(), arithmetic.inexact(inner, arithmetic.relative(limits.tanh)));
     }
     case lrelu:
@@ -134,7 +140,8 @@ Bounded Activation::apply(Bounded x, const Arithmetic& arithmetic) const {
     case elu: {
       Bounded less_one = carried(Arithmetic::minimum(x, {}), [](double t) { return std::expm1(t); });
       less_one.error += arithmetic.relative(limits.exp) * (less_one.value + 1);
-      return joined_at_zero(x, arithmetic.multiply(constant_a(), arithmetic.inexact(less_one, arithmetic.unit())));
+      return joined_at_zero(
+          x, arithmetic.multiply(constant_a(), arithmetic.inexact(less_one, arithmetic.unit())));
     }
     case hard_swish:
       return bounded_hard_swish(x, arithmetic);

@@ -10,8 +10,22 @@
 namespace fuselab {
 
 enum class ActivationType : std::uint8_t {
-  identity, logistic, tanh, relu, brelu, lu_brelu, lrelu, srelu,
-  abs, square, sqrt, linear, elu, hard_swish, swish, gelu,
+  identity,
+  logistic,
+  tanh,
+  relu,
+  brelu,
+  lu_brelu,
+  lrelu,
+  srelu,
+  abs,
+  square,
+  sqrt,
+  linear,
+  elu,
+  hard_swish,
+  swish,
+  gelu,
 };
 
 enum class Constant : std::uint8_t { unused, defaults_to_one, required };

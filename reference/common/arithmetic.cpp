@@ -69,7 +69,8 @@ Bounded Arithmetic::add(Bounded left, Bounded right) const {
 Bounded Arithmetic::multiply(Bounded left, Bounded right) const {
   const double product = left.value * right.value;
   if (std::isinf(left.value) || std::isinf(right.value)) return {product, 0};
-  return rounded({product, left.error * std::abs(right.value) + right.error * (std::abs(left.value) + left.error)});
+  return rounded(
+      {product, left.error * std::abs(right.value) + right.error * (std::abs(left.value) + left.error)});
 }
 
 Bounded Arithmetic::divide(Bounded left, Bounded right) const {
@@ -91,7 +92,8 @@ Bounded Arithmetic::power(Bounded base, Bounded exponent) const {
   const double logarithm = std::abs(std::log(std::abs(base.value)));
   const double through_exp =
       logarithm * std::abs(exponent.value) * (relative(limits_.log) + unit_) + relative(limits_.exp);
-  return inexact({value, std::abs(value) * logarithm * exponent.error}, std::max(relative(limits_.pow), through_exp));
+  return inexact({value, std::abs(value) * logarithm * exponent.error},
+                 std::max(relative(limits_.pow), through_exp));
 }
 
 Bounded Arithmetic::inverse_sqrt(Bounded operand) const {

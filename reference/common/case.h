@@ -71,7 +71,8 @@ struct Case {
 // A case that the operator does not define; `field` names the key that causes it.
 class CaseError : public std::runtime_error {
  public:
-  CaseError(std::string field, const std::string& cause) : std::runtime_error(cause), field_(std::move(field)) {}
+  CaseError(std::string field, const std::string& cause)
+      : std::runtime_error(cause), field_(std::move(field)) {}
   const std::string& field() const { return field_; }
 
  private:

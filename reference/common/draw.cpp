@@ -15,25 +15,30 @@ double with_sign(double value, Sign sign) {
 
 std::string_view name_of(InputKind kind) {
   constexpr std::array<std::string_view, 7> kNames{
-      "ordinary values",    "wide magnitudes",  "values at and beside 0, A and B", "small integers",
-      "values of one sign", "one shared scale", "saturating values"};
+      "ordinary values",  "wide magnitudes",    "values at and beside 0, A and B",
+      "small integers",   "values of one sign", "one shared scale",
+      "saturating values"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 
-Draw::Draw(InputKind kind, std::uint64_t seed, const Activation& activation, const Precision& precision, Range range)
+Draw::Draw(InputKind kind, std::uint64_t seed, const Activation& activation, const Precision& precision,
+           Range range)
     : kind_(kind), random_(seed), activation_(activation), precision_(precision), range_(range) {}
 
 double Draw::spread() const {
-  const double clamp = activation_.only_clamps() ? std::max(std::abs(activation_.a), std::abs(activation_.b)) : 0;
+  const double clamp =
+      activation_.only_clamps() ? std::max(std::abs(activation_.a), std::abs(activation_.b)) : 0;
   return std::clamp(1.5 * clamp, 8.0, 0x1p14);
 }
 
 double Draw::edge_value(DType type) {
-  const std::array<double, 10> marks{0, 0, activation_.a, activation_.a, activation_.b, -activation_.a, 1, -1, 3, -3};
+  const std::array<double, 10> marks{0, 0, activation_.a, activation_.a, activation_.b, -activation_.a, 1, -1,
+                                     3, -3};
   const double mark = nearest(saturate(random_.pick(marks), type), type);
   if (random_.one_in(3)) return mark == 0 ? 0.0 * random_.sign() : mark;
   const double step = mark == 0 ? traits(type).least_normal : spacing(mark, type);
-  const double steps = random_.one_in(2) ? static_cast<double>(random_.whole(1, 2)) : random_.magnitude(1, 0x1p20);
+  const double steps =
+      random_.one_in(2) ? static_cast<double>(random_.whole(1, 2)) : random_.magnitude(1, 0x1p20);
   return mark + random_.sign() * std::min(steps * step, 0.5 + step);
 }
 
@@ -69,7 +74,9 @@ double Draw::integer_value(const Values& values, DType type) {
   };
   const auto anywhere = [&] { return std::floor(random_.uniform(info.lowest, info.highest + 1)); };
   const auto an_end = [&] { return random_.one_in(2) ? info.lowest : info.highest; };
-  const auto any_magnitude = [&] { return zero + random_.sign() * std::floor(random_.magnitude(1, info.highest)); };
+  const auto any_magnitude = [&] {
+    return zero + random_.sign() * std::floor(random_.magnitude(1, info.highest));
+  };
   switch (kind_) {
     case InputKind::wide:
     case InputKind::saturating:
@@ -101,7 +108,9 @@ double Draw::narrowed(double value, Range range, DType type) {
   } else {
     left_grid_ = true;
     const double end = random_.one_in(2) ? range.low : range.high;
-    value = nearest(kind_ != InputKind::ordinary && random_.one_in(4) ? end : random_.uniform(range.low, range.high), type);
+    value = nearest(
+        kind_ != InputKind::ordinary && random_.one_in(4) ? end : random_.uniform(range.low, range.high),
+        type);
   }
   // Rounding to the type may have stepped just outside.
   if (value < range.low) return nearest(value + spacing(value, type), type);
@@ -119,7 +128,8 @@ Tensor Draw::tensor(const TensorSpec& spec, const Values& values) {
   if (!is_float(type)) {
     const Quantization& quantization = values.quantization;
     Range range = range_;
-    if (is_quantized(type)) range = {quantization.quantize(range.low, type), quantization.quantize(range.high, type)};
+    if (is_quantized(type))
+      range = {quantization.quantize(range.low, type), quantization.quantize(range.high, type)};
     for (std::int64_t index = 0; index < size; ++index) {
       const double value = saturate(integer_value(values, type), type);
       result.set(index, narrowed(value == 0 && values.nonzero ? 1 : value, range, type));

@@ -44,7 +44,8 @@ struct Values {
 class Draw {
  public:
   // `range` narrows every value, and outranks the operator's wishes.
-  Draw(InputKind kind, std::uint64_t seed, const Activation& activation, const Precision& precision, Range range);
+  Draw(InputKind kind, std::uint64_t seed, const Activation& activation, const Precision& precision,
+       Range range);
 
   InputKind kind() const { return kind_; }
   const Precision& precision() const { return precision_; }

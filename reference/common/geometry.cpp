@@ -15,7 +15,8 @@ Image Image::of(const Shape& shape, Layout layout) {
   const std::int64_t second = extent_from_last(shape, 1);
   const std::int64_t third = extent_from_last(shape, 2);
   const std::int64_t batch = element_count(shape) / (first * second * third);
-  return layout == Layout::nchw ? Image{batch, second, first, third, layout} : Image{batch, third, second, first, layout};
+  return layout == Layout::nchw ? Image{batch, second, first, third, layout}
+                                : Image{batch, third, second, first, layout};
 }
 
 Image Image::of(const Case& c) {
@@ -30,10 +31,14 @@ std::vector<Axis> Image::axes() const {
   const Axis batch{.value = n, .sweep = 3, .small = 1, .roomy = 2, .large = 1};
   const Axis rows{.value = h, .sweep = 9, .small = 2, .roomy = 5, .large = 257};
   if (layout == Layout::nchw) {
-    return {batch, rows, {.value = w, .sweep = 33, .small = 5, .roomy = 19, .large = 259},
+    return {batch,
+            rows,
+            {.value = w, .sweep = 33, .small = 5, .roomy = 19, .large = 259},
             {.value = c, .sweep = 9, .small = 2, .roomy = 5, .large = 17}};
   }
-  return {batch, rows, {.value = w, .sweep = 9, .small = 3, .roomy = 6, .large = 259},
+  return {batch,
+          rows,
+          {.value = w, .sweep = 9, .small = 3, .roomy = 6, .large = 259},
           {.value = c, .sweep = 33, .small = 5, .roomy = 19, .large = 17}};
 }
 

@@ -5,7 +5,10 @@
 namespace fuselab {
 
 std::vector<Field> normalization_fields() {
-  return {layout_field(), {"epsilon", FieldKind::real, 0.001, {1e-5, 0.25}}, flag_field("has_gamma"), flag_field("has_beta")};
+  return {layout_field(),
+          {"epsilon", FieldKind::real, 0.001, {1e-5, 0.25}},
+          flag_field("has_gamma"),
+          flag_field("has_beta")};
 }
 
 void append_statistics_specs(std::vector<TensorSpec>& specs, const Case& c, std::int64_t channels) {
@@ -18,26 +21,34 @@ double largest_normalized_input(const Draw& draw) { return draw.precision().half
 
 void append_statistics(Inputs& inputs, const Case& c, Draw& draw, double most) {
   const std::vector<TensorSpec> specs = c.op->tensors(c);
-  const auto next = [&](const Values& values) { inputs.push_back(draw.tensor(specs[inputs.size()], values)); };
+  const auto next = [&](const Values& values) {
+    inputs.push_back(draw.tensor(specs[inputs.size()], values));
+  };
   const bool half = draw.precision().half_arithmetic;
   const Sign sign = draw.result_sign();
   next({.spread = 2, .most = most, .sign = sign == Sign::any ? sign : Sign::negative});
   // Without a usable epsilon, a variance of 0 is outside the domain.
   const bool zero_is_outside = c.get<double>("epsilon") < traits(half ? DType::f16 : DType::f32).least_normal;
-  next({.spread = 4, .least = 0x1p-40, .most = half ? 0x1p14 : 0x1p16, .sign = Sign::positive, .nonzero = zero_is_outside});
+  next({.spread = 4,
+        .least = 0x1p-40,
+        .most = half ? 0x1p14 : 0x1p16,
+        .sign = Sign::positive,
+        .nonzero = zero_is_outside});
   if (draw.kind() == InputKind::edges && !zero_is_outside) draw.put(inputs.back(), 0, 0);
   next({.spread = 2, .least = 0x1p-40, .most = half ? 4 : 0x1p16, .sign = sign});
   next({.spread = 2, .most = half ? 0x1p12 : 0x1p16, .sign = sign});
 }
 
-ChannelNormalization::ChannelNormalization(const Case& c, const Inputs& inputs, std::int64_t channel, const Arithmetic& arithmetic)
+ChannelNormalization::ChannelNormalization(const Case& c, const Inputs& inputs, std::int64_t channel,
+                                           const Arithmetic& arithmetic)
     : arithmetic_(arithmetic) {
   const std::size_t first = c.op->tensor_index("mean");
   mean_ = arithmetic.input(inputs[first][channel]);
   gamma_ = arithmetic.input(inputs[first + 2].at_or(channel, 1));
   beta_ = arithmetic.input(inputs[first + 3].at_or(channel, 0));
   const Bounded epsilon = arithmetic.constant(nearest(c.get<double>("epsilon"), DType::f32));
-  inverse_deviation_ = arithmetic.inverse_sqrt(arithmetic.add(arithmetic.input(inputs[first + 1][channel]), epsilon));
+  inverse_deviation_ =
+      arithmetic.inverse_sqrt(arithmetic.add(arithmetic.input(inputs[first + 1][channel]), epsilon));
   scale_ = arithmetic.multiply(gamma_, inverse_deviation_);
   shift_ = arithmetic.subtract(beta_, scale(mean_));
 }

@@ -15,7 +15,8 @@ double largest_normalized_input(const Draw& draw);
 
 class ChannelNormalization {
  public:
-  ChannelNormalization(const Case& c, const Inputs& inputs, std::int64_t channel, const Arithmetic& arithmetic);
+  ChannelNormalization(const Case& c, const Inputs& inputs, std::int64_t channel,
+                       const Arithmetic& arithmetic);
 
   // gamma * (x - mean) / sqrt(variance + epsilon) + beta, as written or folded to a scale and a shift.
   Bounded normalize(Bounded x) const;

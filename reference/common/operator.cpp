@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "reference/common/geometry.h"
+
 namespace fuselab {
 namespace {
 
@@ -19,7 +21,8 @@ void validate_extents(const std::string& field, const Shape& shape) {
     elements *= static_cast<double>(extent);
   }
   if (elements > kMostElements) {
-    throw CaseError(field, fmt::format("{} has {:.0f} elements, which is past the memory limit", shape_text(shape), elements));
+    throw CaseError(field, fmt::format("{} has {:.0f} elements, which is past the memory limit",
+                                       shape_text(shape), elements));
   }
 }
 
@@ -30,9 +33,11 @@ void validate_activation(const Case& c, const OperatorInfo& info) {
   const Range clamp = c.activation.clamp();
   if (clamp.low <= clamp.high) return;
   if (c.activation.type == ActivationType::brelu) {
-    throw CaseError("activation", fmt::format("a = {} is the upper bound of brelu, and cannot be below 0", c.activation.a));
+    throw CaseError("activation",
+                    fmt::format("a = {} is the upper bound of brelu, and cannot be below 0", c.activation.a));
   }
-  throw CaseError("activation", fmt::format("b > a ({} > {}): a is the upper bound and b the lower", c.activation.b, c.activation.a));
+  throw CaseError("activation", fmt::format("b > a ({} > {}): a is the upper bound and b the lower",
+                                            c.activation.b, c.activation.a));
 }
 
 }  // namespace
@@ -61,16 +66,23 @@ std::size_t Operator::input_count() const {
   return std::ranges::find(info_.tensors, Role::output, &TensorName::role) - info_.tensors.begin();
 }
 
+std::int64_t Operator::channel_of(const Case& c, std::size_t tensor, std::int64_t index) const {
+  const TensorSpec spec = tensors(c)[tensor];
+  return Image::of(spec.shape, spec.layout).channel_of(index);
+}
+
 void Operator::settle(Case& c) const {
   if (std::ranges::find(info_.dtypes, c.dtype) == info_.dtypes.end()) {
     std::vector<std::string_view> names;
     names.reserve(info_.dtypes.size());
     for (const DType type : info_.dtypes) names.push_back(traits(type).name);
-    throw CaseError("dtype", fmt::format("{} is not defined for {}; it takes {}", info_.name, traits(c.dtype).name, fmt::join(names, ", ")));
+    throw CaseError("dtype", fmt::format("{} is not defined for {}; it takes {}", info_.name,
+                                         traits(c.dtype).name, fmt::join(names, ", ")));
   }
   validate_extents("shape", c.shape);
   for (const Field& field : info_.fields) {
-    if (field.kind == FieldKind::shape && !c.extents(field.name).empty()) validate_extents(field.name, c.extents(field.name));
+    if (field.kind == FieldKind::shape && !c.extents(field.name).empty())
+      validate_extents(field.name, c.extents(field.name));
   }
   validate_activation(c, info_);
   validate(c);
@@ -81,8 +93,9 @@ void Operator::settle(Case& c) const {
   }
   if (c.in_place && !info_.can_be_in_place) throw CaseError("in_place", info_.name + " cannot work in place");
   if (c.in_place && specs.front().size() != specs[input_count()].size()) {
-    throw CaseError("in_place", fmt::format("in place, {} must have the output's shape, {}", info_.tensors.front().name,
-                                            shape_text(specs[input_count()].shape)));
+    throw CaseError("in_place",
+                    fmt::format("in place, {} must have the output's shape, {}", info_.tensors.front().name,
+                                shape_text(specs[input_count()].shape)));
   }
   validate_quantization(c);
 }
@@ -100,10 +113,12 @@ void Operator::validate_quantization(Case& c) const {
     const TensorSpec& spec = specs.at(tensor_index(name));
     const std::string field = "quantization." + name;
     if (!is_quantized(spec.dtype) && spec.present()) {
-      throw CaseError(field, fmt::format("{} is {}, and has no scale of its own", name, traits(spec.dtype).name));
+      throw CaseError(field,
+                      fmt::format("{} is {}, and has no scale of its own", name, traits(spec.dtype).name));
     }
     if (spec.present() && saturate(quantization.zero_point, spec.dtype) != quantization.zero_point) {
-      throw CaseError(field, fmt::format("the zero point {} is outside the range of {}", quantization.zero_point, traits(spec.dtype).name));
+      throw CaseError(field, fmt::format("the zero point {} is outside the range of {}",
+                                         quantization.zero_point, traits(spec.dtype).name));
     }
     if (quantization.scales.size() > 1 && !(info_.has_quantized_weights && name == "weights")) {
       throw CaseError(field, "only weights can have a scale for each channel");
@@ -113,7 +128,8 @@ void Operator::validate_quantization(Case& c) const {
 }
 
 double multiply_adds(const Case& c) {
-  return static_cast<double>(c.op->tensors(c)[c.op->input_count()].size()) * static_cast<double>(c.op->terms(c));
+  return static_cast<double>(c.op->tensors(c)[c.op->input_count()].size()) *
+         static_cast<double>(c.op->terms(c));
 }
 
 }  // namespace fuselab

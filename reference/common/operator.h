@@ -104,11 +104,15 @@ class Operator {
   // Multiply-adds for each element of the first output.
   virtual std::int64_t terms(const Case& /*c*/) const { return 1; }
 
+  // Which entry of the per-channel vectors an element of an output uses.
+  virtual std::int64_t channel_of(const Case& c, std::size_t tensor, std::int64_t index) const;
+
   // Fills in the quantization that the case leaves out, to suit a kind of input.
   virtual void choose_quantization(Case& /*c*/, InputKind /*kind*/) const {}
   virtual Inputs draw(const Case& c, Draw& draw) const = 0;
   // One result for each output. The case's quantization is complete.
-  virtual std::vector<Expected> evaluate(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic) const = 0;
+  virtual std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
+                                         const Arithmetic& arithmetic) const = 0;
 
   // The first axis counts independent samples.
   virtual std::vector<Axis> axes(const Case& c) const = 0;

@@ -29,7 +29,9 @@ Output& Output::activate(const Activation& activation, const std::function<bool(
   natural_scale_ = activation.natural_scale();
   if (activation.type == ActivationType::identity) return *this;
   // A clamp hides the scale at which a sum was computed. A stored input has no error to relax.
-  if (std::ranges::any_of(expected_.bound, [&](double bound) { return bound > traits(expected_.dtype).least_normal; })) relax(0);
+  if (std::ranges::any_of(expected_.bound,
+                          [&](double bound) { return bound > traits(expected_.dtype).least_normal; }))
+    relax(0);
   for (std::int64_t index = 0; index < size(); ++index) {
     if (selected && !selected(index)) continue;
     const Bounded before = at(index);
@@ -43,17 +45,20 @@ Output& Output::activate(const Activation& activation, const std::function<bool(
 Expected Output::finish(const Case& c, std::string_view name) {
   relax(natural_scale_);
   const DType type = expected_.dtype;
-  const Quantization* quantization = is_quantized(type) && size() > 0 ? &c.quantization.find(name)->second : nullptr;
+  const Quantization* quantization =
+      is_quantized(type) && size() > 0 ? &c.quantization.find(name)->second : nullptr;
   for (std::int64_t index = 0; index < size(); ++index) {
     Bounded result = at(index);
-    if (std::isnan(result.value) || std::isnan(result.error) || (result.error == kInfinity && std::isfinite(result.value))) {
+    if (std::isnan(result.value) || std::isnan(result.error) ||
+        (result.error == kInfinity && std::isfinite(result.value))) {
       result = kOutsideDomain;
     } else if (std::isinf(result.value) && quantization == nullptr) {
       result.error = 0;
     } else if (quantization != nullptr) {
       const Bounded steps = arithmetic_.divide(result, {quantization->scale(), 0});
       result = arithmetic_.add(steps, {static_cast<double>(quantization->zero_point), 0});
-      result = Arithmetic::minimum(Arithmetic::maximum(result, {traits(type).lowest, 0}), {traits(type).highest, 0});
+      result = Arithmetic::minimum(Arithmetic::maximum(result, {traits(type).lowest, 0}),
+                                   {traits(type).highest, 0});
       result.error += 0.5;
     } else {
       result = arithmetic_.stored(result);

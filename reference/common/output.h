@@ -48,7 +48,8 @@ class RealReader {
 
   Bounded operator[](std::int64_t index) const {
     const double stored = tensor_[index];
-    return quantization_ != nullptr ? quantization_->dequantize(stored, arithmetic_) : arithmetic_.input(stored);
+    return quantization_ != nullptr ? quantization_->dequantize(stored, arithmetic_)
+                                    : arithmetic_.input(stored);
   }
 
  private:

@@ -27,7 +27,8 @@ Quantization input_scale(InputKind kind, int order, DType type, const Activation
   }};
   const Choice choice = kChoices.at(static_cast<std::size_t>(kind)).at(order);
   // A clamp that lies far out must still be reached.
-  const double reach = activation.only_clamps() ? std::max(std::abs(activation.a), std::abs(activation.b)) : 0;
+  const double reach =
+      activation.only_clamps() ? std::max(std::abs(activation.a), std::abs(activation.b)) : 0;
   const double factor = reach > 6 ? std::exp2(std::ceil(std::log2(reach / 6))) : 1;
   return {{static_cast<float>(choice.scale * factor)}, zero_point_at(choice.position, type)};
 }
@@ -77,14 +78,16 @@ Range range_of(const std::function<double(double, double)>& function, Range firs
 }
 
 Values quantized_as(const Case& c, std::string_view name, Values values) {
-  if (const auto found = c.quantization.find(name); found != c.quantization.end()) values.quantization = found->second;
+  if (const auto found = c.quantization.find(name); found != c.quantization.end())
+    values.quantization = found->second;
   return values;
 }
 
 void require_clamping_activation(const Case& c, std::string_view subject) {
   if (c.activation.only_clamps()) return;
-  throw CaseError("activation", fmt::format("{} fuses only the relu family (identity, relu, brelu and lu_brelu), not {}",
-                                            subject, traits(c.activation.type).name));
+  throw CaseError("activation",
+                  fmt::format("{} fuses only the relu family (identity, relu, brelu and lu_brelu), not {}",
+                              subject, traits(c.activation.type).name));
 }
 
 }  // namespace fuselab

@@ -37,7 +37,7 @@ double wanted_factor(InputKind kind, std::int64_t terms) {
 std::int32_t weight_zero_point(const Case& c, InputKind kind, std::int64_t terms) {
   if (c.per_channel) return 0;
   // Far from the middle, the products of a long sum could leave 32 bits.
-  const double position = kind == InputKind::one_sign && terms < 16384                ? 2
+  const double position = kind == InputKind::one_sign && terms < 16384                  ? 2
                           : kind == InputKind::edges || kind == InputKind::shared_scale ? 128
                                                                                         : 133;
   return static_cast<std::int32_t>(position + traits(c.dtype).lowest);
@@ -51,7 +51,8 @@ Tensor draw_quantized_bias(const Case& c, const TensorSpec& spec, Draw& draw) {
     // Past 16 bits after scaling, and clear of 32 bits before.
     if (draw.kind() == InputKind::saturating || (draw.kind() == InputKind::wide && draw.random().one_in(4))) {
       const double beside_16_bits = 32767 + static_cast<double>(draw.random().whole(-200, 200));
-      steps = draw.random().sign() * (draw.random().one_in(3) ? beside_16_bits : draw.random().magnitude(16, 0x1p21));
+      steps = draw.random().sign() *
+              (draw.random().one_in(3) ? beside_16_bits : draw.random().magnitude(16, 0x1p21));
     }
     result.set(channel, std::clamp(steps / factor, -0x1p29, 0x1p29));
   }
@@ -65,11 +66,16 @@ float requantization_factor(const Case& c, std::int64_t channel) {
                                c.quantization.at("dst").scale());
 }
 
-WeightedOperator::WeightedOperator(std::string name, std::string summary, std::vector<Field> fields, std::vector<std::string> symbols)
+WeightedOperator::WeightedOperator(std::string name, std::string summary, std::vector<Field> fields,
+                                   std::vector<std::string> symbols)
     : Operator({.name = std::move(name),
                 .summary = std::move(summary),
-                .tensors = {{"src"}, {"weights", Role::coefficients}, {"bias", Role::coefficients},
-                            {"multipliers", Role::derived}, {"shifts", Role::derived}, {"scales", Role::derived},
+                .tensors = {{"src"},
+                            {"weights", Role::coefficients},
+                            {"bias", Role::coefficients},
+                            {"multipliers", Role::derived},
+                            {"shifts", Role::derived},
+                            {"scales", Role::derived},
                             {"dst", Role::output}},
                 .dtypes = {DType::f32, DType::f16, DType::qasymm8, DType::qasymm8_signed},
                 .fields = std::move(fields),
@@ -86,7 +92,9 @@ void WeightedOperator::validate(Case& c) const {
   const auto count = std::ssize(quantization.scales);
   c.per_channel |= count > 1;
   if (c.per_channel && count != channels) {
-    throw CaseError("quantization.weights", fmt::format("per-channel weights need {} scales, one for each output channel, not {}", channels, count));
+    throw CaseError("quantization.weights",
+                    fmt::format("per-channel weights need {} scales, one for each output channel, not {}",
+                                channels, count));
   }
   if (c.per_channel && quantization.zero_point != 0) {
     throw CaseError("quantization.weights", "per-channel weights are symmetric: their zero point is 0");
@@ -135,7 +143,8 @@ Inputs WeightedOperator::draw(const Case& c, Draw& draw) const {
     inputs[src] = draw.tensor(specs[src], quantized_as(c, "src"));
     inputs[weights] = draw.tensor(specs[weights], quantized_as(c, "weights"));
     inputs[bias] = draw_quantized_bias(c, specs[bias], draw);
-    for (const Slot slot : {multipliers, shifts, scales}) inputs[slot] = Tensor(specs[slot].dtype, specs[slot].size());
+    for (const Slot slot : {multipliers, shifts, scales})
+      inputs[slot] = Tensor(specs[slot].dtype, specs[slot].size());
     for (std::int64_t channel = 0; channel < inputs[scales].size(); ++channel) {
       const FixedPoint fixed(requantization_factor(c, channel));
       inputs[multipliers].set(channel, fixed.multiplier);
@@ -149,7 +158,8 @@ Inputs WeightedOperator::draw(const Case& c, Draw& draw) const {
   const double product = std::min(traits(c.dtype).highest / 2 / count, 0x1p32);
   const double most_input = std::clamp(draw.random().magnitude(1, 0x1p17), product * 0x1p-16, 0x1p16);
   Values input{.spread = 2, .sign = draw.result_sign()};
-  Values weight{.spread = 2 * draw.spread() / growth(terms(c)) / 3, .sign = input.sign, .grid = weight_grid(terms(c))};
+  Values weight{
+      .spread = 2 * draw.spread() / growth(terms(c)) / 3, .sign = input.sign, .grid = weight_grid(terms(c))};
   if (draw.kind() == InputKind::one_sign || input.sign != Sign::any) weight.spread = 3 / count;
   if (draw.kind() == InputKind::wide) {
     input.most = most_input;
@@ -169,7 +179,8 @@ Inputs WeightedOperator::draw(const Case& c, Draw& draw) const {
   return inputs;
 }
 
-Expected WeightedOperator::evaluate_floats(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic) const {
+Expected WeightedOperator::evaluate_floats(const Case& c, const Inputs& inputs,
+                                           const Arithmetic& arithmetic) const {
   const std::vector<double> x = inputs[src].values();
   const std::vector<double> w = inputs[weights].values();
   const double grid = weight_grid(terms(c));
@@ -187,7 +198,8 @@ Expected WeightedOperator::evaluate_floats(const Case& c, const Inputs& inputs, 
   return output.activate(c.activation).finish(c, "dst");
 }
 
-Expected WeightedOperator::evaluate_quantized(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic) const {
+Expected WeightedOperator::evaluate_quantized(const Case& c, const Inputs& inputs,
+                                              const Arithmetic& arithmetic) const {
   const auto centred = [&](Slot slot) {
     const std::int32_t zero_point = c.quantization.at(info().tensors[slot].name).zero_point;
     std::vector<std::int16_t> values(inputs[slot].size());
@@ -210,13 +222,16 @@ Expected WeightedOperator::evaluate_quantized(const Case& c, const Inputs& input
     std::int64_t products = 0;
     for (const Run& run : runs) {
       for (std::int64_t term = 0; term < run.length; ++term) {
-        products += std::int64_t{x[run.input + term * run.input_step]} * w[run.weight + term * run.weight_step];
+        products +=
+            std::int64_t{x[run.input + term * run.input_step]} * w[run.weight + term * run.weight_step];
       }
     }
     const std::int64_t accumulator = products + static_cast<std::int64_t>(offset);
-    const FixedPoint fixed(requantization_factor(static_cast<float>(input_scale), of_weights.scale(channel), of_output.scale()));
+    const FixedPoint fixed(
+        requantization_factor(static_cast<float>(input_scale), of_weights.scale(channel), of_output.scale()));
     if (fixed.overflows(accumulator) || fixed.shift < -31) return output.set(index, kOutsideDomain);
-    const auto stored = static_cast<double>(fixed.apply(static_cast<std::int32_t>(accumulator)) + of_output.zero_point);
+    const auto stored =
+        static_cast<double>(fixed.apply(static_cast<std::int32_t>(accumulator)) + of_output.zero_point);
     fixed_point[index] = static_cast<std::int16_t>(std::clamp(stored, clamp.low, clamp.high));
     // A float kernel rounds the scale, converts both parts of the sum, and multiplies.
     const double scale = input_scale * of_weights.scale(channel);
@@ -228,8 +243,10 @@ Expected WeightedOperator::evaluate_quantized(const Case& c, const Inputs& input
   return expected;
 }
 
-std::vector<Expected> WeightedOperator::evaluate(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic) const {
-  return one_output(is_quantized(c.dtype) ? evaluate_quantized(c, inputs, arithmetic) : evaluate_floats(c, inputs, arithmetic));
+std::vector<Expected> WeightedOperator::evaluate(const Case& c, const Inputs& inputs,
+                                                 const Arithmetic& arithmetic) const {
+  return one_output(is_quantized(c.dtype) ? evaluate_quantized(c, inputs, arithmetic)
+                                          : evaluate_floats(c, inputs, arithmetic));
 }
 
 }  // namespace fuselab

@@ -19,12 +19,14 @@ struct Run {
 // Its tensors are src, weights, bias, multipliers, shifts, scales and dst.
 class WeightedOperator : public Operator {
  public:
-  WeightedOperator(std::string name, std::string summary, std::vector<Field> fields, std::vector<std::string> symbols);
+  WeightedOperator(std::string name, std::string summary, std::vector<Field> fields,
+                   std::vector<std::string> symbols);
 
   std::vector<TensorSpec> tensors(const Case& c) const final;
   void choose_quantization(Case& c, InputKind kind) const final;
   Inputs draw(const Case& c, Draw& draw) const final;
-  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic) const final;
+  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
+                                 const Arithmetic& arithmetic) const final;
 
  protected:
   struct Shapes {

@@ -9,10 +9,16 @@ std::vector<Field> window_fields(Field channels) {
   const Shape ones{1, 1};
   return {
       layout_field(),
-      {"kernel_size", FieldKind::pair, std::nullopt, {ones, Shape{3, 3}, Shape{2, 3}, Shape{3, 2}, Shape{1, 4}, Shape{4, 1}, Shape{5, 5}}},
+      {"kernel_size",
+       FieldKind::pair,
+       std::nullopt,
+       {ones, Shape{3, 3}, Shape{2, 3}, Shape{3, 2}, Shape{1, 4}, Shape{4, 1}, Shape{5, 5}}},
       {"stride", FieldKind::pair, ones, {ones, Shape{2, 2}, Shape{1, 2}, Shape{2, 1}, Shape{3, 4}}},
-      {"padding", FieldKind::padding, std::string("valid"),
-       {std::string("valid"), std::string("same"), Shape{1, 1, 1, 1}, Shape{0, 1, 2, 0}, Shape{2, 0, 0, 1}, Shape{3, 4, 4, 3}}},
+      {"padding",
+       FieldKind::padding,
+       std::string("valid"),
+       {std::string("valid"), std::string("same"), Shape{1, 1, 1, 1}, Shape{0, 1, 2, 0}, Shape{2, 0, 0, 1},
+        Shape{3, 4, 4, 3}}},
       {"dilation", FieldKind::pair, ones, {ones, Shape{2, 2}, Shape{1, 2}, Shape{3, 1}}},
       std::move(channels),
       flag_field("has_bias"),
@@ -43,21 +49,23 @@ std::int64_t least_input(const Case& c, std::size_t axis) {
 
 WindowOperator::WindowOperator(std::string name, std::string summary, Field channels)
     : WeightedOperator(std::move(name), std::move(summary), window_fields(std::move(channels)),
-                       {"kernel_h", "kernel_w", "stride_h", "stride_w", "dilation_h", "dilation_w", "pad_top", "pad_bottom", "pad_left", "pad_right"}) {}
+                       {"kernel_h", "kernel_w", "stride_h", "stride_w", "dilation_h", "dilation_w", "pad_top",
+                        "pad_bottom", "pad_left", "pad_right"}) {}
 
 Slide WindowOperator::slide(const Case& c, std::size_t axis) {
   const Image image = Image::of(c);
   const std::int64_t extent = axis == 0 ? image.h : image.w;
   Slide slide = stated_slide(c, axis);
   if (pads_to_same(c)) {
-    const std::int64_t total = std::max<std::int64_t>(0, (ceil_div(extent, slide.stride) - 1) * slide.stride + slide.span() - extent);
+    const std::int64_t total = std::max<std::int64_t>(
+        0, (ceil_div(extent, slide.stride) - 1) * slide.stride + slide.span() - extent);
     slide.before = total / 2;
     slide.after = total - slide.before;
   }
   const std::int64_t padded = extent + slide.before + slide.after;
   if (padded < slide.span()) {
-    throw CaseError("kernel_size", fmt::format("the filter spans {} {}, but the padded input has only {}", slide.span(),
-                                               axis == 0 ? "rows" : "columns", padded));
+    throw CaseError("kernel_size", fmt::format("the filter spans {} {}, but the padded input has only {}",
+                                               slide.span(), axis == 0 ? "rows" : "columns", padded));
   }
   slide.outputs = (padded - slide.span()) / slide.stride + 1;
   return slide;
@@ -77,8 +85,8 @@ void WindowOperator::validate(Case& c) const {
 std::vector<double> WindowOperator::symbols(const Case& c) const {
   const Slide rows = slide(c, 0);
   const Slide columns = slide(c, 1);
-  const Shape values{rows.size, columns.size, rows.stride, columns.stride, rows.dilation, columns.dilation,
-                     rows.before, rows.after, columns.before, columns.after};
+  const Shape values{rows.size,        columns.size, rows.stride, columns.stride, rows.dilation,
+                     columns.dilation, rows.before,  rows.after,  columns.before, columns.after};
   return {values.begin(), values.end()};
 }
 
@@ -94,12 +102,14 @@ std::vector<Axis> WindowOperator::axes(const Case& c) const {
 }
 
 void WindowOperator::resize(Case& c, const Shape& extents) const {
-  resize_image(c, {extents[0], extents[1] + least_input(c, 0) - 1, extents[2] + least_input(c, 1) - 1, extents[3]});
+  resize_image(
+      c, {extents[0], extents[1] + least_input(c, 0) - 1, extents[2] + least_input(c, 1) - 1, extents[3]});
 }
 
 void WindowOperator::shorten_sum(Case& c) const { c.fields.at("kernel_size") = Shape{1, 1}; }
 
-void WindowOperator::slide_over(const Case& c, std::int64_t channels, const RunAt& run_at, const Visit& visit) {
+void WindowOperator::slide_over(const Case& c, std::int64_t channels, const RunAt& run_at,
+                                const Visit& visit) {
   const Image input = Image::of(c);
   const Image output = output_image(c, channels);
   const Slide rows = slide(c, 0);
@@ -115,7 +125,8 @@ void WindowOperator::slide_over(const Case& c, std::int64_t channels, const RunA
         const std::int64_t y = rows.position(row, tap_row);
         for (std::int64_t tap_column = 0; tap_column < columns.size && y >= 0 && y < input.h; ++tap_column) {
           const std::int64_t x = columns.position(column, tap_column);
-          if (x >= 0 && x < input.w) runs.push_back(run_at(input.index(sample, y, x, 0), tap_row, tap_column, channel));
+          if (x >= 0 && x < input.w)
+            runs.push_back(run_at(input.index(sample, y, x, 0), tap_row, tap_column, channel));
         }
       }
       visit(output.index(sample, row, column, channel), channel, runs);

@@ -15,7 +15,9 @@ struct Slide {
 
   std::int64_t span() const { return dilation * (size - 1) + 1; }
   // Negative, or past the input, for a tap in the padding.
-  std::int64_t position(std::int64_t output, std::int64_t tap) const { return output * stride - before + tap * dilation; }
+  std::int64_t position(std::int64_t output, std::int64_t tap) const {
+    return output * stride - before + tap * dilation;
+  }
 };
 
 // What depthwise and conv share: a filter that slides over the rows and columns of an image.
@@ -34,7 +36,8 @@ class WindowOperator : public WeightedOperator {
   static Slide slide(const Case& c, std::size_t axis);
   static Image output_image(const Case& c, std::int64_t channels);
   // `run_at` gives the run of one tap from the index of the input pixel's first channel.
-  using RunAt = std::function<Run(std::int64_t pixel, std::int64_t tap_row, std::int64_t tap_column, std::int64_t channel)>;
+  using RunAt = std::function<Run(std::int64_t pixel, std::int64_t tap_row, std::int64_t tap_column,
+                                  std::int64_t channel)>;
   static void slide_over(const Case& c, std::int64_t channels, const RunAt& run_at, const Visit& visit);
   void validate(Case& c) const final;
 };

@@ -79,7 +79,8 @@ inline Comparison compare(const std::byte* actual, std::int64_t count, const Exp
     }
     const double distance = std::abs(value - wanted);
     if (!std::isfinite(distance) || bound == kInfinity || std::abs(wanted) > highest) continue;
-    result.error.merge({distance, distance / spacing(wanted, expected.dtype), bound > 0 ? distance / bound : 0});
+    result.error.merge(
+        {distance, distance / spacing(wanted, expected.dtype), bound > 0 ? distance / bound : 0});
   }
   return result;
 }

@@ -1,0 +1,1 @@
+fuselab_module(check USES fuselab_plan)

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "harness/check/trial.h"
+
+namespace fuselab {
+
+// Where the wrong elements of one output lie.
+class ErrorMap {
+ public:
+  ErrorMap(const Trial& trial, const Buffer& buffer, const protocol::Verdict& verdict);
+
+  bool empty() const { return wrong_.empty(); }
+  // A line for each row, around the first wrong one.
+  Names picture() const;
+  // Such as "only the last 3 of each row"; empty if there is none.
+  std::string pattern() const;
+
+ private:
+  std::string pattern_of_positions() const;
+  std::string pattern_of_values() const;
+
+  const Trial& trial_;
+  Shape shape_;
+  std::vector<char> marks_;
+  std::vector<std::int64_t> wrong_;
+};
+
+}  // namespace fuselab

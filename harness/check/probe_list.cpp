@@ -1,0 +1,335 @@
+#include "harness/check/probe_list.h"
+
+namespace fuselab {
+namespace {
+
+constexpr double kMostProbeWork = 3e5;
+constexpr std::int64_t kFullSweep = 33;
+constexpr int kCombinations = 32;
+
+// Around the sizes that unrolled loops and work-groups usually have; 4100 also makes a long sum.
+const Shape& further_sizes(const Axis& axis) {
+  static const Shape innermost{47, 48, 49, 63, 64, 65, 127, 128, 129, 255, 256, 257, 1031, 4100};
+  static const Shape outer{16, 17, 33, 259};
+  return axis.sweep >= kFullSweep ? innermost : outer;
+}
+
+std::vector<Axis> axes_of(const Case& c) { return c.op->axes(c); }
+
+// A form, and the axes of the case that it was before a field changed.
+struct Form {
+  Case c;
+  std::vector<Axis> axes;
+};
+
+// Fields such as the layout decide what the axes are, so these come from the changed case.
+std::optional<Form> with_field(const Form& form, const Field& field, const FieldValue& value) {
+  Case c = form.c;
+  c.fields.at(field.name) = value;
+  std::optional<Case> settled = resized(c, axis_values(form.axes, &Axis::roomy));
+  if (!settled) return std::nullopt;
+  std::vector<Axis> axes = axes_of(*settled);
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) axes[axis].value = form.axes[axis].value;
+  return Form{std::move(*settled), axes};
+}
+
+class ProbeLister {
+ public:
+  ProbeLister(const Manifest& kernel, const std::vector<Variant>& variants)
+      : kernel_(kernel), variants_(variants) {}
+
+  void add_case(const Case& c) {
+    const Form own{probe_form(c), axes_of(c)};
+    if (unsupported_field(kernel_, Problem(c))) return;
+    // Cases that differ only in their extents have the same probes.
+    const std::optional<Case> roomy = resized(own.c, axis_values(own.axes, &Axis::roomy));
+    if (!roomy || !bases_.insert(case_id(*roomy)).second) return;
+    const Form base{*roomy, own.axes};
+    random_ = Random(hash_number(case_id(base.c), 0));
+
+    // Another layout or per-channel weights mean other code, which needs all the sizes again.
+    std::vector<Form> swept{base};
+    if (const Field* layout = c.op->find_field("layout")) {
+      for (const FieldValue& value : values_of(*layout, base.c)) {
+        if (std::optional<Form> other = with_field(base, *layout, value); other && !(other->c == base.c))
+          swept.push_back(*other);
+      }
+    }
+    for (const Form& form : swept) {
+      add_sizes(form);
+      add_fields(form);
+      add_large(form);
+    }
+    add_memory_forms(base);
+    add_other_forms(base);
+    for (int count = 0; count < kCombinations; ++count) add_combination(base);
+  }
+
+  std::vector<ProbeEntry> finish() {
+    std::vector<ProbeEntry> sorted;
+    sorted.reserve(entries_.size());
+    for (auto& [order, entry] : entries_) sorted.push_back(std::move(entry));
+    return sorted;
+  }
+
+ private:
+  void add(const Form& form, const Shape& extents, const Variant* only_for = nullptr, bool large = false) {
+    Probe probe(form.c, extents, axis_values(form.axes, &Axis::value));
+    const Problem* problem = probe.wanted();
+    if (problem == nullptr || unsupported_field(kernel_, *problem)) return;
+    const std::pair order{multiply_adds(problem->c), case_id(problem->c)};
+    const auto [entry, is_new] = entries_.try_emplace(order, ProbeEntry{std::move(probe), {}, large});
+    std::set<Variant>& variants = entry->second.only_for;
+    if (only_for == nullptr) variants.clear();
+    if (only_for != nullptr && (is_new || !variants.empty())) variants.insert(*only_for);
+  }
+
+  // Sets one axis, and brings the others down until the probe is affordable.
+  void add_with(const Form& form, Shape extents, std::size_t axis, std::int64_t value,
+                const Variant* only_for = nullptr) {
+    extents[axis] = value;
+    for (std::optional<Case> c = resized(form.c, extents); c && multiply_adds(*c) > kMostProbeWork;
+         c = resized(form.c, extents)) {
+      extents[axis] = 1;
+      std::int64_t& largest = *std::ranges::max_element(extents);
+      if (largest == 1 && multiply_adds(*c) > 8 * kMostProbeWork) return;
+      const bool reduced = largest > 1;
+      largest = std::max<std::int64_t>(1, largest / 2);
+      extents[axis] = value;
+      if (!reduced) break;
+    }
+    add(form, extents, only_for);
+  }
+
+  Shape mixed_extents(const Form& form) {
+    Shape extents;
+    for (const Axis& axis : form.axes) extents.push_back(random_.one_in(3) ? axis.roomy : axis.small);
+    return extents;
+  }
+
+  void add_any_size(const Form& form) {
+    Shape extents;
+    for (const Axis& axis : form.axes)
+      extents.push_back(random_.whole(1, std::max(axis.roomy, axis.sweep / 2) + axis.step));
+    add_with(form, extents, extents.size() - 1, extents.back());
+  }
+
+  // Vector loops with a tail, whole vectors only, a tail only, and a size drawn by lot.
+  void add_a_few_sizes(const Form& form) {
+    Shape roomy = axis_values(form.axes, &Axis::roomy);
+    add_with(form, roomy, roomy.size() - 1, roomy.back());
+    for (std::size_t axis = 0; axis < roomy.size(); ++axis) {
+      if (form.axes[axis].sweep >= kFullSweep) roomy[axis] = 32;
+    }
+    add_with(form, roomy, roomy.size() - 1, roomy.back());
+    add(form, axis_values(form.axes, &Axis::small));
+    add_any_size(form);
+  }
+
+  void add_sizes(const Form& form) {
+    const Shape small = axis_values(form.axes, &Axis::small);
+    for (std::size_t axis = 0; axis < form.axes.size(); ++axis) {
+      const Axis& swept = form.axes[axis];
+      for (std::int64_t value = 1; value <= swept.sweep * swept.step; ++value) {
+        add_with(form, mixed_extents(form), axis, value);
+        if (swept.sweep >= kFullSweep) add_with(form, Shape(small.size(), 1), axis, value);
+      }
+      for (const std::int64_t value : further_sizes(swept)) {
+        add_with(form, small, axis, value * swept.step);
+        // Alone too, for kernels that run over the flattened tensor.
+        if (swept.sweep >= kFullSweep && value < 256)
+          add_with(form, Shape(small.size(), 1), axis, value * swept.step);
+      }
+    }
+    Shape ample = axis_values(form.axes, &Axis::roomy);
+    for (std::size_t axis = 1; axis < ample.size(); ++axis) ample[axis] = 2 * ample[axis] - 1;
+    add_with(form, ample, ample.size() - 1, ample.back());
+    for (const Variant& variant : variants_) add_tiles(form, variant);
+  }
+
+  std::set<std::int64_t> tile_sizes(const Form& form, const Variant& variant) const {
+    const Problem problem(form.c);
+    const Binding binding(variant, problem);
+    std::vector<double> sizes;
+    for (const Expression& tile : kernel_.tiles) sizes.push_back(binding.evaluate(tile));
+    const auto vector = std::ranges::find(kernel_.parameters, "vec_size", &Parameter::name);
+    if (vector != kernel_.parameters.end())
+      sizes.push_back(variant.values[vector - kernel_.parameters.begin()]);
+    if (!kernel_.call.local.empty()) {
+      sizes.push_back(binding.evaluate(kernel_.call.local.front()) *
+                      (vector != kernel_.parameters.end() ? sizes.back() : 1));
+    }
+    std::set<std::int64_t> tiles;
+    for (const double size : sizes) {
+      if (size >= 2 && size <= kMostProbeWork) tiles.insert(static_cast<std::int64_t>(size));
+    }
+    return tiles;
+  }
+
+  void add_tiles(const Form& form, const Variant& variant) {
+    const Shape small = axis_values(form.axes, &Axis::small);
+    for (const std::int64_t tile : tile_sizes(form, variant)) {
+      for (std::size_t axis = 0; axis < small.size(); ++axis) {
+        const Axis& swept = form.axes[axis];
+        const bool innermost = swept.sweep >= kFullSweep;
+        if (!innermost && tile > 256) continue;
+        for (const std::int64_t outputs : {tile - 1, tile, tile + 1, 2 * tile + 1}) {
+          if (outputs <= swept.sweep || (!innermost && outputs > tile + 1)) continue;
+          add_with(form, small, axis, outputs * swept.step, &variant);
+          if (innermost) add_with(form, Shape(small.size(), 1), axis, outputs * swept.step, &variant);
+        }
+      }
+    }
+  }
+
+  // What the kernel lists, or else what the operator suggests.
+  std::vector<FieldValue> values_of(const Field& field, const Case& c) const {
+    if (field.names_the_operation || field.kind == FieldKind::shape || !c.op->field_matters(c, field.name))
+      return {};
+    const auto listed = kernel_.supports.fields.find(field.name);
+    return listed != kernel_.supports.fields.end() ? listed->second : field.values;
+  }
+
+  void add_fields(const Form& form) {
+    for (const Field& field : form.c.op->info().fields) {
+      for (const FieldValue& value : values_of(field, form.c)) {
+        if (const std::optional<Form> other = with_field(form, field, value)) add_a_few_sizes(*other);
+      }
+    }
+  }
+
+  void add_large(const Form& form) {
+    Form shortest = form;
+    form.c.op->shorten_sum(shortest.c);
+    const Shape extents = axis_values(form.axes, &Axis::large);
+    Probe probe(shortest.c, extents, {});
+    for (const Variant& variant : variants_)
+      add(probe.for_variant(variant) != nullptr ? shortest : form, extents, &variant, true);
+  }
+
+  // Odd offsets and gaps: for all tensors, then for each alone, so that a shortcut which looks at
+  // only one of them shows.
+  static std::vector<std::map<std::string, Spacing>> spacings(const Case& c) {
+    std::vector<std::map<std::string, Spacing>> all(3);
+    std::int64_t odd = 1;
+    for (const TensorName& tensor : c.op->info().tensors) {
+      if (tensor.role != Role::input && tensor.role != Role::output) continue;
+      all[1][tensor.name] = {odd + 2, odd};
+      all[2][tensor.name] = {odd, 0};
+      all.push_back({{tensor.name, {0, 16}}});
+      odd += 2;
+    }
+    return all;
+  }
+
+  std::vector<Case> memory_forms(const Case& c) const {
+    std::vector<Case> forms;
+    for (const bool in_place : {false, true}) {
+      Case form = c;
+      form.in_place = in_place;
+      form.strided = false;
+      form.spacing.clear();
+      forms.push_back(form);
+      form.strided = true;
+      for (const auto& spacing : spacings(c)) {
+        form.spacing = spacing;
+        forms.push_back(form);
+      }
+    }
+    const auto is_claimed = [&](const char* name, bool used) {
+      return std::ranges::count(kernel_.supports.forms.at(name), used) > 0;
+    };
+    std::erase_if(forms, [&](const Case& form) {
+      return !is_claimed("in_place", form.in_place) || !is_claimed("strided", form.strided);
+    });
+    return forms;
+  }
+
+  static Case with_other_channels(Case c) {
+    c.per_channel = !c.per_channel && c.op->info().has_quantized_weights;
+    c.quantization.erase("weights");
+    return c;
+  }
+
+  void add_memory_forms(const Form& base) {
+    for (const Case& form : memory_forms(base.c)) add_a_few_sizes({form, base.axes});
+    const Form other{with_other_channels(base.c), base.axes};
+    if (!is_quantized(base.c.dtype) || other.c.per_channel == base.c.per_channel) return;
+    add_a_few_sizes(other);
+    const std::size_t last = base.axes.size() - 1;
+    for (std::int64_t value = 1; value <= base.axes[last].sweep; ++value)
+      add_with(other, mixed_extents(other), last, value);
+  }
+
+  // With the case's own extents where the axes are the same, since repairs fall back on them.
+  static Form other_form(const Form& base, const Case& c) {
+    Form form{c, axes_of(c)};
+    for (std::size_t axis = 0; axis < form.axes.size() && form.axes.size() == base.axes.size(); ++axis)
+      form.axes[axis].value = base.axes[axis].value;
+    return form;
+  }
+
+  void add_other_forms(const Form& base) {
+    for (const Case& c : base.c.op->other_forms(base.c)) {
+      const Form form = other_form(base, c);
+      add_a_few_sizes(form);
+      add(form, Shape(form.axes.size(), 1));
+    }
+  }
+
+  // Several departures at once, as some faults need two: a stride with a dilation, or a broadcast in place.
+  void add_combination(const Form& base) {
+    Form form = base;
+    if (const std::vector<Case> others = base.c.op->other_forms(base.c); !others.empty())
+      form = other_form(base, random_.pick(others));
+    if (unsupported_field(kernel_,
+                          Problem(resized(form.c, axis_values(form.axes, &Axis::roomy)).value_or(base.c))))
+      form = base;
+    for (const Field& field : base.c.op->info().fields) {
+      const std::vector<FieldValue> values = values_of(field, base.c);
+      if (values.empty() || random_.one_in(3)) continue;
+      if (std::optional<Form> other = with_field(form, field, random_.pick(values))) form = std::move(*other);
+    }
+    if (const std::vector<Case> forms = memory_forms(form.c); !forms.empty()) form.c = random_.pick(forms);
+    if (kernel_.supports.forms.at("per_channel").size() > 1 && random_.one_in(2))
+      form.c = with_other_channels(form.c);
+    add_any_size(form);
+  }
+
+  const Manifest& kernel_;
+  const std::vector<Variant>& variants_;
+  Random random_{0};
+  std::set<std::string> bases_;
+  // By work, then by id.
+  std::map<std::pair<double, std::string>, ProbeEntry> entries_;
+};
+
+}  // namespace
+
+std::string family_of(const Case& c) {
+  Case bare = c;
+  bare.shape.clear();
+  bare.in_place = bare.strided = bare.per_channel = false;
+  bare.spacing.clear();
+  bare.quantization.clear();
+  bare.inputs.clear();
+  for (const Field& field : c.op->info().fields) {
+    if (!field.names_the_operation) bare.fields.at(field.name) = false;
+  }
+  return case_id(bare);
+}
+
+Case probe_form(Case c) {
+  c.inputs.clear();
+  if (c.per_channel) c.quantization.erase("weights");
+  return c;
+}
+
+std::vector<ProbeEntry> list_probes(const Manifest& kernel, const std::vector<const Case*>& cases,
+                                    const std::vector<Variant>& variants) {
+  ProbeLister lister(kernel, variants);
+  for (const Case* c : cases) lister.add_case(*c);
+  return lister.finish();
+}
+
+}  // namespace fuselab

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "harness/check/probe.h"
+
+namespace fuselab {
+
+// What cases must have in common to share their probes.
+std::string family_of(const Case& c);
+
+struct ProbeEntry {
+  Probe probe;
+  // Of the variants that the list was made for, those that need it; empty for all of them.
+  std::set<Variant> only_for;
+  // Over a million elements, and so launched with one kind of input.
+  bool large = false;
+};
+
+// The small cases that hold a kernel to its claims, derived from the cases of one family. The least
+// work comes first. A variant's probes do not depend on which others are in `variants`.
+std::vector<ProbeEntry> list_probes(const Manifest& kernel, const std::vector<const Case*>& cases,
+                                    const std::vector<Variant>& variants);
+
+// A case without what ties it to its own extents: input files, and scales for each channel.
+Case probe_form(Case c);
+
+}  // namespace fuselab

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace fuselab {
+
+struct SanitizerFinding {
+  // A fault's kind: out_of_bounds or nondeterministic.
+  std::string kind;
+  std::string message;
+};
+
+// The first finding among what Oclgrind printed, which a kernel's own output may be mixed with.
+std::optional<SanitizerFinding> read_sanitizer_report(const std::string& printed);
+
+}  // namespace fuselab

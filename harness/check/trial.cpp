@@ -1,0 +1,93 @@
+#include "harness/check/trial.h"
+
+#include <fmt/core.h>
+
+#include <atomic>
+
+#include "harness/config/npy.h"
+#include "harness/plan/ids.h"
+
+namespace fuselab {
+namespace {
+
+constexpr std::int64_t kSampledElements = 4099;
+constexpr double kNearlyEvery = 0.99;
+
+void widen(Expected& expected, const Tolerance& tolerance) {
+  for (std::int64_t index = 0; index < expected.size(); ++index) {
+    if (std::isfinite(expected.value[index]))
+      expected.bound[index] += tolerance.abs + tolerance.rel * std::abs(expected.value[index]);
+  }
+}
+
+}  // namespace
+
+Range input_range(const Case& c, const Allowances& allowances) {
+  return c.range.value_or(Range{}).within(allowances.range.value_or(Range{}));
+}
+
+Trial make_trial(const Problem& problem, const Recipe& recipe) {
+  static std::atomic<std::uint64_t> serial = 0;
+  const Case& c = problem.c;
+  Trial trial{problem, recipe.kind, std::string(name_of(recipe.kind)), {}, ++serial};
+  Precision precision{c.dtype, recipe.allowances.half_arithmetic && c.dtype == DType::f16,
+                      recipe.allowances.relaxed};
+  Draw draw(recipe.kind, hash_number(case_id(c) + trial.label, recipe.seed), c.activation, precision,
+            input_range(c, recipe.allowances));
+  Inputs& inputs = trial.tensors.inputs = c.op->draw(c, draw);
+
+  if (recipe.with_files) {
+    for (const auto& [name, file] : c.inputs) {
+      const int tensor = c.op->tensor_index(name);
+      inputs[tensor] = load_npy(file.path, problem.tensors[tensor].shape, problem.tensors[tensor].dtype);
+    }
+    trial.label = "the case's input files";
+  }
+  if (recipe.adjust) recipe.adjust(inputs);
+  if (recipe.with_files || recipe.adjust) trial.kind.reset();
+  if (recipe.inputs_only) return trial;
+
+  precision.exact_inputs = trial.kind && draw.stayed_exact() && is_float(c.dtype) && !precision.relaxed;
+  trial.tensors.outputs = c.op->evaluate(c, inputs, Arithmetic(precision));
+  for (Expected& expected : trial.tensors.outputs) {
+    if (c.tolerance) widen(expected, *c.tolerance);
+  }
+  return trial;
+}
+
+Evidence::Evidence(const Trial& trial) {
+  const Expected& expected = trial.tensors.outputs.front();
+  for (std::int64_t index = 0; index < expected.size() && !zeros_fail_; ++index)
+    zeros_fail_ = !expected.accepts(index, 0);
+  Random random(trial.problem.bytes());
+  for (std::int64_t sample = 0; sample < std::min(expected.size(), kSampledElements); ++sample, ++sampled_) {
+    const std::int64_t index =
+        expected.size() <= kSampledElements ? sample : random.whole(0, expected.size() - 1);
+    // An element outside the domain takes any value, and so counts towards every constant.
+    ++counts_[expected.bound[index] == kInfinity || std::isnan(expected.value[index])
+                  ? kInfinity
+                  : saturate(expected.canonical(index), expected.dtype)];
+  }
+  std::erase_if(counts_, [&](const auto& entry) { return entry.second * 64 < sampled_; });
+}
+
+void Evidence::merge(const Evidence& other) {
+  for (const auto& [value, count] : other.counts_) counts_[value] += count;
+  sampled_ += other.sampled_;
+  zeros_fail_ |= other.zeros_fail_;
+}
+
+std::optional<std::string> Evidence::emptiness() const {
+  if (!zeros_fail_) return "an output of zeros would pass";
+  const auto open = counts_.find(kInfinity);
+  const std::int64_t unconstrained = open == counts_.end() ? 0 : open->second;
+  for (const auto& [value, count] : counts_) {
+    const bool dominates =
+        static_cast<double>(count + unconstrained) >= kNearlyEvery * static_cast<double>(sampled_);
+    if (value != kInfinity && dominates && sampled_ > 1)
+      return fmt::format("nearly every expected value is {}", value);
+  }
+  return std::nullopt;
+}
+
+}  // namespace fuselab

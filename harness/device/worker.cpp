@@ -1,0 +1,119 @@
+#include "harness/device/worker.h"
+
+#include <fmt/core.h>
+
+#include "harness/support/errors.h"
+
+namespace fuselab {
+namespace {
+
+using namespace protocol;
+
+// Each loaded program holds a file descriptor and memory.
+constexpr std::size_t kMostPrograms = 256;
+
+// The worker's supervisor enforces the timeout. This is for when the supervisor itself is stuck, and
+// leaves room for every launch of a check on a large tensor.
+double backstop_seconds(double timeout) { return 600 + 16 * timeout; }
+
+}  // namespace
+
+Worker::Worker(Device device, Purpose purpose, WorkerSettings settings)
+    : device_(std::move(device)), purpose_(purpose), settings_(std::move(settings)) {}
+
+Reply Worker::exchange(const Bytes& frame) {
+  throw_if_interrupted();
+  const Clock::time_point deadline = seconds_from_now(backstop_seconds(settings_.timeout_seconds));
+  Reply reply = Died{};
+  try {
+    // After a failed write, the worker's last word may still be there to read.
+    process_->write(frame, deadline);
+    reply = wire::receive<Reply>([&](std::span<std::byte> bytes) {
+      const Process::Transfer transfer = process_->read(bytes, deadline);
+      if (transfer == Process::Transfer::timed_out) reply = Died{.cause = Death::timeout};
+      if (transfer != Process::Transfer::done) throw wire::Error("no reply");
+    });
+  } catch (const wire::Error&) {
+    process_->wait(seconds_from_now(0.1));
+  }
+  printed_ = process_->take_errors();
+  if (std::holds_alternative<Died>(reply)) stop();
+  return reply;
+}
+
+void Worker::give_up(const Reply& reply) {
+  stop();
+  const auto* refused = std::get_if<Refused>(&reply);
+  const auto* died = std::get_if<Died>(&reply);
+  if (refused != nullptr) throw DeviceError(refused->message);
+  throw DeviceError(fmt::format("the worker {} as it started: {}",
+                                describe(died != nullptr ? *died : Died{}, timeout_seconds()),
+                                trim(printed_)));
+}
+
+std::vector<DeviceInfo> Worker::list_devices() {
+  stop();
+  try {
+    process_ = std::make_unique<Process>(worker_command(device_, purpose_, settings_));
+  } catch (const StartError& error) {
+    throw DeviceError(error.what());
+  }
+  const bool counts = purpose_ == Purpose::time && device_.emulated();
+  Reply reply =
+      exchange(wire::encode<Request>(Hello{kVersion, device_.backend, settings_.timeout_seconds, counts}));
+  if (!std::holds_alternative<Devices>(reply)) give_up(reply);
+  return std::get<Devices>(reply).devices;
+}
+
+void Worker::start() {
+  if (process_) return;
+  const std::vector<DeviceInfo> devices = list_devices();
+  const std::size_t index = purpose_ == Purpose::sanitize ? 0 : device_.index;
+  // A driver that has failed drops out of the list, and another device takes its number.
+  const bool same = index < devices.size() &&
+                    (device_.backend == Backend::neon || devices[index].name == device_.info.name);
+  if (!same) give_up(Refused{Refusal::device_error, device_.info.name + " is no longer there"});
+  const Reply reply = exchange(wire::encode<Request>(Open{static_cast<std::int32_t>(index)}));
+  if (!std::holds_alternative<Done>(reply)) give_up(reply);
+}
+
+void Worker::stop() {
+  process_.reset();
+  programs_.clear();
+  tensors_ = 0;
+}
+
+Reply Worker::load(const std::string& program, const Bytes& binary) {
+  if (programs_.contains(program)) return Done{};
+  if (programs_.size() >= kMostPrograms) stop();
+  Reply reply = ask(Load{program, binary});
+  if (std::holds_alternative<Done>(reply)) programs_.insert(program);
+  return reply;
+}
+
+Reply Worker::keep(std::uint64_t serial, const Tensors& tensors) {
+  if (tensors_ == serial) return Done{};
+  Reply reply = ask(tensors);
+  if (std::holds_alternative<Done>(reply)) tensors_ = serial;
+  return reply;
+}
+
+std::string describe(const Died& died, double timeout_seconds) {
+  switch (died.cause) {
+    case Death::exit:
+      return fmt::format("called exit({})", died.code);
+    case Death::timeout:
+      return fmt::format("did not finish within the timeout of {} s", timeout_seconds);
+    case Death::memory:
+      return "kept allocating memory, and was stopped";
+    case Death::lost:
+      return "ended without a word";
+    default: {
+      const char* name = sigabbrev_np(died.code);
+      return name != nullptr ? fmt::format("was killed by SIG{} ({})", name, sigdescr_np(died.code))
+                             : fmt::format("was killed by signal {}", died.code);
+    }
+  }
+}
+
+}  // namespace fuselab

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <set>
+
+#include "harness/device/device.h"
+
+namespace fuselab {
+
+// The driver's end of one worker process, which starts when first needed and again after it dies.
+// A worker that cannot start is a DeviceError.
+class Worker {
+ public:
+  Worker(Device device, Purpose purpose, WorkerSettings settings);
+
+  template <typename Request>
+  protocol::Reply ask(const Request& request) {
+    start();
+    return exchange(wire::encode<protocol::Request>(request));
+  }
+
+  // These do nothing where the worker already has what they send.
+  protocol::Reply load(const std::string& program, const Bytes& binary);
+  protocol::Reply keep(std::uint64_t serial, const protocol::Tensors& tensors);
+
+  // Starts the process without opening a device.
+  std::vector<protocol::DeviceInfo> list_devices();
+  void stop();
+  // What the process printed during the last request.
+  const std::string& printed() const { return printed_; }
+  double timeout_seconds() const { return settings_.timeout_seconds; }
+
+ private:
+  void start();
+  protocol::Reply exchange(const Bytes& frame);
+  [[noreturn]] void give_up(const protocol::Reply& reply);
+
+  Device device_;
+  Purpose purpose_;
+  WorkerSettings settings_;
+  std::unique_ptr<Process> process_;
+  std::set<std::string> programs_;
+  std::uint64_t tensors_ = 0;
+  std::string printed_;
+};
+
+// Such as "was killed by SIGSEGV", to follow "the kernel".
+std::string describe(const protocol::Died& died, double timeout_seconds);
+
+}  // namespace fuselab

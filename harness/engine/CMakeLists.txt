@@ -1,0 +1,1 @@
+fuselab_module(engine USES fuselab_results fuselab_compile fuselab_measure)

@@ -1,0 +1,202 @@
+#include "harness/engine/diagnosis.h"
+
+#include <fmt/core.h>
+
+#include "harness/check/error_map.h"
+#include "harness/check/probe_list.h"
+#include "harness/plan/quantization_fit.h"
+
+namespace fuselab {
+namespace {
+
+// Counted, not timed, so that a failure is explained the same way on every machine.
+constexpr double kBudget = 120;
+constexpr double kWorkForOneUnit = 5e4;
+constexpr double kCostOfRestartOrBuild = 8;
+constexpr int kDraws = 2;
+
+struct Showing {
+  Trial trial;
+  Outcome outcome;
+};
+
+// A plainer case, and what to say if the fault does not show there.
+struct Simplification {
+  std::function<void(Case&)> apply;
+  std::string condition;
+  const char* key = "supports";
+};
+
+std::vector<Simplification> simplifications(const Problem& problem) {
+  const Case& c = problem.c;
+  std::vector<Simplification> all;
+  if (c.strided) {
+    const auto dense = [](Case& changed) {
+      changed.strided = false;
+      changed.spacing.clear();
+    };
+    all.push_back({dense, "tensors are strided"});
+  }
+  if (c.in_place) all.push_back({[](Case& changed) { changed.in_place = false; }, "it works in place"});
+  if (c.per_channel)
+    all.push_back({[](Case& changed) { changed.per_channel = false; }, "weights are quantized per channel"});
+  for (const Field& field : c.op->info().fields) {
+    const FieldValue& value = c.fields.at(field.name);
+    if (field.names_the_operation || !field.fallback || value == field.fallback) continue;
+    const Shape whole = problem.first_output().shape;
+    const auto reset = [&field, whole](Case& changed) {
+      changed.fields.at(field.name) = *field.fallback;
+      if (field.kind == FieldKind::shape) changed.shape = whole;
+    };
+    const bool grows = field.kind == FieldKind::pair || field.kind == FieldKind::count;
+    all.push_back({reset, field.kind == FieldKind::shape     ? "an operand is broadcast"
+                          : field.kind == FieldKind::padding ? "there is padding"
+                          : grows                            ? field.name + " > 1"
+                                  : fmt::format("{} is {}", field.name, field_text(field, value))});
+  }
+  if (c.shape.size() > 4 && !problem.broadcast) {
+    const auto fold = [](Case& changed) {
+      changed.shape[changed.shape.size() - 4] =
+          element_count({changed.shape.begin(), changed.shape.end() - 3});
+      changed.shape.erase(changed.shape.begin(), changed.shape.end() - 4);
+    };
+    all.push_back({fold, "the rank is over 4", "requires"});
+  }
+  return all;
+}
+
+class Diagnosis {
+ public:
+  Diagnosis(Evaluator& evaluator, Candidate candidate, const Rigor& rigor, Showing first)
+      : evaluator_(evaluator), candidate_(std::move(candidate)), rigor_(rigor), best_(std::move(first)) {}
+
+  Fault explain() {
+    std::optional<Showing> wider;
+    // A hang costs the whole timeout each time, and a build error has no size.
+    if (best_.trial.kind && best_.outcome.status != Status::timeout &&
+        best_.outcome.status != Status::build_error) {
+      simplify_fields();
+      shrink_extents();
+      wider = widen();
+    }
+    const auto& [trial, outcome] = best_;
+    Fault fault{outcome.kind, outcome.message, trial.problem.c, trial.label};
+    fault.element = wrong_element(trial, outcome.buffer, outcome.verdict);
+    if (fault.element) fault.inputs = describe_inputs(trial, outcome.buffer, outcome.verdict);
+    const Showing& mapped = wider ? *wider : best_;
+    if (const ErrorMap map(mapped.trial, mapped.outcome.buffer, mapped.outcome.verdict); !map.empty()) {
+      fault.map = map.picture();
+      if (!map.pattern().empty()) fault.patterns.push_back(map.pattern());
+    }
+    fault.patterns.insert(fault.patterns.end(), conditions_.begin(), conditions_.end());
+    for (const std::string& pattern : fault.patterns) fault.message += "\npattern: " + pattern;
+    return fault;
+  }
+
+ private:
+  enum class Attempt : std::uint8_t { not_run, passed, failed };
+
+  const Case& current() const { return best_.trial.problem.c; }
+  Shape extents() const { return axis_values(current().op->axes(current()), &Axis::value); }
+
+  Attempt attempt(const std::optional<Case>& c, std::optional<Showing>& showing) {
+    if (!c || spent_ >= kBudget || unsupported_field(*candidate_.variant.kernel, Problem(*c)))
+      return Attempt::not_run;
+    QuantizationFit fit(*c, best_.trial.kind.value());
+    const Problem* problem = fit.for_variant(candidate_.variant);
+    if (problem == nullptr) return Attempt::not_run;
+    const Manifest& kernel = *candidate_.variant.kernel;
+    if (macros_for(Binding(candidate_.variant, *problem)) !=
+        macros_for(Binding(candidate_.variant, best_.trial.problem)))
+      spent_ += kCostOfRestartOrBuild;
+    for (int draw = 0; draw < kDraws; ++draw) {
+      spent_ += 0.5 + multiply_adds(*c) / kWorkForOneUnit;
+      Trial trial = make_trial(
+          *problem, {*best_.trial.kind, kernel.allowances, evaluator_.rig().options().seed + draw});
+      Outcome outcome = evaluator_.evaluate(candidate_, trial, rigor_);
+      if (outcome.status == Status::pass) continue;
+      if (outcome.verdict.finding == protocol::Finding::none)
+        spent_ += outcome.status == Status::timeout ? kBudget : kCostOfRestartOrBuild;
+      if (outcome.status != best_.outcome.status || outcome.kind != best_.outcome.kind)
+        return Attempt::not_run;
+      showing.emplace(Showing{std::move(trial), std::move(outcome)});
+      return Attempt::failed;
+    }
+    return Attempt::passed;
+  }
+
+  Attempt try_instead(const std::optional<Case>& c) {
+    std::optional<Showing> showing;
+    const Attempt result = attempt(c, showing);
+    if (showing) best_ = std::move(*showing);
+    return result;
+  }
+
+  // Room for rare values and whole vectors. Innermost extents keep their remainder modulo 32.
+  static std::optional<Case> widened(const Case& c, std::int64_t rows) {
+    const std::vector<Axis> axes = c.op->axes(c);
+    Shape wide;
+    for (const Axis& axis : axes)
+      wide.push_back(axis.sweep > 32 && axis.value < 32 ? axis.value + 32 : axis.value);
+    if (wide.size() > 1) wide[wide.size() - 2] = std::max(wide[wide.size() - 2], rows);
+    return resized(probe_form(c), wide);
+  }
+
+  void simplify_fields() {
+    for (const Simplification& simplification : simplifications(best_.trial.problem)) {
+      Case plainer = probe_form(current());
+      simplification.apply(plainer);
+      const bool same_axes = plainer.shape == current().shape;
+      const Attempt result = try_instead(
+          resized(plainer, same_axes ? extents() : axis_values(plainer.op->axes(plainer), &Axis::value)));
+      if (result != Attempt::passed) continue;
+      // A pass on a few elements may be luck.
+      const std::optional<Case> settled = resized(plainer, extents());
+      if (multiply_adds(current()) < kWorkForOneUnit && settled &&
+          try_instead(widened(*settled, 3)) == Attempt::failed)
+        continue;
+      conditions_.push_back(fmt::format("only where {}: restrict `{}` if that is not meant to work",
+                                        simplification.condition, simplification.key));
+    }
+  }
+
+  void shrink_extents() {
+    for (std::size_t axis = 0; axis < extents().size(); ++axis) {
+      const auto shows_at = [&](std::int64_t value) {
+        Shape smaller = extents();
+        if (value < 1 || value >= smaller[axis]) return false;
+        smaller[axis] = value;
+        return try_instead(resized(probe_form(current()), smaller)) == Attempt::failed;
+      };
+      if (shows_at(1) || shows_at(2) || shows_at(extents()[axis] % 32)) continue;
+      for (std::int64_t step = extents()[axis] / 2; step > 0;) {
+        if (!shows_at(extents()[axis] - step)) step /= 2;
+      }
+    }
+  }
+
+  std::optional<Showing> widen() {
+    std::optional<Showing> showing;
+    if (best_.outcome.verdict.outputs.empty() || multiply_adds(current()) > kWorkForOneUnit) return showing;
+    // The map is worth having even when shrinking has used everything up.
+    spent_ = 0;
+    if (attempt(widened(current(), 3), showing) != Attempt::failed) attempt(widened(current(), 1), showing);
+    return showing;
+  }
+
+  Evaluator& evaluator_;
+  Candidate candidate_;
+  Rigor rigor_;
+  Showing best_;
+  Names conditions_;
+  double spent_ = 0;
+};
+
+}  // namespace
+
+Fault diagnose(Evaluator& evaluator, Candidate candidate, const Trial& trial, const Rigor& rigor,
+               const Outcome& outcome) {
+  return Diagnosis(evaluator, std::move(candidate), rigor, {trial, outcome}).explain();
+}
+
+}  // namespace fuselab

@@ -1,0 +1,202 @@
+#include "harness/engine/evaluator.h"
+
+#include <fmt/core.h>
+
+#include "harness/check/sanitizer_report.h"
+#include "harness/measure/sampling.h"
+#include "harness/plan/launch_plan.h"
+
+namespace fuselab {
+namespace {
+
+using namespace protocol;
+
+constexpr std::int32_t kLargestAlignment = 128;
+constexpr std::size_t kMostLogLines = 30;
+constexpr std::size_t kMostLogBytes = 6000;
+constexpr int kRetriesAlone = 4;
+
+// Ends an evaluation early.
+struct Setback : std::exception {
+  explicit Setback(Outcome result) : outcome(std::move(result)) {}
+  Outcome outcome;
+};
+
+std::string excerpt(std::string_view log) {
+  Names lines = split_lines(trim(log).substr(0, kMostLogBytes));
+  // Warnings must not push the first error out.
+  const auto error = std::ranges::find_if(
+      lines, [](const std::string& line) { return line.find("error") != std::string::npos; });
+  if (error != lines.end() && error - lines.begin() > 8) lines.erase(lines.begin(), error);
+  if (lines.size() > kMostLogLines) lines.resize(kMostLogLines);
+  return join(lines, "\n");
+}
+
+const char* kind_of(Finding finding) {
+  constexpr std::array<const char*, 6> kKinds{
+      "", "mismatch", "unwritten", "out_of_bounds", "input_modified", "nondeterministic"};
+  return kKinds.at(static_cast<std::size_t>(finding));
+}
+
+}  // namespace
+
+Outcome Evaluator::trouble(const Reply& reply, const Launch& launch) const {
+  if (const auto* refused = std::get_if<Refused>(&reply)) {
+    if (refused->reason == Refusal::beyond_limits) return {Status::skipped, "device_limit", refused->message};
+    if (refused->reason == Refusal::build_failed)
+      return {Status::build_error, "signature", excerpt(refused->message)};
+    // A driver that has reported a fault cannot be trusted with the next kernel.
+    worker_.stop();
+    return {Status::crash, "driver", refused->message};
+  }
+  const auto* died = std::get_if<Died>(&reply);
+  if (died == nullptr) return {Status::crash, "signal", "the kernel broke the worker's stream of replies"};
+  if (died->cause == Death::guard_page && died->buffer < std::ssize(launch.buffers)) {
+    return {Status::fail, "out_of_bounds",
+            "read or wrote memory " + describe_place(launch.buffers[died->buffer], died->position) +
+                ", and hit a guard page"};
+  }
+  std::string message = "the kernel " + describe(*died, worker_.timeout_seconds());
+  if (died->cause == Death::timeout) return {Status::timeout, "timeout", message};
+  if (!trim(worker_.printed()).empty())
+    message += "; it printed:\n" + excerpt(worker_.printed().substr(0, 1000));
+  return {Status::crash,
+          died->cause == Death::exit     ? "exit"
+          : died->cause == Death::memory ? "memory"
+                                         : "signal",
+          message};
+}
+
+template <typename Wanted>
+Wanted Evaluator::expect(Reply reply, const Launch& launch) const {
+  if (auto* wanted = std::get_if<Wanted>(&reply)) return std::move(*wanted);
+  throw Setback(trouble(reply, launch));
+}
+
+Launch Evaluator::set_up(Candidate& candidate, const Trial& trial) {
+  const Manifest& kernel = *candidate.variant.kernel;
+  const Binding binding(candidate.variant, trial.problem);
+  Launch launch;
+  try {
+    launch = plan_launch(binding);
+  } catch (const NotLaunchable& error) {
+    throw Setback({Status::skipped, "local_size", error.what()});
+  } catch (const ManifestError& error) {
+    throw Setback({Status::build_error,
+                   "manifest",
+                   error.what() + std::string("; add to `requires` if that is not meant to work"),
+                   {},
+                   {},
+                   error.out_of_range()});
+  }
+  const Program& program = rig_.builder().program({&kernel, macros_for(binding), candidate.alone}, worker_);
+  if (!program.binary) {
+    throw Setback({program.failure.timed_out ? Status::timeout : Status::build_error,
+                   program.failure.timed_out ? "timeout" : "compile", excerpt(program.failure.log)});
+  }
+  const auto name_entry = [&](Call& call, const std::string& letters) {
+    if (const std::optional<std::string> mismatch = signature_mismatch(kernel, call, letters))
+      throw Setback({Status::build_error, "signature", *mismatch});
+    call.entry += program.suffix;
+  };
+  name_entry(launch.call, program.signatures.front());
+  for (Call& prepare : launch.prepare) name_entry(prepare, program.signatures.back());
+  launch.program = program.binary->hash;
+  candidate.assessment.built_alone &= program.alone() || rig_.is_sanitizer();
+  expect<Done>(worker_.load(launch.program, program.binary->bytes), launch);
+  expect<Done>(worker_.keep(trial.serial, trial.tensors), launch);
+  return launch;
+}
+
+Outcome Evaluator::check(Candidate& candidate, const Trial& trial, const Rigor& rigor) {
+  // Each kind of input has its own guard bytes, the same in every run.
+  const auto pattern = static_cast<std::uint8_t>(trial.kind.value_or(InputKind::ordinary));
+  while (true) {
+    const Check request{set_up(candidate, trial),
+                        rigor.launches,
+                        pattern,
+                        rigor.guard_pages ? candidate.alignment : 0,
+                        rigor.return_outputs,
+                        rig_.is_sanitizer(),
+                        rigor.patience};
+    Reply reply = worker_.ask(request);
+    if (const std::optional<SanitizerFinding> finding =
+            rig_.is_sanitizer() ? read_sanitizer_report(worker_.printed()) : std::nullopt) {
+      // Oclgrind stops reporting after so many findings.
+      worker_.stop();
+      return {Status::fail, finding->kind, finding->message};
+    }
+    // Against a guard page only a fault in that page counts: a correct kernel may need alignment.
+    const auto* died = std::get_if<Died>(&reply);
+    if (died != nullptr && died->against_guard_pages && died->cause != Death::guard_page) {
+      candidate.alignment =
+          candidate.alignment >= kLargestAlignment ? 0 : std::max(16, 2 * candidate.alignment);
+      continue;
+    }
+    Outcome outcome{.verdict = expect<Verdict>(std::move(reply), request.launch)};
+    if (outcome.verdict.finding == Finding::none) return outcome;
+    outcome.status = Status::fail;
+    outcome.kind = kind_of(outcome.verdict.finding);
+    outcome.buffer = request.launch.buffers.at(outcome.verdict.buffer);
+    outcome.message = describe_finding(trial, outcome.buffer, outcome.verdict);
+    return outcome;
+  }
+}
+
+Outcome Evaluator::evaluate(Candidate& candidate, const Trial& trial, const Rigor& rigor) {
+  try {
+    return check(candidate, trial, rigor);
+  } catch (const Setback& setback) {
+    return setback.outcome;
+  }
+}
+
+Outcome Evaluator::confirm(Candidate& candidate, const Trial& trial, const Rigor& rigor) {
+  Outcome first = evaluate(candidate, trial, rigor);
+  if (!is_failure(first.status) || candidate.alone || first.kind == "manifest") return first;
+  const BuildSpec spec{candidate.variant.kernel, macros_for(Binding(candidate.variant, trial.problem))};
+  if (rig_.builder().program(spec, worker_).alone()) return first;
+
+  Candidate batched = candidate;
+  candidate.alone = true;
+  Outcome alone;
+  for (int attempt = 0; attempt < kRetriesAlone && !is_failure(alone.status); ++attempt)
+    alone = evaluate(candidate, trial, rigor);
+  if (is_failure(alone.status)) return alone;
+  // The batch is to blame only if it fails in just the same way again; otherwise the kernel is erratic.
+  if (first.kind != "nondeterministic" && evaluate(batched, trial, rigor).message == first.message)
+    return alone;
+  if (first.status == Status::fail) first.kind = "nondeterministic";
+  first.message += "; other launches on the same inputs passed";
+  return first;
+}
+
+Outcome Evaluator::time(Candidate& candidate, const Trial& trial, Timing& timing) {
+  try {
+    const Stage stage{set_up(candidate, trial)};
+    expect<Done>(worker_.ask(stage), stage.launch);
+    const auto sample = [&] { return expect<Cost>(worker_.ask(Sample{}), stage.launch).value; };
+    timing.counted = rig_.device().emulated();
+    timing.threads = std::ssize(stage.launch.call.shares);
+    // A first call also counts the loader's work of binding symbols.
+    if (timing.counted) sample();
+    timing.samples = timing.counted ? Samples{sample()} : sample_times(sample);
+    timing.median = median(timing.samples);
+    return {};
+  } catch (const Setback& setback) {
+    return setback.outcome;
+  }
+}
+
+std::int64_t Evaluator::time_copy(std::int64_t bytes) {
+  try {
+    const auto sample = [&] { return expect<Cost>(worker_.ask(Copy{bytes}), {}).value; };
+    if (!rig_.device().emulated()) return median(sample_times(sample));
+    sample();
+    return sample();
+  } catch (const Setback& setback) {
+    throw DeviceError("cannot measure the copy rate: " + setback.outcome.message);
+  }
+}
+
+}  // namespace fuselab

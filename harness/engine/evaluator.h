@@ -1,0 +1,61 @@
+#pragma once
+
+#include "harness/engine/rig.h"
+#include "harness/results/result.h"
+
+namespace fuselab {
+
+// A variant on its way through the gate.
+struct Candidate {
+  Variant variant;
+  bool alone = false;
+  // What its buffers need against guard pages, as far as is known; 0 once no alignment has helped.
+  std::int32_t alignment = 1;
+  Assessment assessment{};
+};
+
+struct Rigor {
+  std::int32_t launches = 1;
+  bool guard_pages = false;
+  bool return_outputs = false;
+  std::int32_t patience = 1;
+};
+
+struct Outcome {
+  Status status = Status::pass;
+  std::string kind{};
+  std::string message{};
+  protocol::Verdict verdict{};
+  // The buffer that the verdict names.
+  Buffer buffer{};
+  // An argument did not fit its type: the manifest refuses a tensor of this size.
+  bool too_large = false;
+};
+
+// Evaluates one variant on one trial, in one worker. Everything that runs a kernel goes through here.
+class Evaluator {
+ public:
+  Evaluator(Rig& rig, std::size_t lane, Purpose purpose) : rig_(rig), worker_(rig.worker(lane, purpose)) {}
+
+  Rig& rig() const { return rig_; }
+  Outcome evaluate(Candidate& candidate, const Trial& trial, const Rigor& rigor);
+  // As evaluate, but a failure of a batch's build is put to the variant as built alone.
+  Outcome confirm(Candidate& candidate, const Trial& trial, const Rigor& rigor);
+  // Sets `timing` if the outcome is a pass; its share is left to the caller.
+  Outcome time(Candidate& candidate, const Trial& trial, Timing& timing);
+  // Nanoseconds, or instructions.
+  std::int64_t time_copy(std::int64_t bytes);
+
+ private:
+  // Builds and loads the program, and sends the tensors. Throws Setback.
+  Launch set_up(Candidate& candidate, const Trial& trial);
+  Outcome check(Candidate& candidate, const Trial& trial, const Rigor& rigor);
+  Outcome trouble(const protocol::Reply& reply, const Launch& launch) const;
+  template <typename Wanted>
+  Wanted expect(protocol::Reply reply, const Launch& launch) const;
+
+  Rig& rig_;
+  Worker& worker_;
+};
+
+}  // namespace fuselab

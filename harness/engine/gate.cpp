@@ -1,0 +1,174 @@
+#include "harness/engine/gate.h"
+
+#include "harness/check/exhaustive.h"
+#include "harness/engine/diagnosis.h"
+#include "harness/support/parallel.h"
+
+namespace fuselab {
+namespace {
+
+// Oclgrind interprets every instruction of every work-item.
+constexpr double kMostSanitizedWork = 2500;
+constexpr std::int32_t kHugePatience = 30;
+
+void add_builds(const Subject& subject, std::set<BuildSpec>& builds) {
+  for (const Candidate* candidate : subject.candidates) {
+    builds.insert({candidate->variant.kernel, macros_for(Binding(candidate->variant, subject.problem)),
+                   candidate->alone});
+  }
+}
+
+Recipe recipe_for(const Evaluator& evaluator, const Subject& subject) {
+  return {subject.kind, subject.allowances, evaluator.rig().options().seed};
+}
+
+// The first of the family's cases that the candidate's kernel claims.
+const Case& claimed_case(const ProbeTask& task) {
+  const auto found = std::ranges::find_if(
+      task.cases, [&](const Case* c) { return !unsupported_field(task.kernel(), Problem(*c)); });
+  return found != task.cases.end() ? **found : *task.cases.front();
+}
+
+std::string try_huge_tensor(Evaluator& evaluator, Candidate& candidate, const Case& c) {
+  const std::optional<HugeProblem> huge = huge_problem(c, candidate.variant);
+  if (!huge) return "left out: the manifest does not claim it";
+  const protocol::DeviceInfo& device = evaluator.rig().device().info;
+  const auto bytes = static_cast<double>(huge->whole.bytes());
+  if (2.5 * bytes > physical_memory_bytes() ||
+      (device.type != protocol::DeviceType::cpu && 1.25 * bytes > static_cast<double>(device.memory_bytes))) {
+    return "left out: there is not enough memory";
+  }
+  Trial trial = make_trial(huge->period, {InputKind::ordinary, candidate.variant.kernel->allowances,
+                                          evaluator.rig().options().seed});
+  trial.problem = huge->whole;
+  trial.kind.reset();
+  trial.label = "a tensor of over 2 GiB";
+  Outcome outcome;
+  if (judge(evaluator, candidate, trial, {.patience = kHugePatience}, &outcome))
+    return candidate.assessment.passing() ? "passed" : "failed";
+  return (outcome.too_large ? "refused: " : "left out: ") + outcome.message;
+}
+
+}  // namespace
+
+std::vector<ProbeEntry> ProbeTask::probes() const {
+  std::vector<Variant> variants;
+  variants.reserve(candidates.size());
+  for (const Candidate* candidate : candidates) variants.push_back(candidate->variant);
+  return list_probes(kernel(), cases, variants);
+}
+
+void collect_builds(const ProbeTask& task, std::set<BuildSpec>& builds) {
+  if (!macros_vary_with_probes(task.kernel())) return;
+  for (ProbeEntry& entry : task.probes()) {
+    for_each_subject(entry, task.candidates, Kinds::all,
+                     [&](const Subject& subject) { add_builds(subject, builds); });
+  }
+}
+
+void collect_builds(const Case& c, const Candidates& candidates, std::set<BuildSpec>& builds) {
+  for_each_subject(c, candidates, Kinds::all, false,
+                   [&](const Subject& subject) { add_builds(subject, builds); });
+}
+
+void mark_skipped(Candidate& candidate, std::string kind, std::string message) {
+  candidate.assessment.status = Status::skipped;
+  candidate.assessment.fault = Fault{std::move(kind), std::move(message)};
+}
+
+bool judge(Evaluator& evaluator, Candidate& candidate, const Trial& trial, const Rigor& rigor,
+           Outcome* outcome_out) {
+  Outcome outcome = evaluator.confirm(candidate, trial, rigor);
+  // A tensor too large for the kernel's own arguments is refused, which is no fault.
+  const bool ran = outcome.status != Status::skipped && !(outcome.too_large && rigor.patience > 1);
+  if (ran && is_failure(outcome.status)) {
+    candidate.assessment.status = outcome.status;
+    candidate.assessment.error.merge(outcome.verdict.error);
+    candidate.assessment.fault = diagnose(evaluator, candidate, trial, rigor, outcome);
+  }
+  if (outcome_out != nullptr) *outcome_out = std::move(outcome);
+  return ran;
+}
+
+Rigor rigor_for(const Subject& subject, bool is_first_kind) {
+  return {.launches = is_first_kind || !is_float(subject.problem.c.dtype) ? 2 : 1,
+          .guard_pages = is_first_kind};
+}
+
+void run_probes(Evaluator& evaluator, const ProbeTask& task) {
+  for (ProbeEntry& entry : task.probes()) {
+    std::set<const Candidate*> launched;
+    for_each_subject(entry, task.candidates, Kinds::all, [&](const Subject& subject) {
+      const Trial trial = make_trial(subject.problem, recipe_for(evaluator, subject));
+      for (Candidate* candidate : subject.candidates) {
+        const bool is_first = !launched.contains(candidate);
+        Rigor rigor = rigor_for(subject, is_first);
+        rigor.guard_pages &= !entry.large;
+        if (judge(evaluator, *candidate, trial, rigor) && launched.insert(candidate).second)
+          ++candidate->assessment.probes;
+      }
+    });
+  }
+}
+
+void run_sanitizer(Evaluator& evaluator, const ProbeTask& task) {
+  std::map<Candidate*, std::string> obstacles;
+  for (Candidate* candidate : task.candidates)
+    obstacles[candidate] = "no probe that it can launch is small enough";
+  if (const std::optional<std::string> feature = evaluator.rig().missing_feature(task.kernel())) {
+    for (auto& [candidate, obstacle] : obstacles) obstacle = "it lacks " + *feature;
+  } else {
+    for (ProbeEntry& entry : task.probes()) {
+      if (multiply_adds(entry.probe.wanted()->c) > kMostSanitizedWork) break;
+      for_each_subject(entry, task.candidates, Kinds::first, [&](const Subject& subject) {
+        Recipe recipe = recipe_for(evaluator, subject);
+        recipe.inputs_only = true;
+        const Trial trial = make_trial(subject.problem, recipe);
+        for (Candidate* candidate : subject.candidates) {
+          const Outcome outcome = evaluator.evaluate(*candidate, trial, {});
+          if (outcome.status == Status::pass) obstacles.erase(candidate);
+          if (outcome.status == Status::fail) {
+            candidate->assessment.status = Status::fail;
+            candidate->assessment.fault = Fault{outcome.kind, outcome.message, trial.problem.c, trial.label};
+          } else if (is_failure(outcome.status)) {
+            // The device itself has built and run it, so this is Oclgrind's limit, not the kernel's fault.
+            mark_skipped(*candidate, "sanitizer", "Oclgrind cannot run it: " + outcome.message);
+          }
+        }
+      });
+    }
+  }
+  for (Candidate* candidate : task.candidates) {
+    if (!candidate->assessment.passing()) continue;
+    if (obstacles.contains(candidate))
+      mark_skipped(*candidate, "sanitizer", "Oclgrind cannot run it: " + obstacles[candidate]);
+    candidate->assessment.extras["oclgrind"] = "passed";
+  }
+}
+
+void run_value_sweeps(Evaluator& evaluator, const ProbeTask& task) {
+  const Case& c = claimed_case(task);
+  for (const ValueSweep& sweep : value_sweeps(c, task.kernel())) {
+    ProbeEntry entry{sweep.probe(c), {}, false};
+    // Only the quantization differs from kind to kind.
+    for_each_subject(entry, task.candidates, is_quantized(c.dtype) ? Kinds::all : Kinds::first,
+                     [&](const Subject& subject) {
+                       const Trial trial = sweep.trial(subject.problem, recipe_for(evaluator, subject));
+                       for (Candidate* candidate : subject.candidates) {
+                         if (judge(evaluator, *candidate, trial, rigor_for(subject, false))) {
+                           candidate->assessment.extras["value_sweep"] =
+                               candidate->assessment.passing() ? "passed" : "failed";
+                         }
+                       }
+                     });
+  }
+}
+
+void run_huge_tensor(Evaluator& evaluator, const ProbeTask& task) {
+  for (Candidate* candidate : task.candidates) {
+    if (candidate->assessment.passing())
+      candidate->assessment.extras["over_2_gib"] = try_huge_tensor(evaluator, *candidate, claimed_case(task));
+  }
+}
+
+}  // namespace fuselab

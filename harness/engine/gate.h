@@ -1,0 +1,37 @@
+#pragma once
+
+#include "harness/engine/subjects.h"
+
+// The checks that a variant must pass. Each leaves its findings in the candidates' assessments, and
+// passes over candidates that have already failed.
+namespace fuselab {
+
+// The cases of one family, and candidates of one kernel.
+struct ProbeTask {
+  std::vector<const Case*> cases;
+  Candidates candidates;
+
+  const Manifest& kernel() const { return *candidates.front()->variant.kernel; }
+  std::vector<ProbeEntry> probes() const;
+};
+
+// Every build that the probes or the case will need, so that they can be made together.
+void collect_builds(const ProbeTask& task, std::set<BuildSpec>& builds);
+void collect_builds(const Case& c, const Candidates& candidates, std::set<BuildSpec>& builds);
+
+void run_probes(Evaluator& evaluator, const ProbeTask& task);
+// The evaluator's rig is Oclgrind's.
+void run_sanitizer(Evaluator& evaluator, const ProbeTask& task);
+void run_value_sweeps(Evaluator& evaluator, const ProbeTask& task);
+void run_huge_tensor(Evaluator& evaluator, const ProbeTask& task);
+
+// Evaluates the trial, and explains and records a failure. True if the variant ran.
+bool judge(Evaluator& evaluator, Candidate& candidate, const Trial& trial, const Rigor& rigor,
+           Outcome* outcome_out = nullptr);
+
+void mark_skipped(Candidate& candidate, std::string kind, std::string message);
+
+// Two launches show an integer that is right only by luck, and a result that varies.
+Rigor rigor_for(const Subject& subject, bool is_first_kind);
+
+}  // namespace fuselab

@@ -1,0 +1,1 @@
+fuselab_module(measure USES fuselab_support benchmark::benchmark)

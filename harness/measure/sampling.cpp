@@ -1,0 +1,68 @@
+#include "harness/measure/sampling.h"
+
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <cmath>
+
+namespace fuselab {
+namespace {
+
+constexpr int kWarmUps = 2;
+constexpr int kSamples = 15;
+constexpr int kSamplesOfSlowLaunches = 5;
+constexpr std::int64_t kSlowNanoseconds = 100'000'000;
+
+class Collector final : public benchmark::BenchmarkReporter {
+ public:
+  explicit Collector(Samples& samples) : samples_(samples) {}
+
+  bool ReportContext(const Context& /*context*/) override { return true; }
+
+  void ReportRuns(const std::vector<Run>& runs) override {
+    for (const Run& run : runs) {
+      if (run.run_type == Run::RT_Iteration)
+        samples_.push_back(std::llround(run.real_accumulated_time * 1e9));
+    }
+  }
+
+ private:
+  Samples& samples_;
+};
+
+}  // namespace
+
+Samples sample_times(const std::function<std::int64_t()>& measure) {
+  std::int64_t warm = 0;
+  for (int round = 0; round < kWarmUps; ++round) warm = measure();
+
+  std::exception_ptr failure;
+  const auto body = [&](benchmark::State& state) {
+    while (state.KeepRunning()) {
+      try {
+        state.SetIterationTime(failure ? 0 : static_cast<double>(measure()) * 1e-9);
+      } catch (...) {
+        failure = std::current_exception();
+      }
+    }
+  };
+  // One iteration a repetition: left to itself, the library would launch a short kernel 100,000 times.
+  benchmark::RegisterBenchmark("launch", body)
+      ->UseManualTime()
+      ->Iterations(1)
+      ->Repetitions(warm > kSlowNanoseconds ? kSamplesOfSlowLaunches : kSamples);
+  Samples samples;
+  Collector collector(samples);
+  benchmark::RunSpecifiedBenchmarks(&collector, "launch");
+  benchmark::ClearRegisteredBenchmarks();
+  if (failure) std::rethrow_exception(failure);
+  return samples;
+}
+
+std::int64_t median(Samples samples) {
+  const auto middle = samples.begin() + (std::ssize(samples) - 1) / 2;
+  std::ranges::nth_element(samples, middle);
+  return *middle;
+}
+
+}  // namespace fuselab

@@ -1,0 +1,1 @@
+fuselab_module(plan USES fuselab_config)

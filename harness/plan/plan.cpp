@@ -1,0 +1,157 @@
+#include "harness/plan/plan.h"
+
+#include <fmt/core.h>
+
+#include <regex>
+
+#include "harness/plan/launch_plan.h"
+#include "harness/plan/quantization_fit.h"
+#include "harness/support/parallel.h"
+
+namespace fuselab {
+namespace {
+
+using Lists = std::vector<const std::vector<double>*>;
+
+Lists parameter_lists(const Manifest& kernel, const std::vector<Parameter>& overrides) {
+  Lists lists;
+  for (const Parameter& parameter : kernel.parameters) {
+    const auto found = std::ranges::find(overrides, parameter.name, &Parameter::name);
+    lists.push_back(found == overrides.end() ? &parameter.values : &found->values);
+  }
+  return lists;
+}
+
+void require_memory(const ConfigEntry& entry, const Problem& problem) {
+  const double available = physical_memory_bytes();
+  if (problem.working_bytes() <= available) return;
+  throw InputError(
+      fmt::format("{}.shape: {} has {} bytes of tensors, and checking them needs {:.1f} GiB of memory; the "
+                  "limit is this machine's {:.1f} GiB",
+                  entry.place, case_id(problem.c), problem.bytes(), problem.working_bytes() / 0x1p30,
+                  available / 0x1p30));
+}
+
+void require_within_limits(const std::vector<Config>& configs) {
+  double total = 0;
+  for (const Config& config : configs) {
+    for (const ConfigEntry& entry : config.entries) {
+      for (const Case& c : entry.cases) {
+        const Problem problem(c);
+        require_memory(entry, problem);
+        for (const auto& kernel : config.kernels) {
+          if (unsupported_field(*kernel, problem)) continue;
+          for (const std::vector<Parameter>& overrides : entry.parameters) {
+            const Lists lists = parameter_lists(*kernel, overrides);
+            total += std::accumulate(lists.begin(), lists.end(), 1.0, [](double count, auto* list) {
+              return count * static_cast<double>(list->size());
+            });
+          }
+        }
+      }
+    }
+    if (total > kMostVariants) {
+      throw InputError(fmt::format("{}: $.cases: the lists expand to {:.0f} variants; the limit is {:.0f}",
+                                   config.path.string(), total, kMostVariants));
+    }
+  }
+}
+
+class CasePlanner {
+ public:
+  explicit CasePlanner(PlannedCase& planned)
+      : planned_(planned), problem_(planned.c), known_(planned.variants.begin(), planned.variants.end()) {
+    for (const InputKind kind : input_kinds(planned.c.dtype)) fits_.emplace_back(planned.c, kind);
+  }
+
+  void add(const Manifest& kernel, const Lists& lists) {
+    if (const std::optional<std::string> field = unsupported_field(kernel, problem_)) {
+      planned_.exclusions.push_back(fmt::format("{} does not support this {}", kernel.name, *field));
+      return;
+    }
+    Shape sizes;
+    for (const auto* list : lists) sizes.push_back(std::ssize(*list));
+    std::string broken;
+    bool any = false;
+    for (std::int64_t point = 0; point < element_count(sizes); ++point) {
+      Variant variant{&kernel, {}};
+      for (const std::int64_t position : coordinates_of(point, sizes))
+        variant.values.push_back((*lists[variant.values.size()])[position]);
+      if (!admit(variant, broken)) continue;
+      any = true;
+      if (known_.insert(variant).second) planned_.variants.push_back(std::move(variant));
+    }
+    if (!any) planned_.exclusions.push_back(fmt::format("{} requires {}", kernel.name, broken));
+  }
+
+ private:
+  bool admit(const Variant& variant, std::string& broken) {
+    if (const Expression* requirement = Binding(variant, problem_).broken_requirement(true)) {
+      broken = requirement->text();
+      return false;
+    }
+    for (QuantizationFit& fit : fits_) {
+      const Problem* fitted = fit.for_variant(variant);
+      if (fitted == nullptr) continue;
+      try {
+        plan_launch(Binding(variant, *fitted));
+      } catch (const NotLaunchable&) {
+        // It gets a result that says so.
+        return true;
+      }
+      return true;
+    }
+    broken = "another quantization; state one that meets its `requires`";
+    return false;
+  }
+
+  PlannedCase& planned_;
+  Problem problem_;
+  std::set<Variant> known_;
+  std::deque<QuantizationFit> fits_;
+};
+
+void apply_filter(std::vector<PlannedCase>& plan, const std::string& filter) {
+  if (filter.empty()) return;
+  try {
+    const std::regex pattern(filter);
+    for (PlannedCase& planned : plan) {
+      // An id that is pasted whole works too, though its brackets mean something else in a pattern.
+      const auto selects = [&](const std::string& id) {
+        return id.find(filter) != std::string::npos || std::regex_search(id, pattern);
+      };
+      const bool had_variants = !planned.variants.empty();
+      std::erase_if(planned.variants,
+                    [&](const Variant& variant) { return !selects(planned.id + "/" + variant_id(variant)); });
+      planned.filtered_out = planned.variants.empty() && (had_variants || !selects(planned.id));
+    }
+  } catch (const std::regex_error& error) {
+    throw InputError(fmt::format("--filter: '{}' is not a regular expression: {}", filter, error.what()));
+  }
+}
+
+}  // namespace
+
+std::vector<PlannedCase> make_plan(const std::vector<Config>& configs, const std::string& filter) {
+  require_within_limits(configs);
+  std::vector<PlannedCase> plan;
+  std::map<std::string, std::size_t> position_of;
+  for (const Config& config : configs) {
+    for (const ConfigEntry& entry : config.entries) {
+      for (const Case& c : entry.cases) {
+        const auto [position, is_new] = position_of.try_emplace(case_id(c), plan.size());
+        if (is_new) plan.push_back({c, position->first, {}, false, {}});
+        CasePlanner planner(plan[position->second]);
+        for (const auto& kernel : config.kernels) {
+          if (kernel->op != c.op) continue;
+          for (const std::vector<Parameter>& overrides : entry.parameters)
+            planner.add(*kernel, parameter_lists(*kernel, overrides));
+        }
+      }
+    }
+  }
+  apply_filter(plan, filter);
+  return plan;
+}
+
+}  // namespace fuselab

@@ -1,0 +1,1 @@
+fuselab_module(protocol USES fuselab_tensor)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "harness/results/result.h"
+
+namespace fuselab {
+
+struct KnownFailure {
+  // In both, * stands for any text, and everything else for itself.
+  std::string id;
+  std::string device = "*";
+  std::string reason;
+
+  bool covers(const Result& result) const;
+};
+
+std::vector<KnownFailure> read_known_failures(const JsonNode& root);
+
+}  // namespace fuselab

@@ -1,0 +1,1 @@
+fuselab_module(support USES fuselab_tensor fmt::fmt PkgConfig::xxhash Threads::Threads)

@@ -1,0 +1,79 @@
+#include "harness/support/files.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <memory>
+
+#include "harness/support/errors.h"
+
+namespace fuselab {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Close {
+  void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, Close>;
+
+InputError file_error(const Path& path, std::string_view doing, int number = errno) {
+  return InputError{
+      fmt::format("{}: cannot {}: {}", path.string(), doing, std::generic_category().message(number))};
+}
+
+bool write_whole(const Path& path, std::string_view content, bool durable) {
+  const File file(std::fopen(path.c_str(), "wbe"));
+  return file && std::fwrite(content.data(), 1, content.size(), file.get()) == content.size() &&
+         std::fflush(file.get()) == 0 && (!durable || fsync(fileno(file.get())) == 0);
+}
+
+}  // namespace
+
+std::string read_file(const Path& path, std::uintmax_t most_bytes) {
+  const File file(std::fopen(path.c_str(), "rbe"));
+  if (!file) throw file_error(path, "read it");
+  std::string content;
+  std::array<char, 1 << 16> block{};
+  while (const std::size_t length = std::fread(block.data(), 1, block.size(), file.get())) {
+    content.append(block.data(), length);
+    if (content.size() > most_bytes)
+      throw InputError(
+          fmt::format("{}: is past the limit of {} MiB for such a file", path.string(), most_bytes >> 20U));
+  }
+  if (std::ferror(file.get()) != 0) throw file_error(path, "read it");
+  return content;
+}
+
+void write_file(const Path& path, std::string_view content, bool durable) {
+  std::error_code ignored;
+  // A device or a pipe, such as /dev/stdout, must not be replaced by a file.
+  if (fs::is_other(path, ignored)) {
+    if (!write_whole(path, content, false)) throw file_error(path, "write it");
+    return;
+  }
+  const Path target = fs::is_symlink(path, ignored) ? fs::weakly_canonical(path) : path;
+  fs::create_directories(target.parent_path(), ignored);
+  static std::atomic<int> serial = 0;
+  const Path temporary = target.parent_path() / fmt::format(".fuselab-{}-{}.tmp", getpid(), serial++);
+  if (write_whole(temporary, content, durable) && std::rename(temporary.c_str(), target.c_str()) == 0) return;
+  const int cause = errno;
+  fs::remove(temporary, ignored);
+  throw file_error(path, "write it", cause);
+}
+
+Path program_folder() { return fs::read_symlink("/proc/self/exe").parent_path(); }
+
+TemporaryFolder::TemporaryFolder(const Path& parent) {
+  std::string name = parent / "fuselab-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) throw file_error(parent, "make a folder in it");
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+}  // namespace fuselab

@@ -1,0 +1,100 @@
+#include <cstdio>
+
+#include "harness/worker/bench.h"
+#include "harness/worker/supervisor.h"
+
+namespace fuselab::worker {
+namespace {
+
+using namespace protocol;
+
+class Server {
+ public:
+  Reply answer(Request& request) {
+    const auto* check = std::get_if<Check>(&request);
+    status().timeout_ns =
+        static_cast<std::int64_t>(hello_.timeout_seconds * 1e9) * (check != nullptr ? check->patience : 1);
+    status().against_guard_pages = false;
+    return std::visit(*this, request);
+  }
+
+  Reply operator()(const Hello& hello) {
+    if (hello.version != kVersion) {
+      return Refused{protocol::Refusal::device_error, "the worker speaks protocol " +
+                                                          std::to_string(kVersion) + ", and the driver " +
+                                                          std::to_string(hello.version)};
+    }
+    hello_ = hello;
+    return Devices{hello.backend == Backend::opencl ? list_opencl_devices() : list_neon_devices()};
+  }
+
+  Reply operator()(const Open& open) {
+    device_ = hello_.backend == Backend::opencl ? open_opencl_device(open.index)
+                                                : open_neon_device(hello_.counts_instructions);
+    bench_ = std::make_unique<Bench>(*device_);
+    return Done{};
+  }
+
+  Reply operator()(const Build& build) {
+    const Watched watched;
+    return device_->build(build);
+  }
+
+  Reply operator()(const Load& load) {
+    const Watched watched;
+    device_->load(load);
+    return Done{};
+  }
+
+  Reply operator()(Tensors& tensors) {
+    bench_->keep(std::move(tensors));
+    return Done{};
+  }
+
+  Reply operator()(const Check& check) { return bench_->check(check); }
+
+  Reply operator()(Stage& stage) {
+    bench_->stage(std::move(stage.launch));
+    return Done{};
+  }
+
+  Reply operator()(const Sample& /*sample*/) { return Cost{bench_->sample()}; }
+  Reply operator()(const Copy& copy) { return Cost{device_->measure_copy(copy.bytes)}; }
+
+ private:
+  Hello hello_;
+  std::unique_ptr<Device> device_;
+  std::unique_ptr<Bench> bench_;
+};
+
+[[noreturn]] void serve() {
+  const Channel channel;
+  supervise(channel);
+  Server server;
+  while (true) {
+    Reply reply;
+    try {
+      Request request = channel.receive();
+      reply = server.answer(request);
+    } catch (const Refusal& refusal) {
+      reply = Refused{refusal.reason(), refusal.what()};
+    } catch (const std::exception& error) {
+      reply = Refused{protocol::Refusal::device_error, error.what()};
+    }
+    // What a kernel printed belongs to this request.
+    std::fflush(nullptr);
+    channel.send(reply);
+  }
+}
+
+}  // namespace
+}  // namespace fuselab::worker
+
+int main() {
+  try {
+    fuselab::worker::serve();
+  } catch (const std::exception& error) {
+    std::fputs(error.what(), stderr);
+  }
+  return 1;
+}

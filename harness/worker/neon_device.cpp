@@ -1,0 +1,179 @@
+#include <dlfcn.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cfenv>
+#include <fstream>
+#include <functional>
+#include <map>
+#include <thread>
+
+#include "harness/worker/arena.h"
+#include "harness/worker/neon_call.h"
+#include "harness/worker/qemu_plugin/markers.h"
+#include "harness/worker/supervisor.h"
+
+namespace fuselab::worker {
+namespace {
+
+#if defined(__aarch64__)
+constexpr bool kIsAArch64 = true;
+#else
+constexpr bool kIsAArch64 = false;
+#endif
+
+using Task = std::function<void()>;
+
+void do_nothing() {}
+
+// Starts all tasks at the same moment, each on its own thread, and gives the time until the last ends.
+std::int64_t run_together(const std::vector<Task>& tasks) {
+  if (tasks.empty()) return 0;
+  std::atomic<std::size_t> waiting = tasks.size();
+  std::vector<std::int64_t> starts(tasks.size());
+  std::vector<std::int64_t> ends(tasks.size());
+  const auto share = [&](std::size_t index) {
+    for (--waiting; waiting > 0;) std::this_thread::yield();
+    starts[index] = monotonic_ns();
+    tasks[index]();
+    ends[index] = monotonic_ns();
+  };
+  {
+    std::vector<std::jthread> threads;
+    for (std::size_t index = 1; index < tasks.size(); ++index) threads.emplace_back(share, index);
+    share(0);
+  }
+  return std::ranges::max(ends) - std::ranges::min(starts);
+}
+
+class NeonDevice final : public Device {
+ public:
+  explicit NeonDevice(bool counts_instructions) : counts_instructions_(counts_instructions) {
+    if (counts_instructions && pipe(counts_.data()) != 0)
+      throw std::runtime_error("cannot make a pipe for instruction counts");
+  }
+
+  Memory memory() const override { return Memory::host; }
+
+  protocol::Built build(const protocol::Build& /*request*/) override {
+    throw std::logic_error("the driver compiles NEON kernels");
+  }
+
+  void load(const protocol::Load& request) override {
+    // The descriptor stays open: the loader tells libraries apart by their path.
+    const int file = memfd_create("kernel", MFD_CLOEXEC);
+    if (file < 0 || write(file, request.binary.data(), request.binary.size()) != std::ssize(request.binary)) {
+      throw std::runtime_error("cannot hold a kernel's shared object in memory");
+    }
+    void* library = dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (library == nullptr) throw Refusal(protocol::Refusal::build_failed, dlerror());
+    libraries_[request.program] = library;
+    // A library built with -ffast-math switches subnormals off as it loads.
+    std::fesetenv(FE_DFL_ENV);
+  }
+
+  void bind(const std::vector<Placed>& buffers) override { buffers_ = buffers; }
+
+  void run(const std::string& program, const Call& call) override {
+    run_together(tasks(program, call));
+    std::fesetenv(FE_DFL_ENV);
+  }
+
+  std::int64_t measure(const std::string& program, const Call& call) override {
+    const Task overhead = NeonCall(reinterpret_cast<void*>(&do_nothing), {}, {});
+    const std::int64_t result = cost(tasks(program, call), buffers_, overhead);
+    std::fesetenv(FE_DFL_ENV);
+    return result;
+  }
+
+  std::int64_t measure_copy(std::int64_t bytes) override {
+    copied_.resize(2 * bytes, std::byte{1});
+    const std::int64_t threads = counts_instructions_ ? 1 : std::max(1U, std::thread::hardware_concurrency());
+    std::vector<Task> copies;
+    for (std::int64_t thread = 0; thread < threads; ++thread) {
+      std::byte* from = copied_.data() + bytes * thread / threads;
+      const std::int64_t length = bytes * (thread + 1) / threads - bytes * thread / threads;
+      copies.emplace_back([=] { std::memcpy(from + bytes, from, length); });
+    }
+    return cost(copies, {{copied_.data(), 2 * bytes}}, do_nothing);
+  }
+
+ private:
+  std::vector<Task> tasks(const std::string& program, const Call& call) const {
+    void* function = dlsym(libraries_.at(program), call.entry.c_str());
+    if (function == nullptr) {
+      throw Refusal(protocol::Refusal::build_failed,
+                    "the source defines no global extern \"C\" function " + call.entry);
+    }
+    std::vector<Task> all;
+    all.reserve(call.shares.size());
+    for (const std::vector<Argument>& share : call.shares)
+      all.emplace_back(NeonCall(function, share, buffers_));
+    return all;
+  }
+
+  // Not inlined, so that the code around the task is the same for the kernel and for the overhead.
+  [[gnu::noinline]] std::int64_t count(const Task& task) const {
+    syscall(kStartCounting);
+    task();
+    syscall(kStopCounting, counts_[1]);
+    std::int64_t instructions = 0;
+    if (read(counts_[0], &instructions, sizeof instructions) != sizeof instructions) {
+      throw std::runtime_error("QEMU's plugin sent no count");
+    }
+    return instructions;
+  }
+
+  std::int64_t cost(const std::vector<Task>& tasks, const std::vector<Placed>& memory,
+                    const Task& overhead) const {
+    if (!counts_instructions_) {
+      for (const Placed& buffer : memory) evict_from_caches(buffer.data, buffer.bytes);
+      return run_together(tasks);
+    }
+    // The overhead includes the one instruction that any function needs to return.
+    const std::int64_t around = count(overhead) - 1;
+    std::int64_t total = 0;
+    for (const Task& task : tasks) total += count(task) - around;
+    return total;
+  }
+
+  bool counts_instructions_;
+  std::array<int, 2> counts_{};
+  std::map<std::string, void*> libraries_;
+  std::vector<Placed> buffers_;
+  Bytes copied_;
+};
+
+// The implementer and the part number name a core's design.
+std::string core_model() {
+  std::string model = "AArch64";
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line) && !line.empty();) {
+    if (line.starts_with("CPU implementer") || line.starts_with("CPU part"))
+      model += line.substr(line.find(':') + 1);
+  }
+  return model;
+}
+
+}  // namespace
+
+std::vector<protocol::DeviceInfo> list_neon_devices() {
+  if (!kIsAArch64) return {};
+  constexpr unsigned long kHalfArithmetic = 1UL << 10U;
+  constexpr unsigned long kDotProduct = 1UL << 20U;
+  const std::int64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  protocol::DeviceInfo info{
+      core_model(), "Linux", "", protocol::DeviceType::cpu, std::thread::hardware_concurrency(),
+      memory,       memory,  {}};
+  if ((getauxval(AT_HWCAP) & kHalfArithmetic) != 0) info.features.emplace_back("fp16");
+  if ((getauxval(AT_HWCAP) & kDotProduct) != 0) info.features.emplace_back("dotprod");
+  return {info};
+}
+
+std::unique_ptr<Device> open_neon_device(bool counts_instructions) {
+  if (!kIsAArch64) throw std::runtime_error("this worker is not built for AArch64");
+  return std::make_unique<NeonDevice>(counts_instructions);
+}
+
+}  // namespace fuselab::worker

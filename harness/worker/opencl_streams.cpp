@@ -1,0 +1,73 @@
+#include "harness/worker/opencl_streams.h"
+
+namespace fuselab::worker {
+namespace {
+
+// The sweep only reads, so it leaves no dirty lines for the timed kernel to write back.
+constexpr const char* kSource = R"(
+kernel void sweep(global uint4* data) {
+  const uint4 value = data[get_global_id(0)];
+  if (value.x + value.y + value.z + value.w == 1) data[0] = value;
+}
+kernel void copy16(global const uint4* from, global uint4* to) { to[get_global_id(0)] = from[get_global_id(0)]; }
+kernel void copy32(global const uint8* from, global uint8* to) { to[get_global_id(0)] = from[get_global_id(0)]; }
+kernel void copy64(global const uint16* from, global uint16* to) { to[get_global_id(0)] = from[get_global_id(0)]; }
+)";
+
+// NVIDIA's driver reports its small first-level caches, so the size also follows the memory's.
+std::int64_t bytes_beyond_caches(cl_device_id device) {
+  const auto reported = device_info<cl_long>(device, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE);
+  const auto memory = device_info<cl_long>(device, CL_DEVICE_GLOBAL_MEM_SIZE);
+  const std::int64_t wanted =
+      std::max<std::int64_t>(2 * reported, std::clamp<std::int64_t>(memory / 64, 32 << 20, 512 << 20));
+  return std::min<std::int64_t>(wanted, device_info<cl_long>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE)) >>
+         20 << 20;
+}
+
+void set_buffer(cl_kernel kernel, cl_uint index, cl_mem buffer) {
+  check(FUSELAB_CL(clSetKernelArg)(kernel, index, sizeof(cl_mem), &buffer), "setting an argument");
+}
+
+}  // namespace
+
+OpenClStreams::OpenClStreams(const Queue& queue)
+    : queue_(queue),
+      program_(queue, kSource, ""),
+      flush_bytes_(bytes_beyond_caches(queue.device)),
+      flushed_(filled(flush_bytes_)) {}
+
+// Untouched pages are all one page of zeros, which would stay in the cache.
+Owned<cl_mem> OpenClStreams::filled(std::int64_t bytes) const {
+  Owned<cl_mem> buffer = queue_.allocate(bytes);
+  const cl_uint word = 0x3f9d70a4;
+  check(FUSELAB_CL(clEnqueueFillBuffer)(queue_.commands.get(), buffer.get(), &word, sizeof word, 0, bytes, 0,
+                                        nullptr, nullptr),
+        "filling a buffer");
+  return buffer;
+}
+
+void OpenClStreams::flush_caches() {
+  set_buffer(program_.kernel("sweep"), 0, flushed_.get());
+  queue_.enqueue(program_.kernel("sweep"), {flush_bytes_ / 16}, {});
+}
+
+std::int64_t OpenClStreams::measure_copy(std::int64_t bytes) {
+  const Owned<cl_mem> from = filled(bytes);
+  const Owned<cl_mem> to = filled(bytes);
+  flush_caches();
+  cl_event event = nullptr;
+  check(FUSELAB_CL(clEnqueueCopyBuffer)(queue_.commands.get(), from.get(), to.get(), 0, 0, bytes, 0, nullptr,
+                                        &event),
+        "copying a buffer");
+  std::int64_t best = queue_.finish(Owned<cl_event>(event));
+  for (const std::int64_t width : {16, 32, 64}) {
+    cl_kernel kernel = program_.kernel("copy" + std::to_string(width));
+    set_buffer(kernel, 0, from.get());
+    set_buffer(kernel, 1, to.get());
+    flush_caches();
+    best = std::min(best, queue_.finish(queue_.enqueue(kernel, {bytes / width}, {})));
+  }
+  return best;
+}
+
+}  // namespace fuselab::worker
