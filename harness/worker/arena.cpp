@@ -13,9 +13,10 @@ namespace fuselab::worker {
 namespace {
 
 // Far more than a page, so that a stray row lands in it too. It costs address space only.
-constexpr std::int64_t kFenceBytes = 32LL << 20;
+constexpr std::int64_t kFenceBytes = 8LL << 20;
 // A multiple of every page size that Linux has on these processors.
 constexpr std::int64_t kGranule = 64LL << 10;
+constexpr std::int64_t kLeastCapacity = 1LL << 20;
 constexpr std::int64_t kUsualAlignment = 256;
 constexpr std::int64_t kCacheLine = 64;
 
@@ -45,10 +46,10 @@ void Arena::release() {
 }
 
 void Arena::reserve(std::int64_t bytes) {
-  const bool far_too_large = capacity_ > kFenceBytes && capacity_ > 8 * bytes;
+  const bool far_too_large = capacity_ > 8 * kFenceBytes && capacity_ > 8 * bytes;
   if (mapping_ != nullptr && bytes <= capacity_ && !far_too_large) return;
   release();
-  const std::int64_t capacity = round_up(std::max(bytes, kGranule), kGranule);
+  const std::int64_t capacity = round_up(std::max(bytes, kLeastCapacity), kGranule);
   void* mapping = mmap(nullptr, capacity + 2 * kFenceBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping != MAP_FAILED) {
     mapping_ = static_cast<std::byte*>(mapping);

@@ -3,16 +3,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <cfenv>
 #include <fstream>
-#include <functional>
 #include <map>
 #include <thread>
 
 #include "harness/worker/arena.h"
+#include "harness/worker/crew.h"
 #include "harness/worker/neon_call.h"
 #include "harness/worker/qemu_plugin/markers.h"
-#include "harness/worker/supervisor.h"
 
 namespace fuselab::worker {
 namespace {
@@ -23,29 +21,7 @@ constexpr bool kIsAArch64 = true;
 constexpr bool kIsAArch64 = false;
 #endif
 
-using Task = std::function<void()>;
-
 void do_nothing() {}
-
-// Starts all tasks at the same moment, each on its own thread, and gives the time until the last ends.
-std::int64_t run_together(const std::vector<Task>& tasks) {
-  if (tasks.empty()) return 0;
-  std::atomic<std::size_t> waiting = tasks.size();
-  std::vector<std::int64_t> starts(tasks.size());
-  std::vector<std::int64_t> ends(tasks.size());
-  const auto share = [&](std::size_t index) {
-    for (--waiting; waiting > 0;) std::this_thread::yield();
-    starts[index] = monotonic_ns();
-    tasks[index]();
-    ends[index] = monotonic_ns();
-  };
-  {
-    std::vector<std::jthread> threads;
-    for (std::size_t index = 1; index < tasks.size(); ++index) threads.emplace_back(share, index);
-    share(0);
-  }
-  return std::ranges::max(ends) - std::ranges::min(starts);
-}
 
 class NeonDevice final : public Device {
  public:
@@ -69,22 +45,17 @@ class NeonDevice final : public Device {
     void* library = dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_NOW | RTLD_LOCAL);
     if (library == nullptr) throw Refusal(protocol::Refusal::build_failed, dlerror());
     libraries_[request.program] = library;
-    // A library built with -ffast-math switches subnormals off as it loads.
-    std::fesetenv(FE_DFL_ENV);
   }
 
   void bind(const std::vector<Placed>& buffers) override { buffers_ = buffers; }
 
   void run(const std::string& program, const Call& call) override {
-    run_together(tasks(program, call));
-    std::fesetenv(FE_DFL_ENV);
+    crew_.run(tasks(program, call));
   }
 
   std::int64_t measure(const std::string& program, const Call& call) override {
     const Task overhead = NeonCall(reinterpret_cast<void*>(&do_nothing), {}, {});
-    const std::int64_t result = cost(tasks(program, call), buffers_, overhead);
-    std::fesetenv(FE_DFL_ENV);
-    return result;
+    return cost(tasks(program, call), buffers_, overhead);
   }
 
   std::int64_t measure_copy(std::int64_t bytes) override {
@@ -126,10 +97,10 @@ class NeonDevice final : public Device {
   }
 
   std::int64_t cost(const std::vector<Task>& tasks, const std::vector<Placed>& memory,
-                    const Task& overhead) const {
+                    const Task& overhead) {
     if (!counts_instructions_) {
       for (const Placed& buffer : memory) evict_from_caches(buffer.data, buffer.bytes);
-      return run_together(tasks);
+      return crew_.run(tasks);
     }
     // The overhead includes the one instruction that any function needs to return.
     const std::int64_t around = count(overhead) - 1;
@@ -143,6 +114,7 @@ class NeonDevice final : public Device {
   std::map<std::string, void*> libraries_;
   std::vector<Placed> buffers_;
   Bytes copied_;
+  Crew crew_;
 };
 
 // The implementer and the part number name a core's design.

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <semaphore.h>
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <vector>
+
+namespace fuselab::worker {
+
+using Task = std::function<void()>;
+
+// Threads that stay for the life of the process: starting one costs QEMU a millisecond.
+class Crew {
+ public:
+  // Starts all tasks at the same moment, each on its own thread, and gives the nanoseconds until the last ends.
+  std::int64_t run(const std::vector<Task>& tasks);
+
+ private:
+  struct Member {
+    Member() {
+      sem_init(&called, 0, 0);
+      sem_init(&done, 0, 0);
+    }
+
+    // Not std::binary_semaphore, which can miss a wake-up in GCC 12's library.
+    sem_t called{};
+    sem_t done{};
+    const Task* task = nullptr;
+    std::int64_t start = 0;
+    std::int64_t end = 0;
+  };
+
+  void perform(Member& member);
+
+  // The first is the calling thread.
+  std::deque<Member> members_;
+  std::atomic<std::size_t> waiting_ = 0;
+};
+
+}  // namespace fuselab::worker
