@@ -1,0 +1,89 @@
+// The operands of a matrix product: how they are packed and loaded, and the types that they are summed in.
+// A term is an element ready to multiply: less its zero point, and widened. A quad is four in a row.
+#pragma once
+
+#include "storage_cl.h"
+
+#define IS_QUANTIZED (STORED_BYTES == 1)
+
+#if IS_QUANTIZED
+#define TERM_TYPE int
+#define TOTAL_TYPE int
+#elif NATIVE_HALF
+#define TERM_TYPE half
+#define TOTAL_TYPE float
+#else
+#define TERM_TYPE float
+#define TOTAL_TYPE float
+#endif
+
+typedef EXPANDED(JOIN, STORED_TYPE, 4) stored4;
+typedef EXPANDED(JOIN, TERM_TYPE, 4) term4;
+typedef VECTOR(TERM_TYPE) termv;
+typedef VECTOR(TOTAL_TYPE) totalv;
+
+static inline term4 to_term4(stored4 value, int zero_point) {
+#if IS_QUANTIZED
+  return convert_int4(value) - zero_point;
+#elif NATIVE_HALF
+  return as_half4(value);
+#elif STORED_IS_HALF
+  return vload_half4(0, (const private half*)&value);
+#else
+  return value;
+#endif
+}
+
+static inline termv to_termv(storedv value, int zero_point) {
+#if IS_QUANTIZED
+  return CONVERT(int, value) - zero_point;
+#else
+  return to_reals(value);
+#endif
+}
+
+static inline TERM_TYPE load_term(const global DATA_TYPE* address, int zero_point) {
+  return to_term4((stored4)(*(const global STORED_TYPE*)address), zero_point).x;
+}
+
+// Whether rows of `length` elements, `step` apart, can be read as aligned quads.
+static inline bool lies_in_quads(const global DATA_TYPE* tensor, int length, int step) {
+  return step == 1 && length % 4 == 0 && (size_t)tensor % sizeof(stored4) == 0;
+}
+
+static inline stored4 load_quad(const global DATA_TYPE* address) { return *(const global stored4*)address; }
+
+// Packed weights are whole vectors, so they are aligned.
+static inline storedv load_packed(const global DATA_TYPE* address) {
+  return unpack_words(load_words(address));
+}
+
+// Weights are packed as [panel][depth][panel_width], where a panel is a run of output channels. Along the
+// depth, each tap takes `tap_depth` places for its input channels. Places beyond the weights hold 0.
+// `sign_flip` is 128 to turn int8 weights into uint8, so that both operands have one type.
+#define PACK_PARAMETERS                                                                                    \
+  const global STORED_TYPE *weights, global STORED_TYPE *packed, int out_channels, int channels, int taps, \
+      int channels_last, int sign_flip, int panel_width, int tap_depth, int depth
+#define PACK_ARGUMENTS \
+  weights, packed, out_channels, channels, taps, channels_last, sign_flip, panel_width, tap_depth, depth
+
+// One work-item for each packed element.
+static inline void pack_weight(PACK_PARAMETERS) {
+  const long index = get_global_id(0);
+  const long line = index / panel_width;
+  const long panel = line / depth;
+  if (panel * panel_width >= out_channels) return;
+  const long out_channel = (panel - line) * panel_width + index;
+  const int place = line - panel * depth;
+  const int tap = place / tap_depth;
+  const int channel = place % tap_depth;
+  STORED_TYPE value = 0;
+  if (out_channel < out_channels && tap < taps && channel < channels) {
+    value = weights[out_channel * taps * channels +
+                    (channels_last ? tap * channels + channel : channel * taps + tap)];
+  }
+#if IS_QUANTIZED
+  value ^= sign_flip;
+#endif
+  packed[index] = value;
+}
