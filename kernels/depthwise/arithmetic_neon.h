@@ -2,6 +2,8 @@
 // numbers, or integers less their zero point. Padding is a term of 0 in both.
 #pragma once
 
+#include <type_traits>
+
 #include "activation_neon.h"
 #include "layer.h"
 #include "quantized_neon.h"
@@ -41,11 +43,32 @@ struct Sums {
   int32x4_t high;
 };
 
+// Rescale without its care for negative ties, which cannot show where the activation stops at 0.
+class RectifiedRescale {
+ public:
+  NEON_INLINE RectifiedRescale(int32x4_t multiplier, int32x4_t shift)
+      : multiplier_(multiplier),
+        left_(-vminq_s32(shift, vdupq_n_s32(0))),
+        negated_right_(-vminq_s32(shift + left_, vdupq_n_s32(32))) {}
+
+  NEON_INLINE int32x4_t operator()(int32x4_t accumulator) const {
+    return vrshlq_s32(vqrdmulhq_s32(vqshlq_s32(accumulator, left_), multiplier_), negated_right_);
+  }
+
+ private:
+  int32x4_t multiplier_;
+  int32x4_t left_;
+  int32x4_t negated_right_;
+};
+
+using Scaling = std::conditional_t<kActivation == Activation::relu || kActivation == Activation::brelu,
+                                   RectifiedRescale, Rescale>;
+
 // What a register of sums starts from, and how it is scaled.
 struct Channels {
   Sums bias;
-  Rescale low;
-  Rescale high;
+  Scaling low;
+  Scaling high;
 };
 
 NEON_INLINE Terms input_terms(const Layer& layer, Stored value) {
@@ -72,8 +95,8 @@ NEON_INLINE Channels load_channels(const Layer& layer, int64_t first, int64_t co
 
 NEON_INLINE Channels splat_channel(const Layer& layer, int64_t channel) {
   const int32x4_t bias = vdupq_n_s32(layer.bias != nullptr ? layer.bias[channel] : 0);
-  const Rescale rescale(vdupq_n_s32(layer.multipliers[channel]), vdupq_n_s32(layer.shifts[channel]));
-  return {{bias, bias}, rescale, rescale};
+  const Scaling scaling(vdupq_n_s32(layer.multipliers[channel]), vdupq_n_s32(layer.shifts[channel]));
+  return {{bias, bias}, scaling, scaling};
 }
 
 NEON_INLINE void store_sums(const Layer& layer, const Channels& channels, DATA_TYPE* address, Sums sums,

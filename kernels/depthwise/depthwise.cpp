@@ -7,9 +7,7 @@ extern "C" [[gnu::flatten]] void depthwise(LAYER_PARAMETERS, int multiplier, int
   for (int64_t index = begin; index < end; ++index) {
     if constexpr (IS_NCHW != 0) {
       const Plane plane(layer, index, multiplier);
-      for (int64_t y = 0; y < dst_h; ++y) {
-        for (int64_t x = 0; x < dst_w; x += VEC_SIZE) convolve_piece(layer, plane, y, x);
-      }
+      for (int64_t y = 0; y < dst_h; ++y) convolve_nchw_row(layer, plane, y);
     } else {
       convolve_nhwc_row(layer, multiplier, index / dst_h, index % dst_h);
     }

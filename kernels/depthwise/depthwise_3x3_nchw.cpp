@@ -3,8 +3,6 @@
 #include "window_nchw_neon.h"
 
 constexpr int kPatchRows = PATCH_EXTENT(TILE_H);
-// How far the loads of one row reach from the patch's left edge.
-constexpr int64_t kLoadedColumns = VEC_SIZE * STRIDE + 2;
 
 using TileSums = Sums[TILE_H][kRegistersPerPiece];
 
@@ -15,12 +13,12 @@ NEON_INLINE void add_patch(const Layer& layer, const Terms (&taps)[9], int64_t c
   uint32x4_t masks[kRegistersPerPiece * 3];
 #pragma GCC unroll 16
   for (int load = 0; kMasksColumns && load < kRegistersPerPiece * 3; ++load) {
-    masks[load] = column_mask(layer, left + load / 3 * kTermLanes * STRIDE + load % 3, STRIDE);
+    masks[load] = column_mask(layer, left + load % 3, load / 3, STRIDE);
   }
+  const DATA_TYPE* line = layer.src + corner;
 #pragma GCC unroll 32
-  for (int row = 0; row < kPatchRows; ++row) {
+  for (int row = 0; row < kPatchRows; ++row, line += layer.src_w) {
     if (!is_within(top + row, layer.src_h)) continue;
-    const DATA_TYPE* line = layer.src + (corner + row * layer.src_w);
 #pragma GCC unroll 16
     for (int load = 0; load < kRegistersPerPiece * 3; ++load) {
       const int index = load / 3;
@@ -41,7 +39,26 @@ NEON_INLINE void add_patch(const Layer& layer, const Terms (&taps)[9], int64_t c
 [[gnu::noinline]] static void convolve_rows_singly(const Layer& layer, int64_t plane_index, int64_t first_y,
                                                    int64_t x) {
   const Plane plane(layer, plane_index, 1);
-  for (int64_t y = first_y; y < first_y + TILE_H && y < layer.dst_h; ++y) convolve_piece(layer, plane, y, x);
+  for (int64_t y = first_y; y < first_y + TILE_H && y < layer.dst_h; ++y)
+    convolve_piece<kGathered>(layer, plane, y, x);
+}
+
+NEON_INLINE void store_tile(const Layer& layer, const Plane& plane, int64_t y, int64_t x,
+                            const TileSums& sums) {
+  if (y + TILE_H <= layer.dst_h && x + VEC_SIZE <= layer.dst_w) {
+    DATA_TYPE* outputs = plane.dst + y * layer.dst_w + x;
+#pragma GCC unroll 16
+    for (int row = 0; row < TILE_H; ++row, outputs += layer.dst_w) {
+#pragma GCC unroll 16
+      for (int index = 0; index < kRegistersPerPiece; ++index)
+        store_sums(layer, plane.channels, outputs + index * kTermLanes, sums[row][index]);
+    }
+    return;
+  }
+#pragma GCC unroll 16
+  for (int row = 0; row < TILE_H; ++row) {
+    if (y + row < layer.dst_h) store_piece(layer, plane, y + row, x, sums[row]);
+  }
 }
 
 NEON_INLINE void convolve_tile(const Layer& layer, const Plane& plane, const Terms (&taps)[9], int64_t y,
@@ -58,10 +75,7 @@ NEON_INLINE void convolve_tile(const Layer& layer, const Plane& plane, const Ter
   } else {
     add_patch<true>(layer, taps, corner, top, left, sums);
   }
-#pragma GCC unroll 16
-  for (int row = 0; row < TILE_H; ++row) {
-    if (y + row < layer.dst_h) store_piece(layer, plane, y + row, x, sums[row]);
-  }
+  store_tile(layer, plane, y, x, sums);
 }
 
 extern "C" void depthwise_3x3_nchw(LAYER_PARAMETERS, int64_t begin, int64_t end) {
@@ -72,13 +86,9 @@ extern "C" void depthwise_3x3_nchw(LAYER_PARAMETERS, int64_t begin, int64_t end)
 #pragma GCC unroll 9
     for (int tap = 0; tap < 9; ++tap) taps[tap] = weight_terms(layer, splat_stored(plane.weights[tap]));
     for (int64_t y = 0; y < dst_h; y += TILE_H) {
-      // The patch's first and last rows that exist, as offsets of their padded starts.
-      const int64_t top = y * STRIDE - pad_top;
-      const int64_t first = plane.src_offset + (top > 0 ? top : 0) * src_w - pad_left;
-      const int64_t last =
-          plane.src_offset + ((top + kPatchRows < src_h ? top + kPatchRows : src_h) - 1) * src_w - pad_left;
+      const Reach reach(layer, plane, y, TILE_H);
       for (int64_t x = 0; x < dst_w; x += VEC_SIZE) {
-        if (lies_in_input(layer, first + x * STRIDE, last + x * STRIDE + kLoadedColumns)) {
+        if (reach.stays_in_tensor(x * STRIDE)) {
           convolve_tile(layer, plane, taps, y, x);
         } else {
           // A copy, so that `layer` can stay in registers.

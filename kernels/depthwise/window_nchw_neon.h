@@ -5,6 +5,7 @@
 #pragma once
 
 #include "arithmetic_neon.h"
+#include "taps_neon.h"
 
 constexpr int kRegistersPerPiece = VEC_SIZE / kTermLanes;
 
@@ -20,10 +21,12 @@ NEON_INLINE Stored load_columns(const DATA_TYPE* address, int64_t stride) {
   return bits_as<Stored>(vuzp1q_u8(bits_as<uint8x16_t>(low), bits_as<uint8x16_t>(high)));
 }
 
-// Set in the lanes of Terms whose column lies in the row.
-NEON_INLINE uint32x4_t column_mask(const Layer& layer, int64_t first, int64_t stride) {
+// For register `index` of a piece that starts at `left`: set in the lanes whose column lies in the row.
+NEON_INLINE uint32x4_t column_mask(const Layer& layer, int64_t left, int index, int64_t stride) {
   const auto within = [&](uint32x4_t lanes) {
-    return vcltq_u32(vmlaq_n_u32(vdupq_n_u32(first), lanes, stride), vdupq_n_u32(layer.src_w));
+    const uint32x4_t offsets =
+        (lanes + static_cast<uint32_t>(index * kTermLanes)) * static_cast<uint32_t>(stride);
+    return vcltq_u32(vdupq_n_u32(left) + offsets, vdupq_n_u32(layer.src_w));
   };
   const uint32x4_t low = within(uint32x4_t{0, 1, 2, 3});
   if (kTermLanes == 4) return low;
@@ -44,10 +47,6 @@ NEON_INLINE Stored gather_columns(const Layer& layer, const DATA_TYPE* line, int
   return load_stored(lanes);
 }
 
-NEON_INLINE bool lies_in_input(const Layer& layer, int64_t begin, int64_t end) {
-  return begin >= 0 && end <= layer.batch * layer.src_c * layer.src_h * layer.src_w;
-}
-
 // One channel of one sample.
 struct Plane {
   // Of its first input, in elements.
@@ -63,6 +62,27 @@ struct Plane {
         channels(splat_channel(layer, index % layer.dst_c)) {}
 };
 
+// Where along `rows` rows of the output, from y on, whole loads are safe.
+class Reach {
+ public:
+  NEON_INLINE Reach(const Layer& layer, const Plane& plane, int64_t y, int64_t rows) {
+    const int64_t top = y * layer.stride_h - layer.pad_top;
+    const int64_t bottom = top + (rows - 1) * layer.stride_h + (layer.kernel_h - 1) * layer.dilation_h;
+    const int64_t origin = plane.src_offset - layer.pad_left;
+    const int64_t loaded_columns = VEC_SIZE * layer.stride_w + (layer.kernel_w - 1) * layer.dilation_w;
+    least_ = -(origin + (top > 0 ? top : 0) * layer.src_w);
+    most_ = layer.batch * layer.src_c * layer.src_h * layer.src_w - loaded_columns -
+            (origin + (bottom < layer.src_h ? bottom : layer.src_h - 1) * layer.src_w);
+  }
+
+  // For the piece that starts at this column of the padded input.
+  NEON_INLINE bool stays_in_tensor(int64_t column) const { return column >= least_ && column <= most_; }
+
+ private:
+  int64_t least_;
+  int64_t most_;
+};
+
 NEON_INLINE void store_piece(const Layer& layer, const Plane& plane, int64_t y, int64_t x,
                              const Sums (&sums)[kRegistersPerPiece]) {
 #pragma GCC unroll 16
@@ -74,34 +94,50 @@ NEON_INLINE void store_piece(const Layer& layer, const Plane& plane, int64_t y, 
   }
 }
 
+// In place of a stride of 1 or 2, for a piece whose inputs are gathered.
+constexpr int64_t kGathered = 0;
+
 // Up to VEC_SIZE outputs from column x on.
+template <int64_t kStride>
 NEON_INLINE void convolve_piece(const Layer& layer, const Plane& plane, int64_t y, int64_t x) {
-  const int64_t stride = layer.stride_w;
+  const int64_t top = y * layer.stride_h - layer.pad_top;
+  const TapRange rows(top, layer.kernel_h, layer.dilation_h, layer.src_h);
   Sums sums[kRegistersPerPiece];
 #pragma GCC unroll 16
   for (Sums& sum : sums) sum = plane.channels.bias;
   for (int64_t tap_x = 0; tap_x < layer.kernel_w; ++tap_x) {
-    const int64_t left = x * stride - layer.pad_left + tap_x * layer.dilation_w;
+    const int64_t left = x * layer.stride_w - layer.pad_left + tap_x * layer.dilation_w;
     uint32x4_t masks[kRegistersPerPiece];
 #pragma GCC unroll 16
     for (int index = 0; index < kRegistersPerPiece; ++index)
-      masks[index] = column_mask(layer, left + index * kTermLanes * stride, stride);
-    for (int64_t tap_y = 0; tap_y < layer.kernel_h; ++tap_y) {
-      const int64_t row = y * layer.stride_h - layer.pad_top + tap_y * layer.dilation_h;
-      if (!is_within(row, layer.src_h)) continue;
+      masks[index] = column_mask(layer, left, index, kStride);
+    for (int64_t tap_y = rows.begin; tap_y < rows.end; ++tap_y) {
       const Terms weight = weight_terms(layer, splat_stored(plane.weights[tap_y * layer.kernel_w + tap_x]));
-      const int64_t line = plane.src_offset + row * layer.src_w;
-      const bool can_load = stride <= 2 && lies_in_input(layer, line + left, line + left + VEC_SIZE * stride);
+      const DATA_TYPE* line = layer.src + plane.src_offset + (top + tap_y * layer.dilation_h) * layer.src_w;
 #pragma GCC unroll 16
       for (int index = 0; index < kRegistersPerPiece; ++index) {
-        const int64_t first = left + index * kTermLanes * stride;
         const Terms inputs =
-            can_load
-                ? masked(input_terms(layer, load_columns(layer.src + line + first, stride)), masks[index])
-                : input_terms(layer, gather_columns(layer, layer.src + line, first));
+            kStride == kGathered
+                ? input_terms(layer, gather_columns(layer, line, left + index * kTermLanes * layer.stride_w))
+                : masked(
+                      input_terms(layer, load_columns(line + left + index * kTermLanes * kStride, kStride)),
+                      masks[index]);
         sums[index] = add_products(sums[index], inputs, weight);
       }
     }
   }
   store_piece(layer, plane, y, x, sums);
+}
+
+NEON_INLINE void convolve_nchw_row(const Layer& layer, const Plane& plane, int64_t y) {
+  const Reach reach(layer, plane, y, 1);
+  for (int64_t x = 0; x < layer.dst_w; x += VEC_SIZE) {
+    if (layer.stride_w > 2 || !reach.stays_in_tensor(x * layer.stride_w)) {
+      convolve_piece<kGathered>(layer, plane, y, x);
+    } else if (layer.stride_w == 1) {
+      convolve_piece<1>(layer, plane, y, x);
+    } else {
+      convolve_piece<2>(layer, plane, y, x);
+    }
+  }
 }

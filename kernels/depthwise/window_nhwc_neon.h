@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arithmetic_neon.h"
+#include "taps_neon.h"
 
 // Output channels that are whole registers of the same input channels.
 template <int kCount>
@@ -42,17 +43,6 @@ class RepeatedChannels {
   int64_t source_;
   int64_t sources_;
   uint8x16_t table_{};
-};
-
-// The taps along one axis that fall inside the input.
-struct TapRange {
-  int64_t begin = 0;
-  int64_t end;
-
-  NEON_INLINE TapRange(int64_t origin, int64_t taps, int64_t dilation, int64_t extent) : end(taps) {
-    while (begin < end && origin + begin * dilation < 0) ++begin;
-    while (begin < end && origin + (end - 1) * dilation >= extent) --end;
-  }
 };
 
 template <typename Block>
