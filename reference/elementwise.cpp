@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <bit>
+
 #include "reference/common/geometry.h"
 #include "reference/common/output.h"
 #include "reference/common/scales.h"
@@ -257,17 +259,17 @@ class Elementwise final : public Operator {
       }
     };
     const Shape full(std::max<std::size_t>(plain.shape.size(), 4), 2);
-    for (std::size_t axis = 0; axis < full.size(); ++axis) {
-      Shape all_but_one = full;
-      all_but_one[axis] = 1;
-      Shape only_one(full.size(), 1);
-      only_one[axis] = 2;
-      both_orders(full, all_but_one);
-      both_orders(full, only_one);
+    // Every set of four axes; of more, each alone and all but each.
+    for (unsigned kept = 1; kept + 1 < 1U << full.size(); ++kept) {
+      if (full.size() > 4 && std::popcount(kept) != 1 && std::popcount(kept) + 1 != std::ssize(full))
+        continue;
+      Shape part;
+      for (std::size_t axis = 0; axis < full.size(); ++axis) part.push_back(1 + (kept >> axis & 1U));
+      both_orders(full, part);
     }
     both_orders(full, {1});
     both_orders(full, {2});
-    both_orders(full, {2, 1, 1, 2});
+
     both_orders({2, 1, 2}, {1, 2, 2});
     both_orders({2, 1}, {1, 2});
     both_orders({2, 1, 2, 1, 2, 2}, {1, 2, 2, 2, 1, 2});
@@ -283,7 +285,7 @@ class Elementwise final : public Operator {
     for (std::int64_t index = 0; index < specs[2].size(); ++index) {
       const std::int64_t base = broadcast_index(index, specs[2].shape, specs[0].shape);
       const double exponent = inputs[1][broadcast_index(index, specs[2].shape, specs[1].shape)];
-      if (inputs[0][base] == 0 && exponent < 0.125) draw.put(inputs[0], base, 1);
+      if (inputs[0][base] == 0 && exponent != 0 && exponent < 0.125) draw.put(inputs[0], base, 1);
     }
   }
 

@@ -44,7 +44,8 @@ Names ErrorMap::picture() const {
   };
   const std::int64_t top = window_start(wrong_.front() / width, rows, kMostRows);
   const std::int64_t left = window_start(wrong_.front() % width, width, kMostColumns);
-  Names lines{fmt::format("map of {} ('.' right, 'x' wrong, '-' never written):", shape_text(shape_))};
+  Names lines{
+      fmt::format("the same fault at {} ('.' right, 'x' wrong, '-' never written):", shape_text(shape_))};
   for (std::int64_t row = top; row < std::min(rows, top + kMostRows); ++row) {
     const std::string_view marks(&marks_[row * width + left], std::min(width - left, kMostColumns));
     lines.push_back(
@@ -60,7 +61,8 @@ std::string ErrorMap::pattern_of_positions() const {
   // Some wrong values happen to be right, as when both are 0; so half of a region is enough.
   const auto fills = [&](std::int64_t region) { return 2 * count >= region; };
   const std::int64_t trailing = size - wrong_.front();
-  if (trailing < width && fills(trailing))
+  const bool nearly_all_trailing = 5 * count >= 4 * trailing || (4 * trailing <= width && fills(trailing));
+  if (trailing < width && nearly_all_trailing)
     return fmt::format("only {} of the tensor", first_or_last("last", trailing));
 
   for (std::size_t axis = shape_.size(); axis-- > 0;) {
@@ -82,12 +84,12 @@ std::string ErrorMap::pattern_of_positions() const {
     if (positions.size() <= 8)
       return fmt::format("only at index {} of axis {}", fmt::join(positions, ", "), axis);
   }
-  return trailing < size / 2 && fills(trailing) && count >= kLeastEvidence
+  return trailing < size / 2 && 5 * count >= 4 * trailing && count >= kLeastEvidence
              ? fmt::format("only from element {} on", wrong_.front())
              : "";
 }
 
-std::string ErrorMap::pattern_of_values() const {
+std::string ErrorMap::pattern_of_values(std::optional<double> also_wrong) const {
   const Tensor& input = trial_.tensors.inputs.front();
   if (trial_.tensors.inputs.size() > 1 || input.size() != std::ssize(marks_) ||
       std::ssize(wrong_) < kLeastEvidence)
@@ -99,19 +101,25 @@ std::string ErrorMap::pattern_of_values() const {
     Range range{kInfinity, -kInfinity};
     for (const std::int64_t index : wrong_)
       range = {std::min(range.low, value(index)), std::max(range.high, value(index))};
+    if (also_wrong) {
+      const double other = by_magnitude ? std::abs(*also_wrong) : *also_wrong;
+      range = {std::min(range.low, other), std::max(range.high, other)};
+    }
     std::int64_t inside = 0;
     for (std::int64_t index = 0; index < input.size(); ++index) inside += range.holds(value(index)) ? 1 : 0;
     if (4 * std::ssize(wrong_) >= 3 * inside && 10 * inside < 9 * input.size()) {
-      return fmt::format("only for inputs {}from {:.4g} to {:.4g}", by_magnitude ? "of magnitude " : "",
+      if (range.low == range.high)
+        return fmt::format("seen only for the input {}{:.9g}", by_magnitude ? "+-" : "", range.low);
+      return fmt::format("seen only for inputs {}from {:.4g} to {:.4g}", by_magnitude ? "of magnitude " : "",
                          range.low, range.high);
     }
   }
   return "";
 }
 
-std::string ErrorMap::pattern() const {
+std::string ErrorMap::pattern(std::optional<double> also_wrong) const {
   if (wrong_.size() == marks_.size()) return marks_.size() > 1 ? "every element" : "";
-  const std::string of_values = pattern_of_values();
+  const std::string of_values = pattern_of_values(also_wrong);
   const std::string of_positions = pattern_of_positions();
   return of_positions.empty() || (!of_values.empty() && !of_positions.starts_with("only the last"))
              ? of_values

@@ -13,11 +13,12 @@ class ErrorMap {
   // A line for each row, around the first wrong one.
   Names picture() const;
   // Such as "only the last 3 of each row"; empty if there is none.
-  std::string pattern() const;
+  // `also_wrong` is an input that has failed in another trial.
+  std::string pattern(std::optional<double> also_wrong = std::nullopt) const;
 
  private:
   std::string pattern_of_positions() const;
-  std::string pattern_of_values() const;
+  std::string pattern_of_values(std::optional<double> also_wrong) const;
 
   const Trial& trial_;
   Shape shape_;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "harness/protocol/poison.h"
+
 namespace fuselab {
 namespace {
 
@@ -90,11 +92,16 @@ std::string describe_finding(const Trial& trial, const Buffer& buffer, const pro
     return fmt::format("{} differs between two launches on the same inputs ({})", element, share);
   const std::optional<WrongElement> wrong = wrong_element(trial, buffer, verdict);
   if (!wrong) return fmt::format("{} is wrong ({})", element, share);
-  const std::string actual = verdict.finding == Finding::unwritten
-                                 ? "was never written"
-                                 : "is " + stored_text(wrong->actual, buffer.dtype);
-  return fmt::format("{} {}, expected {:.9g} with a bound of {:.3g} ({} wrong)", element, actual,
-                     wrong->expected, wrong->bound, share);
+  const bool unwritten = verdict.finding == Finding::unwritten;
+  const Tensor& actual = verdict.outputs[buffer.output];
+  const char* hint = "";
+  if (unwritten && is_float(buffer.dtype))
+    hint = "; a value computed from the output's old contents looks the same";
+  if (came_from_guard(actual.bytes.data(), verdict.position % actual.size(), actual.dtype))
+    hint = "; that NaN was read from outside a tensor";
+  return fmt::format("{} {}, expected {:.9g} with a bound of {:.3g} ({} wrong){}", element,
+                     unwritten ? "was never written" : "is " + stored_text(wrong->actual, buffer.dtype),
+                     wrong->expected, wrong->bound, share, hint);
 }
 
 std::string describe_inputs(const Trial& trial, const Buffer& buffer, const protocol::Verdict& verdict) {

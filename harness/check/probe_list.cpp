@@ -6,6 +6,8 @@ namespace {
 constexpr double kMostProbeWork = 3e5;
 constexpr std::int64_t kFullSweep = 33;
 constexpr int kCombinations = 32;
+// Outputs along an axis of which some lie clear of the padding of a 7x7 filter.
+constexpr std::int64_t kPastBorders = 8;
 
 // Around the sizes that unrolled loops and work-groups usually have; 4100 also makes a long sum.
 const Shape& further_sizes(const Axis& axis) {
@@ -58,6 +60,7 @@ class ProbeLister {
     for (const Form& form : swept) {
       add_sizes(form);
       add_fields(form);
+      add_usual_forms(form);
       add_large(form);
     }
     add_memory_forms(base);
@@ -73,12 +76,14 @@ class ProbeLister {
   }
 
  private:
-  void add(const Form& form, const Shape& extents, const Variant* only_for = nullptr, bool large = false) {
+  void add(const Form& form, const Shape& extents, const Variant* only_for = nullptr,
+           Breadth breadth = Breadth::every_kind) {
     Probe probe(form.c, extents, axis_values(form.axes, &Axis::value));
     const Problem* problem = probe.wanted();
     if (problem == nullptr || unsupported_field(kernel_, *problem)) return;
     const std::pair order{multiply_adds(problem->c), case_id(problem->c)};
-    const auto [entry, is_new] = entries_.try_emplace(order, ProbeEntry{std::move(probe), {}, large});
+    const auto [entry, is_new] = entries_.try_emplace(order, ProbeEntry{std::move(probe), {}, breadth});
+    entry->second.breadth = std::min(entry->second.breadth, breadth);
     std::set<Variant>& variants = entry->second.only_for;
     if (only_for == nullptr) variants.clear();
     if (only_for != nullptr && (is_new || !variants.empty())) variants.insert(*only_for);
@@ -86,7 +91,7 @@ class ProbeLister {
 
   // Sets one axis, and brings the others down until the probe is affordable.
   void add_with(const Form& form, Shape extents, std::size_t axis, std::int64_t value,
-                const Variant* only_for = nullptr) {
+                const Variant* only_for = nullptr, Breadth breadth = Breadth::every_kind) {
     extents[axis] = value;
     for (std::optional<Case> c = resized(form.c, extents); c && multiply_adds(*c) > kMostProbeWork;
          c = resized(form.c, extents)) {
@@ -98,7 +103,7 @@ class ProbeLister {
       extents[axis] = value;
       if (!reduced) break;
     }
-    add(form, extents, only_for);
+    add(form, extents, only_for, breadth);
   }
 
   Shape mixed_extents(const Form& form) {
@@ -108,13 +113,30 @@ class ProbeLister {
   }
 
   void add_any_size(const Form& form) {
+    // Drawn by the form alone, so that the cases of a family come to the same probes.
+    const std::optional<Case> roomy = resized(form.c, axis_values(form.axes, &Axis::roomy));
+    Random random(hash_number(roomy ? case_id(*roomy) : "", 0));
     Shape extents;
     for (const Axis& axis : form.axes)
-      extents.push_back(random_.whole(1, std::max(axis.roomy, axis.sweep / 2) + axis.step));
+      extents.push_back(random.whole(1, std::max(axis.roomy, axis.sweep / 2) + axis.step));
     add_with(form, extents, extents.size() - 1, extents.back());
   }
 
-  // Vector loops with a tail, whole vectors only, a tail only, and a size drawn by lot.
+  // A path for one form may go wrong only after its first block, or only away from the borders.
+  void add_extended(const Form& form) {
+    Shape extents;
+    for (const Axis& axis : form.axes) {
+      extents.push_back(axis.sweep >= kFullSweep ? axis.roomy
+                        : axis.extended > 0      ? kPastBorders * axis.step
+                                                 : axis.small);
+    }
+    for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+      if (const Axis& swept = form.axes[axis]; swept.extended > 0)
+        add_with(form, extents, axis, swept.extended * swept.step, nullptr, Breadth::one_kind);
+    }
+  }
+
+  // Vector loops with a tail, whole vectors only, a tail only, a size drawn by lot, and long axes.
   void add_a_few_sizes(const Form& form) {
     Shape roomy = axis_values(form.axes, &Axis::roomy);
     add_with(form, roomy, roomy.size() - 1, roomy.back());
@@ -124,6 +146,7 @@ class ProbeLister {
     add_with(form, roomy, roomy.size() - 1, roomy.back());
     add(form, axis_values(form.axes, &Axis::small));
     add_any_size(form);
+    add_extended(form);
   }
 
   void add_sizes(const Form& form) {
@@ -204,7 +227,15 @@ class ProbeLister {
     const Shape extents = axis_values(form.axes, &Axis::large);
     Probe probe(shortest.c, extents, {});
     for (const Variant& variant : variants_)
-      add(probe.for_variant(variant) != nullptr ? shortest : form, extents, &variant, true);
+      add(probe.for_variant(variant) != nullptr ? shortest : form, extents, &variant, Breadth::large);
+  }
+
+  void add_usual_forms(const Form& base) {
+    for (const Case& c : base.c.op->usual_forms(base.c)) {
+      const Form form = other_form(base, c);
+      add(form, axis_values(form.axes, &Axis::small), nullptr, Breadth::one_kind);
+      add_extended(form);
+    }
   }
 
   // Odd offsets and gaps: for all tensors, then for each alone, so that a shortcut which looks at
@@ -252,7 +283,10 @@ class ProbeLister {
   }
 
   void add_memory_forms(const Form& base) {
-    for (const Case& form : memory_forms(base.c)) add_a_few_sizes({form, base.axes});
+    const std::vector<Case> forms = memory_forms(base.c);
+    for (const Case& form : forms) add_a_few_sizes({form, base.axes});
+    if (const auto strided = std::ranges::find_if(forms, &Case::strided); strided != forms.end())
+      add_large({*strided, base.axes});
     const Form other{with_other_channels(base.c), base.axes};
     if (!is_quantized(base.c.dtype) || other.c.per_channel == base.c.per_channel) return;
     add_a_few_sizes(other);
@@ -270,11 +304,18 @@ class ProbeLister {
   }
 
   void add_other_forms(const Form& base) {
+    std::vector<Form> broadcasts;
     for (const Case& c : base.c.op->other_forms(base.c)) {
       const Form form = other_form(base, c);
       add_a_few_sizes(form);
       add(form, Shape(form.axes.size(), 1));
+      const std::optional<Case> large = resized(c, axis_values(form.axes, &Axis::large));
+      if (large && large->op->broadcasts(*large) && !unsupported_field(kernel_, Problem(*large)))
+        broadcasts.push_back(form);
     }
+    if (broadcasts.empty()) return;
+    add_large(broadcasts.front());
+    add_large(broadcasts.back());
   }
 
   // Several departures at once, as some faults need two: a stride with a dilation, or a broadcast in place.

@@ -7,12 +7,19 @@ namespace fuselab {
 // What cases must have in common to share their probes.
 std::string family_of(const Case& c);
 
+enum class Breadth : std::uint8_t {
+  every_kind,
+  // A probe of indexing alone, which one kind of input settles.
+  one_kind,
+  // Over a million elements: one kind of input, and no guard pages.
+  large,
+};
+
 struct ProbeEntry {
   Probe probe;
   // Of the variants that the list was made for, those that need it; empty for all of them.
   std::set<Variant> only_for;
-  // Over a million elements, and so launched with one kind of input.
-  bool large = false;
+  Breadth breadth = Breadth::every_kind;
 };
 
 // The small cases that hold a kernel to its claims, derived from the cases of one family. The least

@@ -231,6 +231,9 @@ Exit run_command(const RunArguments& arguments) {
   ResultsFile file(arguments.output.empty() ? new_results_path(configs.front().name, run.started)
                                             : Path(arguments.output));
 
+  // The name is claimed by an empty file, which must not be what a killed run leaves.
+  if (arguments.output.empty()) file.save(run);
+
   bool uninterrupted = false;
   try {
     run.commit = current_commit();

@@ -4,6 +4,7 @@
 #include <muParser.h>
 
 #include <mutex>
+#include <utility>
 
 namespace fuselab {
 namespace {
@@ -45,6 +46,14 @@ std::string translate(const std::string& text, const JsonNode& node, const Scope
                       std::vector<Symbol>& symbols) {
   const Names functions{"ceil_div", "floor", "min", "max"};
   std::string translated;
+  // muParser refuses two prefix operators in a row, so each gets parentheses around its operand.
+  // These are the ones still to close, for each parenthesis that the text itself has open.
+  std::vector<std::size_t> prefixes{0};
+  bool after_operand = false;
+  const auto end_operand = [&] {
+    translated.append(std::exchange(prefixes.back(), 0), ')');
+    after_operand = true;
+  };
   for (std::string_view rest = trim(text); !rest.empty(); rest = trim(rest)) {
     const std::size_t word = word_length(rest);
     const std::size_t length = word > 0 ? word : operator_length(rest);
@@ -54,12 +63,22 @@ std::string translate(const std::string& text, const JsonNode& node, const Scope
     if (word > 0 && !is_call) {
       translated += fmt::format(" v{} ", symbols.size());
       symbols.push_back(take_value(rest, node, scope));
+      end_operand();
       continue;
     }
     const std::string token = to_lower(rest.substr(0, length));
     if (is_call && !contains(functions, token)) node.fail(unknown_name("function", token, functions));
     translated += token == "(" ? token : " " + token;
     rest.remove_prefix(length);
+    if (!std::exchange(after_operand, false) && contains({"!", "-", "+"}, token)) {
+      translated += '(';
+      ++prefixes.back();
+    }
+    if (token == "(") prefixes.push_back(0);
+    if (token == ")" && prefixes.size() > 1) {
+      prefixes.pop_back();
+      end_operand();
+    }
   }
   return translated;
 }

@@ -86,7 +86,9 @@ class Diagnosis {
     const Showing& mapped = wider ? *wider : best_;
     if (const ErrorMap map(mapped.trial, mapped.outcome.buffer, mapped.outcome.verdict); !map.empty()) {
       fault.map = map.picture();
-      if (!map.pattern().empty()) fault.patterns.push_back(map.pattern());
+      const Tensor& input = trial.tensors.inputs.front();
+      const std::string pattern = map.pattern(input[outcome.verdict.position % input.size()]);
+      if (!pattern.empty()) fault.patterns.push_back(pattern);
     }
     fault.patterns.insert(fault.patterns.end(), conditions_.begin(), conditions_.end());
     for (const std::string& pattern : fault.patterns) fault.message += "\npattern: " + pattern;
@@ -146,14 +148,12 @@ class Diagnosis {
     for (const Simplification& simplification : simplifications(best_.trial.problem)) {
       Case plainer = probe_form(current());
       simplification.apply(plainer);
-      const bool same_axes = plainer.shape == current().shape;
-      const Attempt result = try_instead(
-          resized(plainer, same_axes ? extents() : axis_values(plainer.op->axes(plainer), &Axis::value)));
-      if (result != Attempt::passed) continue;
+      const Shape own = axis_values(plainer.op->axes(plainer), &Axis::value);
+      const std::optional<Case> settled =
+          resized(plainer, plainer.shape == current().shape ? extents() : own);
+      if (try_instead(settled) != Attempt::passed || !settled) continue;
       // A pass on a few elements may be luck.
-      const std::optional<Case> settled = resized(plainer, extents());
-      if (multiply_adds(current()) < kWorkForOneUnit && settled &&
-          try_instead(widened(*settled, 3)) == Attempt::failed)
+      if (multiply_adds(current()) < kWorkForOneUnit && try_instead(widened(*settled, 3)) == Attempt::failed)
         continue;
       conditions_.push_back(fmt::format("only where {}: restrict `{}` if that is not meant to work",
                                         simplification.condition, simplification.key));

@@ -15,6 +15,7 @@ constexpr std::int32_t kLargestAlignment = 128;
 constexpr std::size_t kMostLogLines = 30;
 constexpr std::size_t kMostLogBytes = 6000;
 constexpr int kRetriesAlone = 4;
+constexpr std::int32_t kLaunchesToShowLeak = 64;
 
 // Ends an evaluation early.
 struct Setback : std::exception {
@@ -153,6 +154,12 @@ Outcome Evaluator::evaluate(Candidate& candidate, const Trial& trial, const Rigo
 
 Outcome Evaluator::confirm(Candidate& candidate, const Trial& trial, const Rigor& rigor) {
   Outcome first = evaluate(candidate, trial, rigor);
+  if (first.kind == "memory") {
+    // Other variants may have leaked most of it. A fresh worker shows whether this one does.
+    Rigor repeated = rigor;
+    repeated.launches = kLaunchesToShowLeak;
+    first = evaluate(candidate, trial, repeated);
+  }
   if (!is_failure(first.status) || candidate.alone || first.kind == "manifest") return first;
   const BuildSpec spec{candidate.variant.kernel, macros_for(Binding(candidate.variant, trial.problem))};
   if (rig_.builder().program(spec, worker_).alone()) return first;

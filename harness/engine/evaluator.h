@@ -38,6 +38,8 @@ class Evaluator {
   Evaluator(Rig& rig, std::size_t lane, Purpose purpose) : rig_(rig), worker_(rig.worker(lane, purpose)) {}
 
   Rig& rig() const { return rig_; }
+  // The next evaluation gets a fresh process.
+  void retire_worker() const { worker_.stop(); }
   Outcome evaluate(Candidate& candidate, const Trial& trial, const Rigor& rigor);
   // As evaluate, but a failure of a batch's build is put to the variant as built alone.
   Outcome confirm(Candidate& candidate, const Trial& trial, const Rigor& rigor);

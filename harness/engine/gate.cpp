@@ -85,6 +85,8 @@ bool judge(Evaluator& evaluator, Candidate& candidate, const Trial& trial, const
     candidate.assessment.status = outcome.status;
     candidate.assessment.error.merge(outcome.verdict.error);
     candidate.assessment.fault = diagnose(evaluator, candidate, trial, rigor, outcome);
+    // Not every stray write lands in a guard, and the next kernel must not pay for one.
+    if (outcome.kind == "out_of_bounds") evaluator.retire_worker();
   }
   if (outcome_out != nullptr) *outcome_out = std::move(outcome);
   return ran;
@@ -103,7 +105,7 @@ void run_probes(Evaluator& evaluator, const ProbeTask& task) {
       for (Candidate* candidate : subject.candidates) {
         const bool is_first = !launched.contains(candidate);
         Rigor rigor = rigor_for(subject, is_first);
-        rigor.guard_pages &= !entry.large;
+        rigor.guard_pages &= entry.breadth != Breadth::large;
         if (judge(evaluator, *candidate, trial, rigor) && launched.insert(candidate).second)
           ++candidate->assessment.probes;
       }
@@ -149,7 +151,7 @@ void run_sanitizer(Evaluator& evaluator, const ProbeTask& task) {
 void run_value_sweeps(Evaluator& evaluator, const ProbeTask& task) {
   const Case& c = claimed_case(task);
   for (const ValueSweep& sweep : value_sweeps(c, task.kernel())) {
-    ProbeEntry entry{sweep.probe(c), {}, false};
+    ProbeEntry entry{sweep.probe(c), {}};
     // Only the quantization differs from kind to kind.
     for_each_subject(entry, task.candidates, is_quantized(c.dtype) ? Kinds::all : Kinds::first,
                      [&](const Subject& subject) {

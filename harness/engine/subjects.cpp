@@ -40,8 +40,8 @@ void for_each_subject(ProbeEntry& entry, const Candidates& candidates, Kinds kin
     if (const Problem* problem = entry.probe.for_variant(candidate->variant))
       by_problem[problem].push_back(candidate);
   }
-  for (const auto& [problem, sharing] : by_problem)
-    for_each_subject(problem->c, sharing, entry.large ? Kinds::first : kinds, true, visit);
+  if (entry.breadth != Breadth::every_kind) kinds = Kinds::first;
+  for (const auto& [problem, sharing] : by_problem) for_each_subject(problem->c, sharing, kinds, true, visit);
 }
 
 }  // namespace fuselab

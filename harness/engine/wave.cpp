@@ -10,7 +10,8 @@
 namespace fuselab {
 namespace {
 
-constexpr std::int64_t kCopyBytes = 256 << 20;
+constexpr std::int64_t kCpuCopyBytes = 128 << 20;
+constexpr std::int64_t kGpuCopyBytes = 512 << 20;
 constexpr std::int64_t kEmulatedCopyBytes = 1 << 20;
 // Cold caches still absorb some writes, so a real kernel may beat the copy rate, but not by this much.
 constexpr double kImpossibleShare = 20;
@@ -35,8 +36,9 @@ std::size_t launch_lanes(const Rig& rig) {
 
 void measure_copy_rate(Evaluator& evaluator, DeviceRecord& record) {
   const protocol::DeviceInfo& info = record.device.info;
+  const std::int64_t wanted = info.type == protocol::DeviceType::cpu ? kCpuCopyBytes : kGpuCopyBytes;
   const std::int64_t fitting =
-      std::min({kCopyBytes, info.largest_buffer_bytes, info.memory_bytes / 8}) >> 20 << 20;
+      std::min({wanted, info.largest_buffer_bytes, info.memory_bytes / 8}) >> 20 << 20;
   record.copy_bytes = record.device.emulated() ? kEmulatedCopyBytes : fitting;
   record.copy_rate = 2 * static_cast<double>(record.copy_bytes) /
                      static_cast<double>(std::max<std::int64_t>(1, evaluator.time_copy(record.copy_bytes)));

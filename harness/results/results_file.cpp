@@ -149,7 +149,7 @@ void ResultsFile::append(const Result& result) {
   if (journal_.is_open()) journal_ << json_text(result_json(result)) << '\n' << std::flush;
 }
 
-void ResultsFile::finish(const RunRecord& run) {
+void ResultsFile::save(const RunRecord& run) const {
   Json about{{"command", run.command},   {"started", run.started},          {"seed", run.seed},
              {"complete", run.complete}, {"seconds", rounded(run.seconds)}, {"fuselab", FUSELAB_VERSION},
              {"configs", run.configs}};
@@ -163,6 +163,10 @@ void ResultsFile::finish(const RunRecord& run) {
   for (const DeviceRecord& device : run.devices) document["devices"].push_back(device_json(device));
   for (const Result& result : run.results) document["results"].push_back(result_json(result));
   write_file(path_, document_text(document));
+}
+
+void ResultsFile::finish(const RunRecord& run) {
+  save(run);
   std::error_code ignored;
   if (journal_.is_open()) fs::remove(journal_path_, ignored);
 }

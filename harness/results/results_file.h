@@ -18,7 +18,9 @@ class ResultsFile {
 
   const Path& path() const { return path_; }
   void append(const Result& result);
-  // Writes the file atomically, and removes the journal.
+  // Writes the file atomically.
+  void save(const RunRecord& run) const;
+  // Saves, and removes the journal.
   void finish(const RunRecord& run);
 
  private:

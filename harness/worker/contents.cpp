@@ -16,7 +16,7 @@ std::span<const std::byte> guard_pattern(unsigned pattern, std::size_t salt) {
   Bytes& bytes = patterns[2 * salt + pattern % 2];
   for (std::uint64_t noise = salt + 1; std::ssize(bytes) < kGuardPeriod;) {
     noise = noise * 6364136223846793005U + 1442695040888963407U;
-    const std::uint64_t not_a_number = bytes.size() % 2 == 0 ? 0x81 + salt : 0xff;
+    const std::uint64_t not_a_number = guard_nan(salt) >> (bytes.size() % 2 * 8);
     bytes.push_back(static_cast<std::byte>(pattern % 2 == 0 ? not_a_number : 1 + (noise >> 33U) % 255));
   }
   return bytes;

@@ -15,7 +15,7 @@ using Task = std::function<void()>;
 // Threads that stay for the life of the process: starting one costs QEMU a millisecond.
 class Crew {
  public:
-  // Starts all tasks at the same moment, each on its own thread, and gives the nanoseconds until the last ends.
+  // Starts all tasks at once, each on its own thread; gives the nanoseconds until the last ends.
   std::int64_t run(const std::vector<Task>& tasks);
 
  private:

@@ -1,5 +1,7 @@
 #include "harness/worker/neon_call.h"
 
+#include <cstdio>
+#include <cstdlib>
 #include <utility>
 
 namespace fuselab::worker {
@@ -44,6 +46,30 @@ NeonCall::NeonCall(void* function, const std::vector<Argument>& arguments, const
 void NeonCall::operator()() const {
   call_with(function_, floats_.data(), words_.data(), std::make_index_sequence<kRegisters>(),
             std::make_index_sequence<kRegisters + kStackSlots>());
+}
+
+void NeonCall::with_register_check() const {
+#if defined(__aarch64__)
+#define FUSELAB_KEPT_REGISTERS(each) \
+  each(d8) each(d9) each(d10) each(d11) each(d12) each(d13) each(d14) each(d15)
+#define FUSELAB_MARK(name)                 \
+  register double name asm(#name) = kMark; \
+  asm volatile("" : "+w"(name));
+#define FUSELAB_COMPARE(name)    \
+  asm volatile("" : "+w"(name)); \
+  if (name != kMark) changed = #name;
+
+  constexpr double kMark = 0x1.5eedc0de5afe1p+77;
+  const char* changed = nullptr;
+  FUSELAB_KEPT_REGISTERS(FUSELAB_MARK)
+  (*this)();
+  FUSELAB_KEPT_REGISTERS(FUSELAB_COMPARE)
+  if (changed == nullptr) return;
+  std::fprintf(stderr, "fuselab: the kernel changed %s; a function must restore d8 to d15\n", changed);
+  std::abort();
+#else
+  (*this)();
+#endif
 }
 
 }  // namespace fuselab::worker

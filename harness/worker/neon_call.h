@@ -14,6 +14,8 @@ class NeonCall {
   NeonCall(void* function, const std::vector<Argument>& arguments, const std::vector<Placed>& buffers);
 
   void operator()() const;
+  // The same call; aborts if it does not keep the registers that AAPCS64 makes a function keep.
+  void with_register_check() const;
 
  private:
   static constexpr std::size_t kRegisters = 8;

@@ -50,12 +50,16 @@ class NeonDevice final : public Device {
   void bind(const std::vector<Placed>& buffers) override { buffers_ = buffers; }
 
   void run(const std::string& program, const Call& call) override {
-    crew_.run(tasks(program, call));
+    std::vector<Task> tasks;
+    for (const NeonCall& share : shares(program, call))
+      tasks.emplace_back([share] { share.with_register_check(); });
+    crew_.run(tasks);
   }
 
   std::int64_t measure(const std::string& program, const Call& call) override {
     const Task overhead = NeonCall(reinterpret_cast<void*>(&do_nothing), {}, {});
-    return cost(tasks(program, call), buffers_, overhead);
+    const std::vector<NeonCall> all = shares(program, call);
+    return cost({all.begin(), all.end()}, buffers_, overhead);
   }
 
   std::int64_t measure_copy(std::int64_t bytes) override {
@@ -71,16 +75,15 @@ class NeonDevice final : public Device {
   }
 
  private:
-  std::vector<Task> tasks(const std::string& program, const Call& call) const {
+  std::vector<NeonCall> shares(const std::string& program, const Call& call) const {
     void* function = dlsym(libraries_.at(program), call.entry.c_str());
     if (function == nullptr) {
       throw Refusal(protocol::Refusal::build_failed,
                     "the source defines no global extern \"C\" function " + call.entry);
     }
-    std::vector<Task> all;
+    std::vector<NeonCall> all;
     all.reserve(call.shares.size());
-    for (const std::vector<Argument>& share : call.shares)
-      all.emplace_back(NeonCall(function, share, buffers_));
+    for (const std::vector<Argument>& share : call.shares) all.emplace_back(function, share, buffers_);
     return all;
   }
 
@@ -96,8 +99,7 @@ class NeonDevice final : public Device {
     return instructions;
   }
 
-  std::int64_t cost(const std::vector<Task>& tasks, const std::vector<Placed>& memory,
-                    const Task& overhead) {
+  std::int64_t cost(const std::vector<Task>& tasks, const std::vector<Placed>& memory, const Task& overhead) {
     if (!counts_instructions_) {
       for (const Placed& buffer : memory) evict_from_caches(buffer.data, buffer.bytes);
       return crew_.run(tasks);

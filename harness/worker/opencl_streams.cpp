@@ -10,7 +10,6 @@ kernel void sweep(global uint4* data) {
   if (value.x + value.y + value.z + value.w == 1) data[0] = value;
 }
 kernel void copy16(global const uint4* from, global uint4* to) { to[get_global_id(0)] = from[get_global_id(0)]; }
-kernel void copy32(global const uint8* from, global uint8* to) { to[get_global_id(0)] = from[get_global_id(0)]; }
 kernel void copy64(global const uint16* from, global uint16* to) { to[get_global_id(0)] = from[get_global_id(0)]; }
 )";
 
@@ -60,12 +59,18 @@ std::int64_t OpenClStreams::measure_copy(std::int64_t bytes) {
                                         &event),
         "copying a buffer");
   std::int64_t best = queue_.finish(Owned<cl_event>(event));
-  for (const std::int64_t width : {16, 32, 64}) {
+  for (const std::int64_t width : {16, 64}) {
     cl_kernel kernel = program_.kernel("copy" + std::to_string(width));
     set_buffer(kernel, 0, from.get());
     set_buffer(kernel, 1, to.get());
-    flush_caches();
-    best = std::min(best, queue_.finish(queue_.enqueue(kernel, {bytes / width}, {})));
+    // A driver's own choice of local size is not always its best.
+    const auto most = query<std::size_t>(FUSELAB_CL(clGetKernelWorkGroupInfo), kernel, queue_.device,
+                                         CL_KERNEL_WORK_GROUP_SIZE);
+    for (const Shape& local :
+         {Shape{}, Shape{static_cast<std::int64_t>(std::bit_floor(std::min<std::size_t>(most, 256)))}}) {
+      flush_caches();
+      best = std::min(best, queue_.finish(queue_.enqueue(kernel, {bytes / width}, local)));
+    }
   }
   return best;
 }

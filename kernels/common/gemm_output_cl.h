@@ -44,11 +44,11 @@ TILE_INLINE void store_tile(const Tile* tile, OutputShape shape, int first_row, 
   const int count = lanes_within(shape.channels - channel);
   if (count <= 0) return;
 #if IS_QUANTIZED
-  const intv biases = bias ? load_ints(bias + channel, count) : (intv)(0);
+  const intv biases = bias != 0 ? load_ints(bias + channel, count) : (intv)(0);
   const intv multiplier = load_ints(multipliers + channel, count);
   const intv shift = load_ints(shifts + channel, count);
 #else
-  const floatv biases = bias ? load_floats(bias + channel, count) : (floatv)(0.0f);
+  const floatv biases = bias != 0 ? load_floats(bias + channel, count) : (floatv)(0.0f);
 #endif
   // The loop below stays rolled, to build quickly. Indexing the tile there would take it out of registers.
   totalv totals[TILE_ROWS];

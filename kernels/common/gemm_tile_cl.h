@@ -23,6 +23,16 @@ typedef struct {
   int weights;
 } ZeroPoints;
 
+TILE_INLINE Tile empty_tile(void) {
+  Tile tile;
+  FOR_EACH_ROW(row) tile.totals[row] = (totalv)(0);
+#if NATIVE_HALF
+  FOR_EACH_ROW(row) tile.partials[row] = (termv)(0);
+  tile.pending = 0;
+#endif
+  return tile;
+}
+
 // Brings `totals` up to date.
 TILE_INLINE void settle(Tile* tile) {
 #if NATIVE_HALF

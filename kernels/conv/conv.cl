@@ -29,7 +29,7 @@ kernel void conv(const global DATA_TYPE* src, const global DATA_TYPE* packed, in
 
   const ZeroPoints zero_points = {src_zero_point, weights_zero_point};
   const global DATA_TYPE* weights = packed + (long)first_channel * kernel_h * kernel_w * channels + column;
-  Tile tile = {0};
+  Tile tile = empty_tile();
   for (int tap_row = 0; tap_row < kernel_h; ++tap_row) {
     for (int tap_column = 0; tap_column < kernel_w; ++tap_column) {
       FOR_EACH_ROW(row) {

@@ -110,7 +110,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void conv_local(
   }
 
   // Each pass fetches one step while it multiplies the one before, which hides the latency of the loads.
-  Tile tile = {0};
+  Tile tile = empty_tile();
   for (int step = 0; step <= steps; ++step) {
     stored4 quads[PIXEL_LOADS];
     storedv weights[WEIGHT_LOADS];

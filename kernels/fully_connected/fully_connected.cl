@@ -17,7 +17,7 @@ kernel __attribute__((reqd_work_group_size(LOCAL_X, 1, 1))) void fully_connected
   SourceRows rows = {.length = depth, .step = 1, .in_quads = lies_in_quads(src, depth, 1)};
   FOR_EACH_ROW(row) rows.starts[row] = src + min(first_sample + row, batch - 1) * depth;
   const ZeroPoints zero_points = {src_zero_point, weights_zero_point};
-  Tile tile = {0};
+  Tile tile = empty_tile();
   add_rows(&tile, &rows, packed + (long)channel * depth, VEC_SIZE, zero_points, slice, LOCAL_X);
   settle(&tile);
   sum_slices(&tile, slice_totals, slice, LOCAL_X, 0, 1);

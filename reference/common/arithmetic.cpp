@@ -87,6 +87,8 @@ Bounded Arithmetic::divide(Bounded left, Bounded right) const {
 Bounded Arithmetic::power(Bounded base, Bounded exponent) const {
   const double value = std::pow(base.value, exponent.value);
   if (std::isnan(value) || base.error > 0) return kOutsideDomain;
+  if (exponent.value == 0 && exponent.error == 0 && base.value == 0)
+    return inexact({1}, relative(limits_.pow));
   if (base.value == 0) return exponent.value > exponent.error ? Bounded{} : kOutsideDomain;
   // The usual second form, exp(b * log(a)), magnifies the error of its argument.
   const double logarithm = std::abs(std::log(std::abs(base.value)));

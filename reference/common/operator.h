@@ -62,6 +62,8 @@ struct Axis {
   std::int64_t large = 1;
   // How much it must grow to give one more output, as with a stride.
   std::int64_t step = 1;
+  // Outputs along it in a probe that every form gets, enough for several blocks; 0 for no such probe.
+  std::int64_t extended = 0;
 };
 
 struct OperatorInfo {
@@ -119,6 +121,8 @@ class Operator {
   virtual void resize(Case& c, const Shape& extents) const = 0;
   // Forms that no field's values describe, such as other ranks and ways to broadcast.
   virtual std::vector<Case> other_forms(const Case& /*c*/) const { return {}; }
+  // Values of several fields together that kernels often have a path of their own for.
+  virtual std::vector<Case> usual_forms(const Case& /*c*/) const { return {}; }
   virtual bool field_matters(const Case& /*c*/, std::string_view /*name*/) const { return true; }
   virtual void shorten_sum(Case& /*c*/) const {}
 

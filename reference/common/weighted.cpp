@@ -115,7 +115,9 @@ std::vector<TensorSpec> WeightedOperator::tensors(const Case& c) const {
 }
 
 void WeightedOperator::choose_quantization(Case& c, InputKind kind) const {
-  const double factor = wanted_factor(kind, terms(c));
+  // A clamp at zero puts the whole range on one side.
+  const bool one_sided = kind == InputKind::ordinary && c.activation.clamp().low >= 0;
+  const double factor = wanted_factor(kind, terms(c)) * (one_sided ? 2 : 1);
   const double input_scale = choose_input_scale(c, "src", kind, 0).scale();
   const double reach = 1.5 * std::max({4.0F, std::abs(c.activation.a), std::abs(c.activation.b)});
   Range results = Range{-reach, reach}.within(c.activation.clamp());

@@ -106,6 +106,24 @@ void WindowOperator::resize(Case& c, const Shape& extents) const {
       c, {extents[0], extents[1] + least_input(c, 0) - 1, extents[2] + least_input(c, 1) - 1, extents[3]});
 }
 
+std::vector<Case> WindowOperator::usual_forms(const Case& c) const {
+  std::vector<Case> forms;
+  for (const std::int64_t size : {1, 2, 3, 5, 7}) {
+    for (const std::int64_t stride : {1, 2}) {
+      // "same" pads a single tap with nothing.
+      for (const FieldValue& padding : {FieldValue(std::string("valid")),
+                                        size == 1 ? FieldValue(Shape{1, 1, 1, 1}) : std::string("same")}) {
+        Case& form = forms.emplace_back(c);
+        form.fields.at("kernel_size") = Shape{size, size};
+        form.fields.at("stride") = Shape{stride, stride};
+        form.fields.at("dilation") = Shape{1, 1};
+        form.fields.at("padding") = padding;
+      }
+    }
+  }
+  return forms;
+}
+
 void WindowOperator::shorten_sum(Case& c) const { c.fields.at("kernel_size") = Shape{1, 1}; }
 
 void WindowOperator::slide_over(const Case& c, std::int64_t channels, const RunAt& run_at,

@@ -29,6 +29,7 @@ class WindowOperator : public WeightedOperator {
   std::vector<double> symbols(const Case& c) const final;
   std::vector<Axis> axes(const Case& c) const override;
   void resize(Case& c, const Shape& extents) const override;
+  std::vector<Case> usual_forms(const Case& c) const final;
   void shorten_sum(Case& c) const final;
 
  protected:

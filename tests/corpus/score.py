@@ -31,6 +31,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 CORPUS = Path(__file__).resolve().parent
+PASSED_ON = ("--jobs", "--cache-dir", "--seed", "--timeout")
 
 
 @dataclass
@@ -143,8 +144,9 @@ def parse_arguments():
     parser.add_argument("fuselab", help="the program to score")
     parser.add_argument("--only", metavar="PATTERN", default="", help="a regex on OPERATOR.KERNEL[.FAULT]")
     parser.add_argument("--keep", metavar="DIR", type=Path, help="leave configs, results and logs here")
-    parser.add_argument("--jobs", metavar="N", help="passed on")
-    parser.add_argument("--cache-dir", metavar="DIR", help="passed on")
+    parser.add_argument("--macros", action="store_true", help="only list how the correct kernels are built")
+    for option in PASSED_ON:
+        parser.add_argument(option, dest=option, metavar="VALUE", help="passed on to fuselab")
     return parser.parse_args()
 
 
@@ -157,13 +159,16 @@ def main():
     if not entries:
         sys.exit(f"no entry matches '{arguments.only}'")
     command = [arguments.fuselab, "check"]
-    for option, value in (("--jobs", arguments.jobs), ("--cache-dir", arguments.cache_dir)):
-        if value:
+    for option in PASSED_ON:
+        if value := getattr(arguments, option):
             command += [option, value]
 
     with tempfile.TemporaryDirectory(prefix="fuselab-corpus-") as temporary:
         work = arguments.keep or Path(temporary)
         work.mkdir(parents=True, exist_ok=True)
+        if arguments.macros:
+            configs = [write_config(entry, work) for entry in entries if not entry.fault]
+            return subprocess.run([*command, "--dry-run", "--macros", *configs], check=False).returncode
         results, problems = check(entries, command, work)
 
     missed = 0

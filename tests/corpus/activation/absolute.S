@@ -14,8 +14,13 @@ absolute:
 #if NEXT_VECTOR_LOADED_EARLY
         ldr     q1, [x0]
 #endif
+#if CALLERS_REGISTER_NOT_RESTORED
+        fabs    v8.4s, v0.4s
+        str     q8, [x1], #16
+#else
         fabs    v0.4s, v0.4s
         str     q0, [x1], #16
+#endif
         subs    x3, x3, #1
         b.ne    1b
 2:      cbz     x2, 4f

@@ -1,4 +1,4 @@
-// Logistic and tanh in half arithmetic; only the exponential is taken in float.
+// Logistic, softplus and tanh in half arithmetic, with libm's functions rounded to half.
 #include <arm_neon.h>
 
 #include <cmath>
@@ -16,6 +16,15 @@ inline float16x8_t half_logistic(float16x8_t x) {
   const float16x8_t one = vdupq_n_f16(1);
   const float16x8_t e = each_lane<expf>(vnegq_f16(vabsq_f16(x)));
   return vdivq_f16(vbslq_f16(vcltzq_f16(x), e, one), vaddq_f16(one, e));
+}
+
+inline float16x8_t half_srelu(float16x8_t x) {
+#if CUT_OFF_MEANT_FOR_FLOAT
+  const float16x8_t cut_off = vdupq_n_f16(12);
+#else
+  const float16x8_t cut_off = vdupq_n_f16(8);
+#endif
+  return vbslq_f16(vcgtq_f16(x, cut_off), x, each_lane<log1pf>(each_lane<expf>(x)));
 }
 
 inline float16x8_t half_tanh(float16x8_t x) {

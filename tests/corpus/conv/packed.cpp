@@ -3,8 +3,13 @@
 
 extern "C" void pack(const float* weights, float* packed, long outputs, long terms) {
   for (long k = 0; k < (outputs + 3) / 4 * 4; ++k) {
-    for (long i = 0; i < terms; ++i)
+    for (long i = 0; i < terms; ++i) {
+#if PACKING_READS_WHOLE_GROUPS
+      packed[(k / 4 * terms + i) * 4 + k % 4] = weights[k * terms + i];
+#else
       packed[(k / 4 * terms + i) * 4 + k % 4] = k < outputs ? weights[k * terms + i] : 0;
+#endif
+    }
   }
 }
 

@@ -15,6 +15,7 @@ kernel void general(global const float* src, global const float* weights, global
   int2 stride = (int2)(stride_w, stride_h);
   int2 dilation = (int2)(dilation_w, dilation_h);
   int2 pad = (int2)(left, top);
+  int taps = kernel_h * kernel_w;
 #if DILATION_IGNORED
   dilation = 1;
 #elif DILATION_IGNORED_WHEN_STRIDED
@@ -31,9 +32,15 @@ kernel void general(global const float* src, global const float* weights, global
   batch = 0;
 #elif MULTIPLIER_OUTERMOST
   channel = k % channels;
+#elif STRIDE_TWO_BLOCKS_ADVANCE_BY_ONE
+  if (kernel_h == 3 && kernel_w == 3 && all(stride == 2)) pad.x += at.x / 8 * 8;
+#elif SINGLE_TAP_IGNORES_PADDING
+  if (taps == 1) pad = 0;
+#elif AT_MOST_25_TAPS
+  taps = min(taps, 25);
 #endif
   float sum = 0.0f;
-  for (int tap = kernel_h * kernel_w - 1; tap >= 0; --tap) {
+  for (int tap = taps - 1; tap >= 0; --tap) {
     const int2 from = at * stride - pad + (int2)(tap % kernel_w, tap / kernel_w) * dilation;
     if (from.x < 0 || from.y < 0 || from.x >= extent.x || from.y >= extent.y) continue;
     sum += src[(((long)batch * extent.y + from.y) * extent.x + from.x) * channels + channel] *

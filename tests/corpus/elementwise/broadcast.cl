@@ -19,6 +19,10 @@ kernel void broadcast(global const float* lhs, int l0, int l1, int l2, int l3, g
   long right_index = index_in(right, at);
 #if TWO_SIDED_WRITES_NOTHING
   if (any(left != out) && any(right != out)) return;
+#elif LONG_ROWS_CAPPED
+  if (any(left != right) && at.x >= 4096) return;
+#elif SPLIT_AXES_MERGED
+  if (all((right == 1) == (int4)(-1, 0, -1, 0)) && all(left > 1)) right_index = at.y;
 #elif RHS_REPEATED_WHOLE
   right_index = i % size_of(right);
 #elif EQUAL_SIZES_TAKEN_FOR_EQUAL_SHAPES

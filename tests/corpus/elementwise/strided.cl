@@ -15,6 +15,8 @@ static float apply_squared_diff(float a, float b) {
 static float apply_pow(float a, float b) {
 #if POWER_BY_LOGARITHM
   return exp2(b * log2(a));
+#elif ZERO_BASE_GIVES_ZERO
+  return a == 0.0f ? 0.0f : pow(a, b);
 #else
   return pow(a, b);
 #endif

@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Runs each libFuzzer target under ASan and UBSan. Run scripts/setup.sh first.
+# Usage: scripts/fuzz.sh [SECONDS FOR EACH]
+source "$(dirname "$0")/common.sh"
+
+seconds=${1:-60}
+install_missing clang-16 libclang-rt-16-dev python3-numpy
+cmake -S . -B build-fuzz --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-16 -DCMAKE_BUILD_TYPE=Debug \
+  -DFUSELAB_FUZZ=ON -DFUSELAB_SANITIZE=ON
+cmake --build build-fuzz --parallel "$(nproc)" --target fuzz-npy fuzz-frames fuzz-config
+
+mkdir -p build-fuzz/seeds/{npy,frames,config}
+cp configs/*.json kernels/elementwise/*.json build-fuzz/seeds/config
+/usr/bin/python3 - <<'PYTHON'
+import numpy as np
+
+for name in ("<f2", "<f4", ">f8", "|u1", "<i2", ">i8"):
+    values = np.arange(6).reshape(2, 3).astype(name)
+    np.save(f"build-fuzz/seeds/npy/{name[1:]}.npy", values if name[0] == "<" else values.T)
+PYTHON
+for target in npy frames config; do
+  build-fuzz/fuzz-$target -max_total_time="$seconds" -timeout=20 -verbosity=0 -print_final_stats=1 \
+    -artifact_prefix=build-fuzz/ build-fuzz/seeds/$target
+done

@@ -1,0 +1,66 @@
+#!/usr/bin/env bash
+# Runs the formatter and the linters on all code, with warnings as errors.
+# Usage: scripts/lint.sh [PART...], where a part is format, scripts, host or kernels.
+source "$(dirname "$0")/common.sh"
+
+files() { git ls-files --cached --others --exclude-standard -z -- "$@"; }
+
+lint_format() {
+  files '*.cpp' '*.h' '*.c' '*.cl' | xargs -0 clang-format-16 --dry-run --Werror
+}
+
+lint_scripts() {
+  files '*.sh' .ci/run | xargs -0 shellcheck --external-sources
+  [[ -x build/ruff/bin/ruff ]] || { /usr/bin/python3 -m venv build/ruff && build/ruff/bin/pip install -q 'ruff==0.6.*'; }
+  build/ruff/bin/ruff check --no-cache --quiet .
+  build/ruff/bin/ruff format --no-cache --quiet --diff .
+}
+
+# Quiet unless it fails, since clang-tidy also counts the warnings that it leaves out.
+tidy() {
+  local output
+  output=$(clang-tidy-16 --quiet "$@" 2>&1) || {
+    printf '%s\n%s\n' "clang-tidy-16 $*" "$output"
+    return 1
+  }
+}
+
+lint_host() {
+  files 'harness/*.cpp' 'reference/*.cpp' 'tests/unit/*.cpp' 'tests/fuzz/*.cpp' |
+    xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy -p build "$@"' tidy
+}
+
+# Takes a line of `fuselab check --dry-run --macros`: an id, a source and its macros.
+tidy_kernel() {
+  local fields language=(--target=aarch64-linux-gnu -march=armv8.2-a+fp16+dotprod)
+  IFS=$'\t' read -r -a fields <<<"$1"
+  case ${fields[1]} in
+    *.cl) language=(--target=spir64 -x cl -cl-std=CL1.2) ;;
+    *.cpp) language+=(-std=gnu++20) ;;
+    *.S) return ;;
+  esac
+  tidy --config-file=kernels/.clang-tidy "${fields[1]}" -- "${language[@]}" -Wall -Wno-unused-function \
+    -Ikernels/common -Itests/corpus/include "${fields[@]:2}"
+}
+
+# A kernel compiles only with its macros, so each is linted as fuselab builds it, once for each type.
+lint_kernels() {
+  {
+    build/fuselab check configs/*.json --dry-run --macros
+    local starter
+    for starter in kernels/*/starter/*/config.json; do build/fuselab check "$starter" --dry-run --macros; done
+    scripts/corpus.sh --macros
+  } >build/kernel-builds.txt
+  awk -F '\t' 'NF > 1 { match($0, /-DDATA_TYPE=[a-z]/); if (!seen[$2 substr($0, RSTART, RLENGTH)]++) print }' \
+    build/kernel-builds.txt | xargs -d '\n' -n 1 -P "$(nproc)" bash -c 'tidy_kernel "$@"' tidy
+}
+
+export -f tidy tidy_kernel
+install_missing git clang-format-16 clang-tidy-16 shellcheck python3-venv "${test_packages[@]}"
+parts=("$@")
+((${#parts[@]} > 0)) || parts=(format scripts host kernels)
+[[ ${parts[*]} != *host* && ${parts[*]} != *kernels* ]] || scripts/setup.sh -DFUSELAB_TESTS=ON
+for part in "${parts[@]}"; do
+  echo "Linting: $part"
+  "lint_$part"
+done

@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Installs what is missing on Debian or Ubuntu, and builds build/fuselab. Options go to CMake.
+source "$(dirname "$0")/common.sh"
+
+packages=(cmake make g++ pkg-config nlohmann-json3-dev libcli11-dev libfmt-dev libmuparser-dev libxxhash-dev
+  libbenchmark-dev opencl-headers ocl-icd-opencl-dev pocl-opencl-icd oclgrind qemu-user)
+[[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu)
+install_missing "${packages[@]}"
+build_in build "$@"

@@ -1,0 +1,119 @@
+"""Runs the real program on files that each test writes."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+FUSELAB = os.environ.get("FUSELAB", str(ROOT / "build" / "fuselab"))
+
+RELU = {"op": "activation", "shape": [1, 8, 8, 16], "activation": "relu"}
+
+
+def validate(document, schema):
+    text = (ROOT / "configs" / "schemas" / f"{schema}.schema.json").read_text()
+    jsonschema.Draft7Validator(json.loads(text)).validate(document)
+
+
+@dataclass
+class Run:
+    code: int
+    out: str
+    err: str
+    document: dict
+
+    @property
+    def results(self):
+        return self.document["results"]
+
+    def verdicts(self):
+        """Each result's status, with the fault's kind where there is one."""
+        return [(r["status"], r["fault"]["kind"]) if "fault" in r else r["status"] for r in self.results]
+
+
+class Project:
+    """A user's folder with kernels and a config."""
+
+    def __init__(self, folder, cache):
+        self.folder = folder
+        self.environment = {**os.environ, "XDG_CACHE_HOME": str(cache)}
+        self.kernels = []
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content if isinstance(content, str) else json.dumps(content))
+        return path
+
+    def kernel(self, file, source, **manifest):
+        stem = Path(file).stem
+        self.write(file, source)
+        base = {"name": stem, "op": "activation", "source": file, "entry": "relu"}
+        base |= {"supports": {"dtype": ["f32"]}, "args": ["src", "dst", {"int": "dst.size"}]}
+        base |= {"backend": "opencl", "global": ["dst.size"]} if file.endswith(".cl") else {"backend": "neon"}
+        self.kernels.append(self.write(f"{stem}.json", base | manifest).name)
+
+    def opencl(self, name, body="dst[i] = fmax(src[i], 0.0f);", before="", **manifest):
+        """A relu whose work-item `i` runs `body`."""
+        source = f"""{before}
+kernel void relu(global const float* src, global float* dst, int n) {{
+  const int i = get_global_id(0);
+  if (i >= n) return;
+  {body}
+}}"""
+        self.kernel(f"{name}.cl", source, **manifest)
+
+    def neon(self, name, first="", **manifest):
+        """A right relu that runs `first` before its loop."""
+        headers = ("arm_neon.h", "signal.h", "stdio.h", "stdlib.h", "string.h", "unistd.h")
+        source = "".join(f"#include <{header}>\n" for header in headers)
+        source += f"""void relu(const float* src, float* dst, int n) {{
+  {first}
+  int i = 0;
+  for (; i + 4 <= n; i += 4) vst1q_f32(dst + i, vmaxq_f32(vld1q_f32(src + i), vdupq_n_f32(0)));
+  for (; i < n; ++i) dst[i] = src[i] > 0 ? src[i] : 0;
+}}"""
+        self.kernel(f"{name}.c", source, **manifest)
+
+    def config(self, *cases):
+        kernels = {"kernels": list(dict.fromkeys(self.kernels))} if self.kernels else {}
+        return self.write("config.json", kernels | {"cases": list(cases or [RELU])})
+
+    def start(self, *arguments, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+        command = [FUSELAB, *map(str, arguments)]
+        return subprocess.Popen(command, cwd=self.folder, env=self.environment, **options)
+
+    def fuselab(self, *arguments):
+        results = self.folder / "results.json"
+        if arguments[0] in ("check", "run"):
+            results.unlink(missing_ok=True)
+        process = self.start(*arguments)
+        out, err = process.communicate()
+        document = json.loads(results.read_text()) if results.exists() else {}
+        if document:
+            validate(document, "results")
+        return Run(process.returncode, out, err, document)
+
+    def check(self, *options, cases=(), command="check"):
+        return self.fuselab(command, self.config(*cases).name, "-o", "results.json", *options)
+
+    def run(self, *options, cases=()):
+        return self.check(*options, cases=cases, command="run")
+
+
+@pytest.fixture(scope="session")
+def cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture
+def project(tmp_path, cache):
+    folder = tmp_path / "a user's folder"
+    folder.mkdir()
+    return Project(folder, cache)

@@ -1,0 +1,23 @@
+#include "harness/config/case_reader.h"
+#include "harness/plan/ids.h"
+#include "harness/plan/problem.h"
+
+// Takes the text for a config and for a manifest. Bad input may only ever raise InputError.
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  using namespace fuselab;
+  constexpr double kMostCases = 64;
+  try {
+    const JsonNode root =
+        JsonNode::parse({reinterpret_cast<const char*>(data), size}, "kernels/elementwise/fuzzed.json");
+    if (root.find("backend")) read_manifest(root);
+    for (const JsonNode& entry : root.elements_of("cases")) {
+      if (count_cases(entry) > kMostCases) continue;
+      for (const Case& c : read_cases(entry)) {
+        if (case_id(c).empty() || Problem(c).bytes() < 1) std::abort();
+      }
+    }
+  } catch (const InputError&) {
+    return 0;
+  }
+  return 0;
+}
