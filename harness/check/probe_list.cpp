@@ -6,6 +6,7 @@ namespace {
 constexpr double kMostProbeWork = 3e5;
 constexpr std::int64_t kFullSweep = 33;
 constexpr int kCombinations = 32;
+constexpr std::int64_t kLongSum = 70001;
 // Outputs along an axis of which some lie clear of the padding of a 7x7 filter.
 constexpr std::int64_t kPastBorders = 8;
 
@@ -61,6 +62,7 @@ class ProbeLister {
       add_sizes(form);
       add_fields(form);
       add_usual_forms(form);
+      if (kernel_.allowances.half_arithmetic) add_long_sum(form);
       add_large(form);
     }
     add_memory_forms(base);
@@ -230,6 +232,17 @@ class ProbeLister {
       add(probe.for_variant(variant) != nullptr ? shortest : form, extents, &variant, Breadth::large);
   }
 
+  // A sum in half stalls only after some thousand terms in each lane.
+  void add_long_sum(const Form& form) {
+    const Shape ones(form.axes.size(), 1);
+    for (std::size_t axis = ones.size(); axis-- > 0;) {
+      Shape extents = ones;
+      extents[axis] = kLongSum;
+      if (const std::optional<Case> c = resized(form.c, extents); c && c->op->terms(*c) >= kLongSum)
+        return add_with(form, ones, axis, kLongSum);
+    }
+  }
+
   void add_usual_forms(const Form& base) {
     for (const Case& c : base.c.op->usual_forms(base.c)) {
       const Form form = other_form(base, c);
@@ -309,6 +322,8 @@ class ProbeLister {
       const Form form = other_form(base, c);
       add_a_few_sizes(form);
       add(form, Shape(form.axes.size(), 1));
+      // Equal extents let different shapes have equal sizes.
+      add(form, Shape(form.axes.size(), 4), nullptr, Breadth::one_kind);
       const std::optional<Case> large = resized(c, axis_values(form.axes, &Axis::large));
       if (large && large->op->broadcasts(*large) && !unsupported_field(kernel_, Problem(*large)))
         broadcasts.push_back(form);

@@ -41,8 +41,8 @@ Case completed(const Case& open, InputKind kind, Plainer plainer) {
 const std::vector<InputKind>& input_kinds(DType type) {
   using enum InputKind;
   static const std::vector<InputKind> plain{ordinary, wide, edges, small_integers, one_sign};
-  static const std::vector<InputKind> quantized{ordinary, wide,         edges,     small_integers,
-                                                one_sign, shared_scale, saturating};
+  static const std::vector<InputKind> quantized{ordinary, wide,         edges,      small_integers,
+                                                one_sign, shared_scale, saturating, own_zero_points};
   return is_quantized(type) ? quantized : plain;
 }
 

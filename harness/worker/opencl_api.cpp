@@ -118,9 +118,10 @@ Owned<cl_mem> Queue::allocate(std::int64_t bytes, void* host_memory) const {
                 std::max<std::size_t>(bytes, 1), host_memory);
 }
 
-void Queue::write(cl_mem buffer, const void* data, std::int64_t bytes, bool blocking) const {
+void Queue::write(cl_mem buffer, const void* data, std::int64_t bytes, bool blocking,
+                  std::int64_t offset) const {
   if (bytes == 0) return;
-  check(FUSELAB_CL(clEnqueueWriteBuffer)(commands.get(), buffer, blocking ? CL_TRUE : CL_FALSE, 0, bytes,
+  check(FUSELAB_CL(clEnqueueWriteBuffer)(commands.get(), buffer, blocking ? CL_TRUE : CL_FALSE, offset, bytes,
                                          data, 0, nullptr, nullptr),
         "writing a buffer");
 }

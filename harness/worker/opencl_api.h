@@ -71,7 +71,8 @@ struct Queue {
   explicit Queue(cl_device_id id);
 
   Owned<cl_mem> allocate(std::int64_t bytes, void* host_memory = nullptr) const;
-  void write(cl_mem buffer, const void* data, std::int64_t bytes, bool blocking) const;
+  void write(cl_mem buffer, const void* data, std::int64_t bytes, bool blocking,
+             std::int64_t offset = 0) const;
   void read(cl_mem buffer, void* data, std::int64_t bytes) const;
   Owned<cl_event> enqueue(cl_kernel kernel, const Shape& global, const Shape& local) const;
   // Waits for the command, and gives its nanoseconds on the device.

@@ -46,6 +46,7 @@ struct Sums {
 // Rescale without its care for negative ties, which cannot show where the activation stops at 0.
 class RectifiedRescale {
  public:
+  RectifiedRescale() = default;
   NEON_INLINE RectifiedRescale(int32x4_t multiplier, int32x4_t shift)
       : multiplier_(multiplier),
         left_(-vminq_s32(shift, vdupq_n_s32(0))),

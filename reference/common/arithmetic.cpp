@@ -124,7 +124,10 @@ Bounded Arithmetic::total(const Sum& sum, double grid) const {
   // One rounding for the products, and one for each addition that a term passes through.
   double relative_error = terms * doubled_unit(DType::f32);
   if (precision_.half_arithmetic) relative_error += std::min(terms, kLongestHalfSum + 1) * unit_;
-  const double underflow = on_grid || sum.magnitude_ == 0 ? 0 : terms * least_normal();
+  // Normal terms of one sign have no subnormal partial sum. A short sum may be factored into differences.
+  const bool only_grows = terms > 2 * kLongestHalfSum && std::abs(sum.value_) == sum.magnitude_ &&
+                          sum.smallest_ >= 2 * least_normal();
+  const double underflow = on_grid || only_grows ? 0 : terms * least_normal();
   return {sum.value_, relative_error * sum.magnitude_ + sum.flushable_ + underflow};
 }
 

@@ -37,6 +37,7 @@ class Sum {
     value_ += term;
     magnitude_ += std::abs(term);
     flushable_ += std::min(std::abs(left), std::abs(right)) < least_normal_ ? std::abs(term) : 0;
+    smallest_ = std::min(smallest_, term == 0 ? kInfinity : std::abs(term));
     ++terms_;
   }
   void add(double term) { add_product(term, 1); }
@@ -47,6 +48,7 @@ class Sum {
   double value_ = 0;
   double magnitude_ = 0;
   double flushable_ = 0;
+  double smallest_ = kInfinity;
   std::int64_t terms_ = 0;
 };
 

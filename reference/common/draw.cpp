@@ -14,10 +14,14 @@ double with_sign(double value, Sign sign) {
 }  // namespace
 
 std::string_view name_of(InputKind kind) {
-  constexpr std::array<std::string_view, 7> kNames{
-      "ordinary values",  "wide magnitudes",    "values at and beside 0, A and B",
-      "small integers",   "values of one sign", "one shared scale",
-      "saturating values"};
+  constexpr std::array<std::string_view, 8> kNames{"ordinary values",
+                                                   "wide magnitudes",
+                                                   "values at and beside 0, A and B",
+                                                   "small integers",
+                                                   "values of one sign",
+                                                   "one shared scale",
+                                                   "saturating values",
+                                                   "one scale and several zero points"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

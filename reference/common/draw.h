@@ -20,6 +20,8 @@ enum class InputKind : std::uint8_t {
   shared_scale,
   // Quantized types only: results far outside the output's range.
   saturating,
+  // Quantized types only: ordinary values with one scale, but a zero point for each tensor.
+  own_zero_points,
 };
 
 std::string_view name_of(InputKind kind);

@@ -16,7 +16,7 @@ Quantization input_scale(InputKind kind, int order, DType type, const Activation
     double position;
   };
   // For a first and a second input, in the order of InputKind.
-  constexpr std::array<std::array<Choice, 2>, 7> kChoices{{
+  constexpr std::array<std::array<Choice, 2>, 8> kChoices{{
       {{{0.0627, 119}, {0.0471, 141}}},
       {{{0.9137, 201}, {0.3313, 17}}},
       {{{0.125, 128}, {0.0625, 128}}},
@@ -24,6 +24,7 @@ Quantization input_scale(InputKind kind, int order, DType type, const Activation
       {{{0.0193, 0}, {0.0117, 3}}},
       {{{0.0784, 101}, {0.0784, 101}}},
       {{{0.2519, 255}, {0.3907, 60}}},
+      {{{0.0549, 150}, {0.0549, 93}}},
   }};
   const Choice choice = kChoices.at(static_cast<std::size_t>(kind)).at(order);
   // A clamp that lies far out must still be reached.
@@ -55,6 +56,10 @@ const Quantization& choose_input_scale(Case& c, const std::string& name, InputKi
 
 const Quantization& choose_output_scale(Case& c, const std::string& name, InputKind kind, Range results) {
   if (kind == InputKind::shared_scale) return choose_input_scale(c, name, kind, 0);
+  if (kind == InputKind::own_zero_points) {
+    const Quantization own{input_scale(kind, 0, c.dtype, c.activation).scales, zero_point_at(114, c.dtype)};
+    return c.quantization.try_emplace(name, own).first->second;
+  }
   return c.quantization.try_emplace(name, output_scale(kind, c.dtype, results)).first->second;
 }
 

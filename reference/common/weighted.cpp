@@ -124,7 +124,8 @@ void WeightedOperator::choose_quantization(Case& c, InputKind kind) const {
   if (const auto stated = c.quantization.find("weights"); stated != c.quantization.end()) {
     const double stated_reach = 128 * input_scale * std::ranges::max(stated->second.scales) / factor;
     results = Range{-stated_reach, stated_reach}.within(c.activation.clamp());
-    choose_output_scale(c, "dst", kind == InputKind::shared_scale ? InputKind::ordinary : kind, results);
+    const bool shares_scale = kind == InputKind::shared_scale || kind == InputKind::own_zero_points;
+    choose_output_scale(c, "dst", shares_scale ? InputKind::ordinary : kind, results);
     return;
   }
   const double scale = factor * choose_output_scale(c, "dst", kind, results).scale() / input_scale;
@@ -163,6 +164,10 @@ Inputs WeightedOperator::draw(const Case& c, Draw& draw) const {
   Values weight{
       .spread = 2 * draw.spread() / growth(terms(c)) / 3, .sign = input.sign, .grid = weight_grid(terms(c))};
   if (draw.kind() == InputKind::one_sign || input.sign != Sign::any) weight.spread = 3 / count;
+  // Where the activation does not level off, a long sum may be large, and its terms stay normal in half.
+  if (const double far = c.activation(1024); draw.kind() == InputKind::one_sign && count > 1024 &&
+                                             far != c.activation(512) && std::abs(far) < 0x1p14)
+    weight.spread *= 256;
   if (draw.kind() == InputKind::wide) {
     input.most = most_input;
     weight.most = product / most_input;

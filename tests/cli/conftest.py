@@ -50,7 +50,7 @@ class Project:
         path.write_text(content if isinstance(content, str) else json.dumps(content))
         return path
 
-    def kernel(self, file, source, **manifest):
+    def kernel(self, file, source, /, **manifest):
         stem = Path(file).stem
         self.write(file, source)
         base = {"name": stem, "op": "activation", "source": file, "entry": "relu"}
@@ -58,7 +58,7 @@ class Project:
         base |= {"backend": "opencl", "global": ["dst.size"]} if file.endswith(".cl") else {"backend": "neon"}
         self.kernels.append(self.write(f"{stem}.json", base | manifest).name)
 
-    def opencl(self, name, body="dst[i] = fmax(src[i], 0.0f);", before="", **manifest):
+    def opencl(self, name, /, body="dst[i] = fmax(src[i], 0.0f);", before="", **manifest):
         """A relu whose work-item `i` runs `body`."""
         source = f"""{before}
 kernel void relu(global const float* src, global float* dst, int n) {{

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -18,8 +19,8 @@ def test_a_failure_explains_itself_once_and_reproduces(project):
     assert fault["case"]["shape"] == [1] * len(fault["case"]["shape"])
     assert set(fault["element"]) == {"tensor", "coordinates", "expected", "actual", "bound"}
     assert fault["inputs"].startswith("src[0")
-    assert fault["patterns"] == ["only the last 3 of the tensor"]
-    assert fault["map"][-1].split()[0] == "." * 30 + "---"
+    assert fault["patterns"] == ["only the last element of the tensor"]
+    assert fault["map"][-1].split()[0] == "." * 32 + "-"
     assert run.out.count("FAIL") == 1
     assert "and 2 more in the same way" in run.out
 
@@ -153,3 +154,17 @@ def test_emulation_shrinks_a_large_case_and_says_so(project):
     project.neon("mine")
     run = project.check("--device", "neon:neoverse-n1", cases=[RELU | {"shape": [1, 512, 512, 64]}])
     assert run.results[0]["checked"]["shrunk_to"]["shape"] == [1, 128, 256, 64]
+
+
+def test_the_gate_works_on_a_device_with_its_own_memory(project, tmp_path):
+    driver = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
+    (tmp_path / "oclgrind.icd").write_text(str(driver))
+    project.environment["OCL_ICD_VENDORS"] = str(tmp_path)
+    small = {"requires": ["dst.size <= 40"]}
+    project.opencl("right", supports={"dtype": "f32", "in_place": True}, **small)
+    project.opencl("wrong", "dst[i] = src[i];", **small)
+    project.opencl("scribbles", "dst[i] = fmax(src[i], 0.0f); ((global float*)src)[i] = 1;", **small)
+    case = RELU | {"shape": [5, 7]}
+    assert project.check(cases=[case]).code == 3
+    run = project.check("--device", "opencl:oclgrind", cases=[case])
+    assert run.verdicts() == ["pass", ("fail", "mismatch"), ("fail", "input_modified")]

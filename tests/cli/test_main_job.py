@@ -122,7 +122,7 @@ def test_ids_tell_all_cases_apart(project):
     ids = project.check("--dry-run", cases=[case]).out.splitlines()[:-1]
     assert len(set(ids)) == 144
     assert "depthwise/qasymm8/1x8x8x8/layout=nchw,kernel_size=2x1,padding=0:1:0:1,strided,per_channel/any" in ids
-    assert "depthwise/qasymm8/1x8x8x8/kernel_size=1x2,quantization=HASH/any" in ids
+    assert "depthwise/qasymm8/1x8x8x8/kernel_size=1x2,quantization=e048dd22f4382cd4/any" in ids
 
 
 def test_devices_and_list_show_what_there_is(project):
