@@ -11,13 +11,7 @@ cmake --build build-fuzz --parallel "$(nproc)" --target fuzz-npy fuzz-frames fuz
 
 mkdir -p build-fuzz/seeds/{npy,frames,config}
 cp configs/*.json kernels/elementwise/*.json build-fuzz/seeds/config
-/usr/bin/python3 - <<'PYTHON'
-import numpy as np
-
-for name in ("<f2", "<f4", ">f8", "|u1", "<i2", ">i8"):
-    values = np.arange(6).reshape(2, 3).astype(name)
-    np.save(f"build-fuzz/seeds/npy/{name[1:]}.npy", values if name[0] == "<" else values.T)
-PYTHON
+/usr/bin/python3 tests/fuzz/npy_seeds.py build-fuzz/seeds/npy
 for target in npy frames config; do
   build-fuzz/fuzz-$target -max_total_time="$seconds" -timeout=20 -verbosity=0 -print_final_stats=1 \
     -artifact_prefix=build-fuzz/ build-fuzz/seeds/$target

@@ -25,9 +25,23 @@ tidy() {
   }
 }
 
+# Most of clang-tidy's time goes into the libraries' headers, so a folder's sources are linted as one
+# file. With this name, the static analyzer follows the includes too.
 lint_host() {
-  files 'harness/*.cpp' 'reference/*.cpp' 'tests/unit/*.cpp' 'tests/fuzz/*.cpp' |
-    xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy -p build "$@"' tidy
+  local source unit
+  rm -rf build/lint
+  while IFS= read -r -d '' source; do
+    unit=build/lint/${source%/*}
+    [[ $source != tests/fuzz/* ]] || unit=build/lint/$source
+    mkdir -p "$unit"
+    echo "#include \"$source\"  // NOLINT(bugprone-suspicious-include)" >>"$unit/UnifiedSource.cpp"
+  done < <(files 'harness/*.cpp' 'reference/*.cpp' 'tests/unit/*.cpp' 'tests/fuzz/*.cpp')
+  find build/lint -name UnifiedSource.cpp -print0 | xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy_host "$@"' tidy
+}
+
+tidy_host() {
+  tidy --config-file=.clang-tidy "$1" -- -std=c++20 -Wall -Wextra -I"$PWD" -isystem /usr/include/gemmlowp \
+    -DFUSELAB_VERSION='""' -DFUSELAB_AARCH64_ROOT='""' -DONNX_TEST_DATA='""' -DONNX_NAMESPACE=onnx -DONNX_ML=1
 }
 
 # Takes a line of `fuselab check --dry-run --macros`: an id, a source and its macros.
@@ -35,12 +49,12 @@ tidy_kernel() {
   local fields language=(--target=aarch64-linux-gnu -march=armv8.2-a+fp16+dotprod)
   IFS=$'\t' read -r -a fields <<<"$1"
   case ${fields[1]} in
-    *.cl) language=(--target=spir64 -x cl -cl-std=CL1.2) ;;
+    *.cl) language=(--target=spir64 -x cl -cl-std=CL2.0) ;;
     *.cpp) language+=(-std=gnu++20) ;;
     *.S) return ;;
   esac
   tidy --config-file=kernels/.clang-tidy "${fields[1]}" -- "${language[@]}" -Wall -Wno-unused-function \
-    -Ikernels/common -Itests/corpus/include "${fields[@]:2}"
+    -Wno-bitwise-instead-of-logical -Ikernels/common -Itests/corpus/include "${fields[@]:2}"
 }
 
 # A kernel compiles only with its macros, so each is linted as fuselab builds it, once for each type.
@@ -55,11 +69,11 @@ lint_kernels() {
     build/kernel-builds.txt | xargs -d '\n' -n 1 -P "$(nproc)" bash -c 'tidy_kernel "$@"' tidy
 }
 
-export -f tidy tidy_kernel
+export -f tidy tidy_host tidy_kernel
 install_missing git clang-format-16 clang-tidy-16 shellcheck python3-venv "${test_packages[@]}"
 parts=("$@")
 ((${#parts[@]} > 0)) || parts=(format scripts host kernels)
-[[ ${parts[*]} != *host* && ${parts[*]} != *kernels* ]] || scripts/setup.sh -DFUSELAB_TESTS=ON
+scripts/setup.sh
 for part in "${parts[@]}"; do
   echo "Linting: $part"
   "lint_$part"

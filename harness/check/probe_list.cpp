@@ -176,6 +176,7 @@ class ProbeLister {
     const Problem problem(form.c);
     const Binding binding(variant, problem);
     std::vector<double> sizes;
+    sizes.reserve(kernel_.tiles.size() + 2);
     for (const Expression& tile : kernel_.tiles) sizes.push_back(binding.evaluate(tile));
     const auto vector = std::ranges::find(kernel_.parameters, "vec_size", &Parameter::name);
     if (vector != kernel_.parameters.end())

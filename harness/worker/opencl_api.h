@@ -52,6 +52,7 @@ Value query(Function function, Arguments... arguments) {
     function(arguments..., size, value.data(), nullptr);
     value.resize(std::strlen(value.c_str()));
   } else {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a value may be a handle, which is a pointer.
     function(arguments..., sizeof value, &value, nullptr);
   }
   return value;

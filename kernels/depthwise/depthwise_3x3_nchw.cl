@@ -6,7 +6,7 @@
 
 static inline real input_or_zero(const Layer* layer, const global DATA_TYPE* line, int column,
                                  bool is_needed) {
-  return is_needed & is_within(column, layer->src_w) ? (real)load_float(line + column) : (real)0;
+  return (is_needed & is_within(column, layer->src_w)) ? (real)load_float(line + column) : (real)0;
 }
 
 // For a left pad of 0 or 1 and rows of whole vectors: all of the patch but its ends is aligned vectors.

@@ -106,7 +106,7 @@ def test_a_feature_is_skipped_where_it_is_missing_and_fails_where_it_is_not_decl
 
 
 def test_known_failures_do_not_fail_the_run_and_junit_stays_text(project):
-    name = "<b>&\"tail\"\x1b"
+    name = '<b>&"tail"\x1b'
     project.opencl("tail", LOSES_TAIL, name=name, parameters={"vec_size": [1, 4, 8]})
     known = {"known_failures": [{"id": "*/vec_size=1", "reason": "old"}, {"id": "*=4", "reason": "a < b"}]}
     validate(known, "known-failures")

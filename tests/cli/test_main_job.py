@@ -154,3 +154,26 @@ def test_every_shipped_case_has_kernels_on_both_back_ends(project):
     for config in sorted(set(ROOT.glob("configs/*.json")) - {ROOT / "configs" / "bandwidth.json"}):
         for device in ("opencl", "neon"):
             assert project.fuselab("check", config, "--dry-run", "--device", device).code == 0, config
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"op": "depthwise", "shape": [1, 9, 9, 19], "kernel_size": [3, 3], "padding": "same", "activation": "relu6"},
+        {"op": "fully_connected", "shape": [9, 30], "out_channels": 200, "per_channel": True},
+    ],
+)
+def test_built_in_requantisation_is_bit_exact(project, case):
+    # The gate alone would also take a correctly rounded real result. A factor of 1/4 makes ties, where they differ.
+    scales = {"src": {"scale": 0.5, "zero_point": 3}, "dst": {"scale": 1 / 32, "zero_point": -20}}
+    weights = {"scales": [1 / 64] * 200} if "per_channel" in case else {"scale": 1 / 64, "zero_point": 1}
+    one = {"vec_size": 16, "tile_rows": 1, "local_x": 64} if "per_channel" in case else {"vec_size": 8, "local_x": 64}
+    case = case | {"dtype": "qasymm8_signed", "quantization": scales | {"weights": weights}, "range": [-2, 2]}
+    case |= {"parameters": one | {"threads": 1}}
+    run = project.check("--dump", "dump", "--filter", "^(?!.*(tile_h=4|tile_w=16))", cases=[case])
+    folders = list((project.folder / "dump").iterdir())
+    assert (run.code, len(folders)) == (0, run.verdicts().count("pass"))
+    for folder in folders:
+        expected = np.load(folder / "dst.expected.npy")
+        assert len(np.unique(expected)) > 16
+        assert np.array_equal(np.load(folder / "dst.actual.npy"), expected), folder.name

@@ -37,7 +37,11 @@ def wait_until(condition):
         ('fputs("giving up", stderr); exit(0);', ("crash", "exit"), "giving up"),
         ("*(volatile int*)8 = 1;", ("crash", "signal"), "SIGSEGV"),
         ("raise(SIGKILL);", ("crash", "signal"), "SIGKILL"),
-        ("for (;;) { char* p = malloc(1 << 26); memset(p, 1, 1 << 26); dst[0] = *(volatile char*)p; }", ("crash", "memory"), ""),
+        (
+            "for (;;) { char* p = malloc(1 << 26); memset(p, 1, 1 << 26); dst[0] = *(volatile char*)p; }",
+            ("crash", "memory"),
+            "",
+        ),
         ("static int once; if (!once++ && fork() == 0) { setsid(); for (;;) pause(); }", "pass", ""),
     ],
 )

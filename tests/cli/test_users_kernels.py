@@ -9,7 +9,7 @@ def programs(project):
 
 
 def test_compiler_errors_point_at_the_users_file_and_line(project):
-    project.write("lib/broken.h", "#pragma once\n#if 0\n#include \"long.h\"\n#endif\nint f() { return oops; }\n")
+    project.write("lib/broken.h", '#pragma once\n#if 0\n#include "long.h"\n#endif\nint f() { return oops; }\n')
     project.write("lib/long.h", "\n" * 50)
     project.opencl("included", before='#include "broken.h"', includes=["lib"], parameters={"unroll": [1, 2]})
     project.neon("direct", "oops = 1;")
@@ -35,7 +35,9 @@ def test_args_that_do_not_match_the_signature_are_named(project, file):
 
 
 def test_variants_share_a_program_and_one_that_does_not_build_costs_only_itself(project):
-    helpers = "typedef float real; enum { kZero }; constant real zero = kZero; real clip(real x) { return fmax(x, zero); }"
+    helpers = (
+        "typedef float real; enum { kZero }; constant real zero = kZero; real clip(real x) { return fmax(x, zero); }"
+    )
     manifest = {"parameters": {"unroll": [1, 2, 3], "local_x": [8, 16]}, "local": ["local_x"]}
     project.opencl("mine", "dst[i] = clip(src[i]);", helpers, **manifest)
     run = project.check("--jobs", "1", "--cache-dir", "cache")
@@ -82,7 +84,7 @@ def test_a_source_saved_on_windows_builds(project):
 @pytest.mark.parametrize("backend", ["opencl", "neon"])
 def test_init_writes_kernels_that_pass_and_replaces_nothing(project, backend):
     operators = sorted(folder.parent.name for folder in ROOT.glob("kernels/*/starter"))
-    assert len(operators) == 10
+    assert len(operators) >= 10
     for op in operators:
         assert project.fuselab("init", "--op", op, "--backend", backend, op).code == 0
     configs = [f"{op}/config.json" for op in operators]
@@ -90,7 +92,7 @@ def test_init_writes_kernels_that_pass_and_replaces_nothing(project, backend):
     for name in project.fuselab("check", *configs, "--dry-run").out.splitlines()[:-1]:
         defaults.setdefault(name.split("/")[0], name.replace("(", r"\(").replace(")", r"\)") + "$")
     run = project.fuselab("check", *configs, "--filter", "|".join(defaults.values()), "-o", "results.json")
-    assert (run.code, run.verdicts()) == (0, ["pass"] * 10)
+    assert (run.code, run.verdicts()) == (0, ["pass"] * len(operators))
 
     project.write("conv/config.json", "mine")
     assert project.fuselab("init", "--op", "conv", "--backend", backend, "conv").code == 2

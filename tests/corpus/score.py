@@ -108,9 +108,7 @@ def check(entries, command, work):
     for flags, paths in configs.items():
         output = work / f"results{''.join(flags)}.json"
         output.unlink(missing_ok=True)
-        finished = subprocess.run(
-            [*command, *flags, "-o", output, *paths], capture_output=True, text=True, check=False
-        )
+        finished = subprocess.run([*command, *flags, "-o", output, *paths], capture_output=True, text=True, check=False)
         output.with_suffix(".log").write_text(finished.stdout + finished.stderr)
         if not output.exists():
             sys.exit(f"fuselab exited with {finished.returncode} and left no results:\n{finished.stderr}")

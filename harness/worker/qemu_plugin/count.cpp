@@ -37,8 +37,8 @@ void on_execute(unsigned /*cpu*/, void* instructions) {
 
 void on_translate(PluginId /*id*/, TranslationBlock* block) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the callback's data is the number itself.
-  qemu_plugin_register_vcpu_tb_exec_cb(block, on_execute, 0,
-                                       reinterpret_cast<void*>(qemu_plugin_tb_n_insns(block)));
+  void* instructions = reinterpret_cast<void*>(qemu_plugin_tb_n_insns(block));
+  qemu_plugin_register_vcpu_tb_exec_cb(block, on_execute, 0, instructions);
 }
 
 template <typename... Unused>
