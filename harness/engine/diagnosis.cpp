@@ -144,6 +144,18 @@ class Diagnosis {
     return resized(probe_form(c), wide);
   }
 
+  // Several rows, each one short of a multiple of 16, tell a row's tail from the tensor's and show its
+  // length.
+  static std::optional<Case> with_long_tails(Case c) {
+    if (c.shape.size() == 1) c.shape.insert(c.shape.begin(), 1);
+    const std::optional<Case> wide = widened(c, 5);
+    if (!wide) return std::nullopt;
+    Shape extents;
+    for (const Axis& axis : c.op->axes(*wide))
+      extents.push_back(axis.sweep > 32 ? axis.value | 15 : axis.value);
+    return resized(*wide, extents);
+  }
+
   void simplify_fields() {
     for (const Simplification& simplification : simplifications(best_.trial.problem)) {
       Case plainer = probe_form(current());
@@ -180,7 +192,10 @@ class Diagnosis {
     if (best_.outcome.verdict.outputs.empty() || multiply_adds(current()) > kWorkForOneUnit) return showing;
     // The map is worth having even when shrinking has used everything up.
     spent_ = 0;
-    if (attempt(widened(current(), 3), showing) != Attempt::failed) attempt(widened(current(), 1), showing);
+    for (const std::optional<Case>& c :
+         {with_long_tails(current()), widened(current(), 3), widened(current(), 1)}) {
+      if (attempt(c, showing) == Attempt::failed) break;
+    }
     return showing;
   }
 

@@ -19,8 +19,8 @@ def test_a_failure_explains_itself_once_and_reproduces(project):
     assert fault["case"]["shape"] == [1] * len(fault["case"]["shape"])
     assert set(fault["element"]) == {"tensor", "coordinates", "expected", "actual", "bound"}
     assert fault["inputs"].startswith("src[0")
-    assert fault["patterns"] == ["only the last element of the tensor"]
-    assert fault["map"][-1].split()[0] == "." * 32 + "-"
+    assert fault["patterns"] == ["only the last 3 of the tensor"]
+    assert fault["map"][-1].split()[0] == "." * 44 + "---"
     assert run.out.count("FAIL") == 1
     assert "and 2 more in the same way" in run.out
 
@@ -29,6 +29,15 @@ def test_a_failure_explains_itself_once_and_reproduces(project):
     assert again.returncode == 1
     (file,) = (elsewhere / "results").iterdir()
     assert [r["fault"]["message"] for r in json.loads(file.read_text())["results"]] == [fault["message"]]
+
+
+def test_a_lost_tail_of_rows_is_told_from_that_of_the_tensor(project):
+    source = """kernel void relu(global const float* src, global float* dst, int width) {
+      const int i = get_global_id(0);
+      if (i % width < width / 4 * 4) dst[i] = fmax(src[i], 0.0f);
+    }"""
+    project.kernel("rows.cl", source, args=["src", "dst", {"int": "dst.dim0"}])
+    assert project.check().results[0]["fault"]["patterns"] == ["only the last 3 of each row"]
 
 
 def test_a_fault_that_needs_a_field_names_it(project):
