@@ -126,11 +126,12 @@ class ProbeLister {
 
   // A path for one form may go wrong only after its first block, or only away from the borders.
   void add_extended(const Form& form) {
+    const bool has_borders = form.c.op->find_field("padding") != nullptr;
     Shape extents;
     for (const Axis& axis : form.axes) {
-      extents.push_back(axis.sweep >= kFullSweep ? axis.roomy
-                        : axis.extended > 0      ? kPastBorders * axis.step
-                                                 : axis.small);
+      extents.push_back(axis.sweep >= kFullSweep           ? axis.roomy
+                        : axis.extended > 0 && has_borders ? kPastBorders * axis.step
+                                                           : axis.small);
     }
     for (std::size_t axis = 0; axis < extents.size(); ++axis) {
       if (const Axis& swept = form.axes[axis]; swept.extended > 0)

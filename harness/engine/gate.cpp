@@ -105,6 +105,7 @@ void run_probes(Evaluator& evaluator, const ProbeTask& task) {
       for (Candidate* candidate : subject.candidates) {
         const bool is_first = !launched.contains(candidate);
         Rigor rigor = rigor_for(subject, is_first);
+        if (entry.breadth != Breadth::every_kind) rigor.launches = 1;
         rigor.guard_pages &= entry.breadth != Breadth::large;
         if (judge(evaluator, *candidate, trial, rigor) && launched.insert(candidate).second)
           ++candidate->assessment.probes;

@@ -26,7 +26,10 @@ class OpenClDevice final : public Device {
     programs_.try_emplace(request.program, queue_, request.binary);
   }
 
-  void bind(const std::vector<Placed>& buffers) override { buffers_.bind(buffers); }
+  void bind(const std::vector<Placed>& buffers) override {
+    if (streams_) streams_->release_copies();
+    buffers_.bind(buffers);
+  }
   void upload(std::size_t buffer) override { buffers_.upload(buffer); }
   void download(std::size_t buffer) override { buffers_.download(buffer); }
 

@@ -3,6 +3,10 @@
 namespace fuselab::worker {
 namespace {
 
+// The driver's own copy, and each of two kernels with the driver's local size and with a set one.
+constexpr std::size_t kWaysToCopy = 5;
+constexpr std::size_t kTrialsOfEachWay = 2;
+
 // The sweep only reads, so it leaves no dirty lines for the timed kernel to write back.
 constexpr const char* kSource = R"(
 kernel void sweep(global uint4* data) {
@@ -50,29 +54,37 @@ void OpenClStreams::flush_caches() {
   queue_.enqueue(program_.kernel("sweep"), {flush_bytes_ / 16}, {});
 }
 
-std::int64_t OpenClStreams::measure_copy(std::int64_t bytes) {
-  const Owned<cl_mem> from = filled(bytes);
-  const Owned<cl_mem> to = filled(bytes);
+std::int64_t OpenClStreams::copy_once(const Copies& copies, std::size_t way) {
   flush_caches();
-  cl_event event = nullptr;
-  check(FUSELAB_CL(clEnqueueCopyBuffer)(queue_.commands.get(), from.get(), to.get(), 0, 0, bytes, 0, nullptr,
-                                        &event),
-        "copying a buffer");
-  std::int64_t best = queue_.finish(Owned<cl_event>(event));
-  for (const std::int64_t width : {16, 64}) {
-    cl_kernel kernel = program_.kernel("copy" + std::to_string(width));
-    set_buffer(kernel, 0, from.get());
-    set_buffer(kernel, 1, to.get());
-    // A driver's own choice of local size is not always its best.
-    const auto most = query<std::size_t>(FUSELAB_CL(clGetKernelWorkGroupInfo), kernel, queue_.device,
-                                         CL_KERNEL_WORK_GROUP_SIZE);
-    for (const Shape& local :
-         {Shape{}, Shape{static_cast<std::int64_t>(std::bit_floor(std::min<std::size_t>(most, 256)))}}) {
-      flush_caches();
-      best = std::min(best, queue_.finish(queue_.enqueue(kernel, {bytes / width}, local)));
+  if (way == 0) {
+    cl_event event = nullptr;
+    check(FUSELAB_CL(clEnqueueCopyBuffer)(queue_.commands.get(), copies.from.get(), copies.to.get(), 0, 0,
+                                          copies.bytes, 0, nullptr, &event),
+          "copying a buffer");
+    return queue_.finish(Owned<cl_event>(event));
+  }
+  const std::int64_t width = way <= 2 ? 16 : 64;
+  cl_kernel kernel = program_.kernel("copy" + std::to_string(width));
+  set_buffer(kernel, 0, copies.from.get());
+  set_buffer(kernel, 1, copies.to.get());
+  // A driver's own choice of local size is not always its best.
+  const auto most = query<std::size_t>(FUSELAB_CL(clGetKernelWorkGroupInfo), kernel, queue_.device,
+                                       CL_KERNEL_WORK_GROUP_SIZE);
+  const auto local = static_cast<std::int64_t>(std::bit_floor(std::min<std::size_t>(most, 256)));
+  return queue_.finish(queue_.enqueue(kernel, {copies.bytes / width}, way % 2 == 0 ? Shape{local} : Shape{}));
+}
+
+std::int64_t OpenClStreams::measure_copy(std::int64_t bytes) {
+  if (!copies_ || copies_->bytes != bytes) {
+    Copies& copies = copies_.emplace(Copies{filled(bytes), filled(bytes), bytes});
+    std::int64_t best = std::numeric_limits<std::int64_t>::max();
+    for (std::size_t trial = 0; trial < kTrialsOfEachWay * kWaysToCopy; ++trial) {
+      const std::int64_t nanoseconds = copy_once(copies, trial % kWaysToCopy);
+      if (nanoseconds < best) copies.best_way = trial % kWaysToCopy;
+      best = std::min(best, nanoseconds);
     }
   }
-  return best;
+  return copy_once(*copies_, copies_->best_way);
 }
 
 }  // namespace fuselab::worker
