@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <bit>
+#include <set>
 
 #include "reference/common/geometry.h"
 #include "reference/common/output.h"
@@ -258,18 +259,18 @@ class Elementwise final : public Operator {
         forms.back().fields.at("rhs_shape") = swapped ? one : other;
       }
     };
-    const Shape full(std::max<std::size_t>(plain.shape.size(), 4), 2);
-    // Every set of four axes; of more, each alone and all but each.
-    for (unsigned kept = 1; kept + 1 < 1U << full.size(); ++kept) {
-      if (full.size() > 4 && std::popcount(kept) != 1 && std::popcount(kept) + 1 != std::ssize(full))
-        continue;
-      Shape part;
-      for (std::size_t axis = 0; axis < full.size(); ++axis) part.push_back(1 + (kept >> axis & 1U));
-      both_orders(full, part);
+    for (const std::size_t rank : std::set<std::size_t>{plain.shape.size(), 4}) {
+      const Shape full(rank, 2);
+      // Every set of up to four axes; of more, each alone and all but each.
+      for (unsigned kept = 1; kept + 1 < 1U << rank; ++kept) {
+        if (rank > 4 && std::popcount(kept) != 1 && std::popcount(kept) + 1 != std::ssize(full)) continue;
+        Shape part;
+        for (std::size_t axis = 0; axis < rank; ++axis) part.push_back(1 + (kept >> axis & 1U));
+        both_orders(full, part);
+      }
+      both_orders(full, {1});
+      both_orders(full, {2});
     }
-    both_orders(full, {1});
-    both_orders(full, {2});
-
     both_orders({2, 1, 2}, {1, 2, 2});
     both_orders({2, 1}, {1, 2});
     both_orders({2, 1, 2, 1, 2, 2}, {1, 2, 2, 2, 1, 2});

@@ -25,8 +25,6 @@ class FullyConnected final : public WeightedOperator {
     c.fields["out_channels"] = extents.back();
   }
 
-  std::vector<Case> other_forms(const Case& c) const override { return other_ranks(c, 2, 4); }
-
  private:
   Shapes shapes(const Case& c) const override {
     if (c.shape.size() < 2)

@@ -1,9 +1,10 @@
 #include "harness/check/probe_list.h"
 
+#include "harness/check/claims.h"
+
 namespace fuselab {
 namespace {
 
-constexpr double kMostProbeWork = 3e5;
 constexpr std::int64_t kFullSweep = 33;
 constexpr int kCombinations = 32;
 constexpr std::int64_t kLongSum = 70001;
@@ -53,7 +54,7 @@ class ProbeLister {
     // Another layout or per-channel weights mean other code, which needs all the sizes again.
     std::vector<Form> swept{base};
     if (const Field* layout = c.op->find_field("layout")) {
-      for (const FieldValue& value : values_of(*layout, base.c)) {
+      for (const FieldValue& value : values_of(kernel_, *layout, base.c)) {
         if (std::optional<Form> other = with_field(base, *layout, value); other && !(other->c == base.c))
           swept.push_back(*other);
       }
@@ -173,29 +174,9 @@ class ProbeLister {
     for (const Variant& variant : variants_) add_tiles(form, variant);
   }
 
-  std::set<std::int64_t> tile_sizes(const Form& form, const Variant& variant) const {
-    const Problem problem(form.c);
-    const Binding binding(variant, problem);
-    std::vector<double> sizes;
-    sizes.reserve(kernel_.tiles.size() + 2);
-    for (const Expression& tile : kernel_.tiles) sizes.push_back(binding.evaluate(tile));
-    const auto vector = std::ranges::find(kernel_.parameters, "vec_size", &Parameter::name);
-    if (vector != kernel_.parameters.end())
-      sizes.push_back(variant.values[vector - kernel_.parameters.begin()]);
-    if (!kernel_.call.local.empty()) {
-      sizes.push_back(binding.evaluate(kernel_.call.local.front()) *
-                      (vector != kernel_.parameters.end() ? sizes.back() : 1));
-    }
-    std::set<std::int64_t> tiles;
-    for (const double size : sizes) {
-      if (size >= 2 && size <= kMostProbeWork) tiles.insert(static_cast<std::int64_t>(size));
-    }
-    return tiles;
-  }
-
   void add_tiles(const Form& form, const Variant& variant) {
     const Shape small = axis_values(form.axes, &Axis::small);
-    for (const std::int64_t tile : tile_sizes(form, variant)) {
+    for (const std::int64_t tile : tile_sizes(variant, form.c)) {
       for (std::size_t axis = 0; axis < small.size(); ++axis) {
         const Axis& swept = form.axes[axis];
         const bool innermost = swept.sweep >= kFullSweep;
@@ -209,17 +190,9 @@ class ProbeLister {
     }
   }
 
-  // What the kernel lists, or else what the operator suggests.
-  std::vector<FieldValue> values_of(const Field& field, const Case& c) const {
-    if (field.names_the_operation || field.kind == FieldKind::shape || !c.op->field_matters(c, field.name))
-      return {};
-    const auto listed = kernel_.supports.fields.find(field.name);
-    return listed != kernel_.supports.fields.end() ? listed->second : field.values;
-  }
-
   void add_fields(const Form& form) {
     for (const Field& field : form.c.op->info().fields) {
-      for (const FieldValue& value : values_of(field, form.c)) {
+      for (const FieldValue& value : values_of(kernel_, field, form.c)) {
         if (const std::optional<Form> other = with_field(form, field, value)) add_a_few_sizes(*other);
       }
     }
@@ -253,44 +226,6 @@ class ProbeLister {
     }
   }
 
-  // Odd offsets and gaps: for all tensors, then for each alone, so that a shortcut which looks at
-  // only one of them shows.
-  static std::vector<std::map<std::string, Spacing>> spacings(const Case& c) {
-    std::vector<std::map<std::string, Spacing>> all(3);
-    std::int64_t odd = 1;
-    for (const TensorName& tensor : c.op->info().tensors) {
-      if (tensor.role != Role::input && tensor.role != Role::output) continue;
-      all[1][tensor.name] = {odd + 2, odd};
-      all[2][tensor.name] = {odd, 0};
-      all.push_back({{tensor.name, {0, 16}}});
-      odd += 2;
-    }
-    return all;
-  }
-
-  std::vector<Case> memory_forms(const Case& c) const {
-    std::vector<Case> forms;
-    for (const bool in_place : {false, true}) {
-      Case form = c;
-      form.in_place = in_place;
-      form.strided = false;
-      form.spacing.clear();
-      forms.push_back(form);
-      form.strided = true;
-      for (const auto& spacing : spacings(c)) {
-        form.spacing = spacing;
-        forms.push_back(form);
-      }
-    }
-    const auto is_claimed = [&](const char* name, bool used) {
-      return std::ranges::count(kernel_.supports.forms.at(name), used) > 0;
-    };
-    std::erase_if(forms, [&](const Case& form) {
-      return !is_claimed("in_place", form.in_place) || !is_claimed("strided", form.strided);
-    });
-    return forms;
-  }
-
   static Case with_other_channels(Case c) {
     c.per_channel = !c.per_channel && c.op->info().has_quantized_weights;
     c.quantization.erase("weights");
@@ -298,7 +233,7 @@ class ProbeLister {
   }
 
   void add_memory_forms(const Form& base) {
-    const std::vector<Case> forms = memory_forms(base.c);
+    const std::vector<Case> forms = memory_forms(kernel_, base.c);
     for (const Case& form : forms) add_a_few_sizes({form, base.axes});
     if (const auto strided = std::ranges::find_if(forms, &Case::strided); strided != forms.end())
       add_large({*strided, base.axes});
@@ -320,7 +255,7 @@ class ProbeLister {
 
   void add_other_forms(const Form& base) {
     std::vector<Form> broadcasts;
-    for (const Case& c : base.c.op->other_forms(base.c)) {
+    for (const Case& c : other_forms(kernel_, base.c)) {
       const Form form = other_form(base, c);
       add_a_few_sizes(form);
       add(form, Shape(form.axes.size(), 1));
@@ -338,17 +273,18 @@ class ProbeLister {
   // Several departures at once, as some faults need two: a stride with a dilation, or a broadcast in place.
   void add_combination(const Form& base) {
     Form form = base;
-    if (const std::vector<Case> others = base.c.op->other_forms(base.c); !others.empty())
+    if (const std::vector<Case> others = other_forms(kernel_, base.c); !others.empty())
       form = other_form(base, random_.pick(others));
     if (unsupported_field(kernel_,
                           Problem(resized(form.c, axis_values(form.axes, &Axis::roomy)).value_or(base.c))))
       form = base;
     for (const Field& field : base.c.op->info().fields) {
-      const std::vector<FieldValue> values = values_of(field, base.c);
+      const std::vector<FieldValue> values = values_of(kernel_, field, base.c);
       if (values.empty() || random_.one_in(3)) continue;
       if (std::optional<Form> other = with_field(form, field, random_.pick(values))) form = std::move(*other);
     }
-    if (const std::vector<Case> forms = memory_forms(form.c); !forms.empty()) form.c = random_.pick(forms);
+    if (const std::vector<Case> forms = memory_forms(kernel_, form.c); !forms.empty())
+      form.c = random_.pick(forms);
     if (kernel_.supports.forms.at("per_channel").size() > 1 && random_.one_in(2))
       form.c = with_other_channels(form.c);
     add_any_size(form);

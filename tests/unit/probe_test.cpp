@@ -73,6 +73,16 @@ TEST(Probes, BroadcastEachOperandOnEachAxis) {
   }
 }
 
+TEST(Probes, ReachTheRankThatTheManifestCanDescribe) {
+  const auto highest = [](const std::string& members) {
+    const auto rank = [](const Problem& problem) { return problem.first_output().shape.size(); };
+    return *seen(probes_of(kAdd, members), rank).rbegin();
+  };
+  EXPECT_EQ(highest(R"("defines": {"ROWS": "dst.size / dst.dim0"})"), 6);
+  EXPECT_EQ(highest(R"("defines": {"PLANES": "dst.dim2 * dst.dim3"})"), 4);
+  EXPECT_EQ(highest(R"("defines": {"PLANES": "dst.dim2 * dst.dim3 * dst.dim4"})"), 5);
+}
+
 TEST(Probes, MoveToSizesThatTheKernelRequires) {
   const auto sizes = seen(probes_of(kAdd, R"("requires": ["dst.size % 64 == 0"])"), total_size);
   EXPECT_THAT(sizes, Each(testing::ResultOf([](std::int64_t size) { return size % 64; }, 0)));
