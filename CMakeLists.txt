@@ -12,6 +12,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+option(CMAKE_UNITY_BUILD "Compile several sources as one, which halves a first build" ON)
 option(FUSELAB_WERROR "Treat warnings as errors" OFF)
 option(FUSELAB_TESTS "Build the tests" OFF)
 option(FUSELAB_SANITIZE "Build the driver and the tests with ASan and UBSan" OFF)

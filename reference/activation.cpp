@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "reference/common/geometry.h"
 #include "reference/common/output.h"

@@ -33,9 +33,9 @@ bool call_mentions(const Manifest& kernel, const std::function<bool(const Symbol
 std::size_t highest_rank(const Manifest& kernel) {
   for (std::size_t rank = kMaxRank; rank > 1; --rank) {
     const auto is_slowest = [=](const Symbol& symbol) {
-      using enum Symbol::Kind;
-      return symbol.kind == dim ? symbol.dimension == rank - 1
-                                : rank == 4 && (symbol.kind == n || symbol.kind == h);
+      using Kind = Symbol::Kind;
+      return symbol.kind == Kind::dim ? symbol.dimension == rank - 1
+                                      : rank == 4 && (symbol.kind == Kind::n || symbol.kind == Kind::h);
     };
     if (call_mentions(kernel, is_slowest)) return rank;
   }

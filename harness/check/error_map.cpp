@@ -1,6 +1,7 @@
 #include "harness/check/error_map.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "harness/protocol/poison.h"
 

@@ -1,6 +1,7 @@
 #include "harness/check/explain.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "harness/protocol/poison.h"
 

@@ -1,6 +1,6 @@
 #include "harness/cli/coverage.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace fuselab {
 namespace {

@@ -1,6 +1,6 @@
 #include "harness/cli/dry_run.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/cli/console.h"
 #include "harness/cli/coverage.h"

@@ -1,6 +1,6 @@
 #include "harness/cli/summary.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/cli/console.h"
 #include "harness/results/fault_text.h"

@@ -1,6 +1,6 @@
 #include "harness/compile/builder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/compile/program_text.h"
 #include "harness/protocol/signature.h"

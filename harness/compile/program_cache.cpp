@@ -1,6 +1,6 @@
 #include "harness/compile/program_cache.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 namespace fuselab {

@@ -1,6 +1,6 @@
 #include "harness/compile/program_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace fuselab {
 namespace {

@@ -1,6 +1,6 @@
 #include "harness/config/call_reader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace fuselab {
 namespace {

@@ -1,6 +1,6 @@
 #include "harness/config/case_fields.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "reference/common/geometry.h"
 #include "reference/registry.h"

@@ -1,6 +1,6 @@
 #include "harness/config/case_reader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/config/npy.h"
 #include "reference/common/geometry.h"

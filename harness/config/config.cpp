@@ -1,6 +1,6 @@
 #include "harness/config/config.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/config/case_reader.h"
 

@@ -1,6 +1,6 @@
 #include "harness/config/expression.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <muParser.h>
 
 #include <mutex>

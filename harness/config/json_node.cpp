@@ -1,6 +1,6 @@
 #include "harness/config/json_node.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 #include <set>

@@ -1,6 +1,7 @@
 #include "harness/config/npy.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 

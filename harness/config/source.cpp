@@ -1,6 +1,6 @@
 #include "harness/config/source.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

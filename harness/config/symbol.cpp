@@ -1,6 +1,6 @@
 #include "harness/config/symbol.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <mutex>
 

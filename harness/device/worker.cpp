@@ -1,6 +1,6 @@
 #include "harness/device/worker.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/support/errors.h"
 

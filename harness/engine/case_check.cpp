@@ -1,6 +1,6 @@
 #include "harness/engine/case_check.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/engine/gate.h"
 #include "harness/results/dump.h"

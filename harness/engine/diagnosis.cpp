@@ -1,6 +1,6 @@
 #include "harness/engine/diagnosis.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/check/error_map.h"
 #include "harness/check/probe_list.h"

@@ -1,6 +1,6 @@
 #include "harness/engine/evaluator.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/check/sanitizer_report.h"
 #include "harness/measure/sampling.h"

@@ -1,6 +1,6 @@
 #include "harness/engine/wave.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #include "harness/plan/binding.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "reference/common/geometry.h"
 #include "reference/common/weighted.h"

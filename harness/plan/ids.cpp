@@ -1,6 +1,7 @@
 #include "harness/plan/ids.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace fuselab {
 namespace {

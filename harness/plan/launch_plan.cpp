@@ -1,6 +1,6 @@
 #include "harness/plan/launch_plan.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace fuselab {
 namespace {

@@ -1,6 +1,6 @@
 #include "harness/plan/macros.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace fuselab {
 namespace {

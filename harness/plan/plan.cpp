@@ -1,6 +1,6 @@
 #include "harness/plan/plan.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <regex>
 

@@ -1,6 +1,6 @@
 #include "harness/results/fault_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "harness/results/case_json.h"
 

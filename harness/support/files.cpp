@@ -1,6 +1,6 @@
 #include "harness/support/files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <atomic>

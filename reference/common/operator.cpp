@@ -1,6 +1,7 @@
 #include "reference/common/operator.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "reference/common/scales.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace fuselab {
 namespace {

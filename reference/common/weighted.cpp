@@ -1,6 +1,6 @@
 #include "reference/common/weighted.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "reference/common/output.h"
 #include "reference/common/scales.h"

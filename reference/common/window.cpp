@@ -1,6 +1,6 @@
 #include "reference/common/window.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace fuselab {
 namespace {

@@ -1,6 +1,7 @@
 // ONNX's own outputs must pass the reference's bound, as a kernel's would. Each translation gives
 // false for a case that no operator of fuselab covers.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
 #include "onnx_vectors.h"

@@ -1,6 +1,7 @@
 #include "onnx_vectors.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <onnx/onnx_pb.h>
 
 #include "harness/config/npy.h"

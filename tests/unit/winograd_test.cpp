@@ -1,6 +1,6 @@
 // Each tile's output transform must finish a Winograd convolution that equals the direct one. The
 // input and filter transforms are built here from the interpolation points alone.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include "helpers.h"
