@@ -6,7 +6,7 @@
 namespace fuselab {
 
 struct SanitizerFinding {
-  // A fault's kind: out_of_bounds or nondeterministic.
+  // A fault's kind: out_of_bounds or nondeterministic. Empty where Oclgrind itself gave up.
   std::string kind;
   std::string message;
 };

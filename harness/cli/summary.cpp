@@ -117,6 +117,17 @@ void print_summary(const RunRecord& run, const std::vector<KnownFailure>& known)
   };
   for (const Group& group : grouped(run.results, reason))
     print_line(counted(std::ssize(group), "variant") + " " + reason(*group.front()).value_or(""));
+  const auto left_out = [](const Result& result) {
+    std::string checks;
+    for (const auto& [name, outcome] : result.assessment.extras) {
+      if (outcome.starts_with("left out")) checks += fmt::format("; {} {}", name, split_lines(outcome).at(0));
+    }
+    return checks.empty() ? std::nullopt
+                          : std::optional(fmt::format("of {} on {}:{}", result.variant.kernel->name,
+                                                      result.device, checks.substr(1)));
+  };
+  for (const Group& group : grouped(run.results, left_out))
+    print_line(counted(std::ssize(group), "variant") + " " + left_out(*group.front()).value_or(""));
   for (const KnownFailure& entry : known) print_now_passing(run, entry);
   print_line(tally(run.results));
 }

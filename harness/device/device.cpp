@@ -27,8 +27,10 @@ Command neon_command(const Device& device, Purpose purpose) {
 Command worker_command(const Device& device, Purpose purpose, const WorkerSettings& settings) {
   if (device.backend == Backend::neon) return neon_command(device, purpose);
   const std::string worker = program_folder() / "fuselab-worker";
-  if (purpose == Purpose::sanitize)
-    return {{"oclgrind", "--data-races", "--uninitialized", "--num-threads", "1", worker}};
+  if (purpose >= Purpose::sanitize) {
+    return {{"oclgrind", purpose == Purpose::sanitize ? "--data-races" : "--uninitialized", "--num-threads",
+             "1", worker}};
+  }
   // The drivers' own caches go with ours, so that an empty cache folder means cold caches.
   Command command{
       {worker},

@@ -31,8 +31,8 @@ struct WorkerSettings {
   double timeout_seconds = 30;
 };
 
-// Some devices need a differently started worker for each of these.
-enum class Purpose : std::uint8_t { check, probe, time, sanitize };
+// Some devices need a differently started worker for each of these. The last two run under Oclgrind.
+enum class Purpose : std::uint8_t { check, probe, time, sanitize, track_values };
 
 Command worker_command(const Device& device, Purpose purpose, const WorkerSettings& settings);
 

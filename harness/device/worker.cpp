@@ -68,7 +68,7 @@ std::vector<DeviceInfo> Worker::list_devices() {
 void Worker::start() {
   if (process_) return;
   const std::vector<DeviceInfo> devices = list_devices();
-  const std::size_t index = purpose_ == Purpose::sanitize ? 0 : device_.index;
+  const std::size_t index = purpose_ >= Purpose::sanitize ? 0 : device_.index;
   // A driver that has failed drops out of the list, and another device takes its number.
   const bool same = index < devices.size() &&
                     (device_.backend == Backend::neon || devices[index].name == device_.info.name);

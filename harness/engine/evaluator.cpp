@@ -125,7 +125,7 @@ Outcome Evaluator::check(Candidate& candidate, const Trial& trial, const Rigor& 
             rig_.is_sanitizer() ? read_sanitizer_report(worker_.printed()) : std::nullopt) {
       // Oclgrind stops reporting after so many findings.
       worker_.stop();
-      return {Status::fail, finding->kind, finding->message};
+      return {finding->kind.empty() ? Status::crash : Status::fail, finding->kind, finding->message};
     }
     // Against a guard page only a fault in that page counts: a correct kernel may need alignment.
     const auto* died = std::get_if<Died>(&reply);

@@ -7,8 +7,6 @@
 namespace fuselab {
 namespace {
 
-// Oclgrind interprets every instruction of every work-item.
-constexpr double kMostSanitizedWork = 2500;
 constexpr std::int32_t kHugePatience = 30;
 
 void add_builds(const Subject& subject, std::set<BuildSpec>& builds) {
@@ -111,41 +109,6 @@ void run_probes(Evaluator& evaluator, const ProbeTask& task) {
           ++candidate->assessment.probes;
       }
     });
-  }
-}
-
-void run_sanitizer(Evaluator& evaluator, const ProbeTask& task) {
-  std::map<Candidate*, std::string> obstacles;
-  for (Candidate* candidate : task.candidates)
-    obstacles[candidate] = "no probe that it can launch is small enough";
-  if (const std::optional<std::string> feature = evaluator.rig().missing_feature(task.kernel())) {
-    for (auto& [candidate, obstacle] : obstacles) obstacle = "it lacks " + *feature;
-  } else {
-    for (ProbeEntry& entry : task.probes()) {
-      if (multiply_adds(entry.probe.wanted()->c) > kMostSanitizedWork) break;
-      for_each_subject(entry, task.candidates, Kinds::first, [&](const Subject& subject) {
-        Recipe recipe = recipe_for(evaluator, subject);
-        recipe.inputs_only = true;
-        const Trial trial = make_trial(subject.problem, recipe);
-        for (Candidate* candidate : subject.candidates) {
-          const Outcome outcome = evaluator.evaluate(*candidate, trial, {});
-          if (outcome.status == Status::pass) obstacles.erase(candidate);
-          if (outcome.status == Status::fail) {
-            candidate->assessment.status = Status::fail;
-            candidate->assessment.fault = Fault{outcome.kind, outcome.message, trial.problem.c, trial.label};
-          } else if (is_failure(outcome.status)) {
-            // The device itself has built and run it, so this is Oclgrind's limit, not the kernel's fault.
-            mark_skipped(*candidate, "sanitizer", "Oclgrind cannot run it: " + outcome.message);
-          }
-        }
-      });
-    }
-  }
-  for (Candidate* candidate : task.candidates) {
-    if (!candidate->assessment.passing()) continue;
-    if (obstacles.contains(candidate))
-      mark_skipped(*candidate, "sanitizer", "Oclgrind cannot run it: " + obstacles[candidate]);
-    candidate->assessment.extras["oclgrind"] = "passed";
   }
 }
 

@@ -20,8 +20,7 @@ void collect_builds(const ProbeTask& task, std::set<BuildSpec>& builds);
 void collect_builds(const Case& c, const Candidates& candidates, std::set<BuildSpec>& builds);
 
 void run_probes(Evaluator& evaluator, const ProbeTask& task);
-// The evaluator's rig is Oclgrind's.
-void run_sanitizer(Evaluator& evaluator, const ProbeTask& task);
+
 void run_value_sweeps(Evaluator& evaluator, const ProbeTask& task);
 void run_huge_tensor(Evaluator& evaluator, const ProbeTask& task);
 

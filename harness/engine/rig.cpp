@@ -20,7 +20,7 @@ std::unique_ptr<Rig> Rig::for_sanitizer(const EngineOptions& options) {
 Worker& Rig::worker(std::size_t lane, Purpose purpose) {
   // Purposes that start a worker in the same way share it.
   if (is_sanitizer_) {
-    purpose = Purpose::sanitize;
+    purpose = std::max(purpose, Purpose::sanitize);
   } else if (purpose != Purpose::check && worker_command(device_, purpose, options_.worker) ==
                                               worker_command(device_, Purpose::check, options_.worker)) {
     purpose = Purpose::check;

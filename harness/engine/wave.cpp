@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "harness/engine/case_check.h"
+#include "harness/engine/sanitizer.h"
 #include "harness/support/parallel.h"
 
 namespace fuselab {
@@ -120,8 +121,7 @@ void Wave::probe(const Work& work, double weight) {
   in_parallel(sanitizer_ != nullptr ? tasks.size() : 0, rig_.options().jobs,
               [&](std::size_t index, std::size_t lane) {
                 observer_.advance("sanitizing", 0);
-                Evaluator evaluator(*sanitizer_, lane, Purpose::sanitize);
-                run_sanitizer(evaluator, tasks[index]);
+                run_sanitizer(*sanitizer_, lane, tasks[index]);
               });
   if (!rig_.options().exhaustive) return;
   observer_.advance("checking 2 GiB", 0);

@@ -159,6 +159,21 @@ def test_sanitize_finds_what_the_device_hides(project):
     assert "race.cl" in run.results[1]["fault"]["message"]
 
 
+def test_sanitize_does_not_blame_a_kernel_for_oclgrinds_limits(project):
+    # A quotient with its remainder compiles to an instruction that Oclgrind 21.10 cannot track.
+    project.opencl("divides", "const int at = i / n * (n + 1) + i % n; dst[at] = fmax(src[at], 0.0f);")
+    # Scratch memory that grows from probe to probe.
+    source = """kernel void stage(global const float* src, global float* kept) { kept[get_global_id(0)] = src[get_global_id(0)]; }
+    kernel void relu(global const float* kept, global float* dst) {
+      dst[get_global_id(0)] = fmax(kept[get_global_id(0)], 0.0f);
+    }"""
+    prepare = {"entry": "stage", "args": ["src", "kept"], "global": ["dst.size"]}
+    project.kernel("staged.cl", source, args=["kept", "dst"], buffers={"kept": "4 * dst.size"}, prepare=prepare)
+    run = project.check("--sanitize")
+    assert run.verdicts() == ["pass", "pass"]
+    assert run.results[1]["checked"]["uninitialised_values"] == "passed"
+
+
 def test_emulation_shrinks_a_large_case_and_says_so(project):
     project.neon("mine")
     run = project.check("--device", "neon:neoverse-n1", cases=[RELU | {"shape": [1, 512, 512, 64]}])
