@@ -13,6 +13,6 @@ mkdir -p build-fuzz/seeds/{npy,frames,config}
 cp configs/*.json kernels/elementwise/*.json build-fuzz/seeds/config
 /usr/bin/python3 tests/fuzz/npy_seeds.py build-fuzz/seeds/npy
 for target in npy frames config; do
-  build-fuzz/fuzz-$target -max_total_time="$seconds" -timeout=20 -verbosity=0 -print_final_stats=1 \
+  build-fuzz/fuzz-$target -max_total_time="$seconds" -timeout=20 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
     -artifact_prefix=build-fuzz/ build-fuzz/seeds/$target
 done
