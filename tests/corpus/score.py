@@ -169,6 +169,13 @@ def main():
             return subprocess.run([*command, "--dry-run", "--macros", *configs], check=False).returncode
         results, problems = check(entries, command, work)
 
+    # A fault that shows only past 2 GiB cannot be tried on a small machine.
+    for entry in [entry for entry in entries if entry.fault.get("kind") == "Index"]:
+        outcomes = [result.get("checked", {}).get("over_2_gib", "") for result in results[entry.name]]
+        if any("not enough memory" in outcome for outcome in outcomes):
+            print(f"NOT TRIED {entry.name}: there is not enough memory")
+            entries.remove(entry)
+
     missed = 0
     alarms = set()
     for entry in entries:
