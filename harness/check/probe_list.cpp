@@ -26,15 +26,24 @@ struct Form {
   std::vector<Axis> axes;
 };
 
+std::optional<Case> at_roomy_size(const Form& form) {
+  return resized(form.c, axis_values(form.axes, &Axis::roomy));
+}
+
+// With the case's own extents where the axes are the same, since repairs fall back on them.
+Form other_form(const Form& base, const Case& c) {
+  Form form{c, axes_of(c)};
+  for (std::size_t axis = 0; axis < form.axes.size() && form.axes.size() == base.axes.size(); ++axis)
+    form.axes[axis].value = base.axes[axis].value;
+  return form;
+}
+
 // Fields such as the layout decide what the axes are, so these come from the changed case.
-std::optional<Form> with_field(const Form& form, const Field& field, const FieldValue& value) {
-  Case c = form.c;
-  c.fields.at(field.name) = value;
-  std::optional<Case> settled = resized(c, axis_values(form.axes, &Axis::roomy));
+std::optional<Form> with_field(Form form, const Field& field, const FieldValue& value) {
+  form.c.fields.at(field.name) = value;
+  const std::optional<Case> settled = at_roomy_size(form);
   if (!settled) return std::nullopt;
-  std::vector<Axis> axes = axes_of(*settled);
-  for (std::size_t axis = 0; axis < axes.size(); ++axis) axes[axis].value = form.axes[axis].value;
-  return Form{std::move(*settled), axes};
+  return other_form(form, *settled);
 }
 
 class ProbeLister {
@@ -46,7 +55,7 @@ class ProbeLister {
     const Form own{probe_form(c), axes_of(c)};
     if (unsupported_field(kernel_, Problem(c))) return;
     // Cases that differ only in their extents have the same probes.
-    const std::optional<Case> roomy = resized(own.c, axis_values(own.axes, &Axis::roomy));
+    const std::optional<Case> roomy = at_roomy_size(own);
     if (!roomy || !bases_.insert(case_id(*roomy)).second) return;
     const Form base{*roomy, own.axes};
     random_ = Random(hash_number(case_id(base.c), 0));
@@ -67,8 +76,9 @@ class ProbeLister {
       add_large(form);
     }
     add_memory_forms(base);
-    add_other_forms(base);
-    for (int count = 0; count < kCombinations; ++count) add_combination(base);
+    const std::vector<Case> others = other_forms(kernel_, base.c);
+    add_other_forms(base, others);
+    for (int count = 0; count < kCombinations; ++count) add_combination(base, others);
   }
 
   std::vector<ProbeEntry> finish() {
@@ -117,7 +127,7 @@ class ProbeLister {
 
   void add_any_size(const Form& form) {
     // Drawn by the form alone, so that the cases of a family come to the same probes.
-    const std::optional<Case> roomy = resized(form.c, axis_values(form.axes, &Axis::roomy));
+    const std::optional<Case> roomy = at_roomy_size(form);
     Random random(hash_number(roomy ? case_id(*roomy) : "", 0));
     Shape extents;
     for (const Axis& axis : form.axes)
@@ -245,17 +255,9 @@ class ProbeLister {
       add_with(other, mixed_extents(other), last, value);
   }
 
-  // With the case's own extents where the axes are the same, since repairs fall back on them.
-  static Form other_form(const Form& base, const Case& c) {
-    Form form{c, axes_of(c)};
-    for (std::size_t axis = 0; axis < form.axes.size() && form.axes.size() == base.axes.size(); ++axis)
-      form.axes[axis].value = base.axes[axis].value;
-    return form;
-  }
-
-  void add_other_forms(const Form& base) {
+  void add_other_forms(const Form& base, const std::vector<Case>& others) {
     std::vector<Form> broadcasts;
-    for (const Case& c : other_forms(kernel_, base.c)) {
+    for (const Case& c : others) {
       const Form form = other_form(base, c);
       add_a_few_sizes(form);
       add(form, Shape(form.axes.size(), 1));
@@ -271,13 +273,9 @@ class ProbeLister {
   }
 
   // Several departures at once, as some faults need two: a stride with a dilation, or a broadcast in place.
-  void add_combination(const Form& base) {
-    Form form = base;
-    if (const std::vector<Case> others = other_forms(kernel_, base.c); !others.empty())
-      form = other_form(base, random_.pick(others));
-    if (unsupported_field(kernel_,
-                          Problem(resized(form.c, axis_values(form.axes, &Axis::roomy)).value_or(base.c))))
-      form = base;
+  void add_combination(const Form& base, const std::vector<Case>& others) {
+    Form form = others.empty() ? base : other_form(base, random_.pick(others));
+    if (unsupported_field(kernel_, Problem(at_roomy_size(form).value_or(base.c)))) form = base;
     for (const Field& field : base.c.op->info().fields) {
       const std::vector<FieldValue> values = values_of(kernel_, field, base.c);
       if (values.empty() || random_.one_in(3)) continue;

@@ -74,6 +74,26 @@ void print_failure(const Group& group) {
   for (const std::string& line : fault_lines(fault)) print_line("  " + line);
 }
 
+std::string of_kernel(const Result& result) {
+  return fmt::format("of {} on {}", result.variant.kernel->name, result.device);
+}
+
+std::optional<std::string> skipped_or_untimed(const Result& result) {
+  if (!result.timing_refused.empty())
+    return of_kernel(result) + " not timed: the device reported impossible times";
+  if (result.assessment.status != Status::skipped) return std::nullopt;
+  return of_kernel(result) + " skipped: " + split_lines(result.assessment.fault.value().message).at(0);
+}
+
+std::optional<std::string> checks_left_out(const Result& result) {
+  Names checks;
+  for (const auto& [name, outcome] : result.assessment.extras) {
+    if (outcome.starts_with("left out")) checks.push_back(name + " " + split_lines(outcome).at(0));
+  }
+  if (checks.empty()) return std::nullopt;
+  return of_kernel(result) + ": " + join(checks, "; ");
+}
+
 void print_now_passing(const RunRecord& run, const KnownFailure& known) {
   const auto passing = [&](const Result& result) {
     return result.assessment.passing() && known.covers(result) ? std::optional<std::string>("")
@@ -108,26 +128,10 @@ void print_summary(const RunRecord& run, const std::vector<KnownFailure>& known)
   for (const Group& group : grouped(run.results, failure)) print_failure(group);
 
   print_line();
-  const auto reason = [](const Result& result) -> std::optional<std::string> {
-    const std::string where = fmt::format("of {} on {}", result.variant.kernel->name, result.device);
-    if (!result.timing_refused.empty())
-      return fmt::format("{} not timed: the device reported impossible times", where);
-    if (result.assessment.status != Status::skipped) return std::nullopt;
-    return fmt::format("{} skipped: {}", where, split_lines(result.assessment.fault.value().message).at(0));
-  };
-  for (const Group& group : grouped(run.results, reason))
-    print_line(counted(std::ssize(group), "variant") + " " + reason(*group.front()).value_or(""));
-  const auto left_out = [](const Result& result) {
-    std::string checks;
-    for (const auto& [name, outcome] : result.assessment.extras) {
-      if (outcome.starts_with("left out")) checks += fmt::format("; {} {}", name, split_lines(outcome).at(0));
-    }
-    return checks.empty() ? std::nullopt
-                          : std::optional(fmt::format("of {} on {}:{}", result.variant.kernel->name,
-                                                      result.device, checks.substr(1)));
-  };
-  for (const Group& group : grouped(run.results, left_out))
-    print_line(counted(std::ssize(group), "variant") + " " + left_out(*group.front()).value_or(""));
+  for (const auto note_of : {skipped_or_untimed, checks_left_out}) {
+    for (const Group& group : grouped(run.results, note_of))
+      print_line(counted(std::ssize(group), "variant") + " " + note_of(*group.front()).value_or(""));
+  }
   for (const KnownFailure& entry : known) print_now_passing(run, entry);
   print_line(tally(run.results));
 }

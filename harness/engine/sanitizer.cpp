@@ -30,13 +30,11 @@ std::vector<ProbeEntry> affordable_probes(const ProbeTask& task) {
   return chosen;
 }
 
-Obstacles run_pass(Evaluator evaluator, const ProbeTask& task) {
+Obstacles run_pass(Evaluator evaluator, std::vector<ProbeEntry>& probes, const Candidates& candidates) {
   Obstacles obstacles;
   std::set<const Candidate*> launched;
-  const std::optional<std::string> feature = evaluator.rig().missing_feature(task.kernel());
-  for (ProbeEntry& entry : affordable_probes(task)) {
-    if (feature) break;
-    for_each_subject(entry, task.candidates, Kinds::first, [&](const Subject& subject) {
+  for (ProbeEntry& entry : probes) {
+    for_each_subject(entry, candidates, Kinds::first, [&](const Subject& subject) {
       const Trial trial = make_trial(subject.problem, {.kind = subject.kind,
                                                        .allowances = subject.allowances,
                                                        .seed = evaluator.rig().options().seed,
@@ -58,10 +56,9 @@ Obstacles run_pass(Evaluator evaluator, const ProbeTask& task) {
       }
     });
   }
-  for (const Candidate* candidate : task.candidates) {
+  for (const Candidate* candidate : candidates) {
     if (!launched.contains(candidate))
-      obstacles.try_emplace(candidate,
-                            feature ? "it lacks " + *feature : "no probe that it can launch is small enough");
+      obstacles.try_emplace(candidate, "no probe that it can launch is small enough");
   }
   return obstacles;
 }
@@ -69,13 +66,21 @@ Obstacles run_pass(Evaluator evaluator, const ProbeTask& task) {
 }  // namespace
 
 void run_sanitizer(Rig& sanitizer, std::size_t lane, const ProbeTask& task) {
-  const Obstacles to_accesses = run_pass({sanitizer, lane, Purpose::sanitize}, task);
+  const auto skip = [](Candidate& candidate, const std::string& obstacle) {
+    if (candidate.assessment.passing())
+      mark_skipped(candidate, "sanitizer", "Oclgrind cannot run it: " + obstacle);
+  };
+  if (const std::optional<std::string> feature = sanitizer.missing_feature(task.kernel())) {
+    for (Candidate* candidate : task.candidates) skip(*candidate, "it lacks " + *feature);
+    return;
+  }
+  std::vector<ProbeEntry> probes = affordable_probes(task);
+  const Obstacles to_accesses = run_pass({sanitizer, lane, Purpose::sanitize}, probes, task.candidates);
   for (Candidate* candidate : task.candidates) {
-    if (candidate->assessment.passing() && to_accesses.contains(candidate))
-      mark_skipped(*candidate, "sanitizer", "Oclgrind cannot run it: " + to_accesses.at(candidate));
+    if (to_accesses.contains(candidate)) skip(*candidate, to_accesses.at(candidate));
   }
   // Oclgrind's tracking of values breaks on many kernels that it can otherwise check, so it runs apart.
-  const Obstacles to_values = run_pass({sanitizer, lane, Purpose::track_values}, task);
+  const Obstacles to_values = run_pass({sanitizer, lane, Purpose::track_values}, probes, task.candidates);
   for (Candidate* candidate : task.candidates) {
     if (!candidate->assessment.passing()) continue;
     candidate->assessment.extras["oclgrind"] = "passed";
