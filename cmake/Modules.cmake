@@ -24,3 +24,20 @@ function(fuselab_module name)
   target_include_directories(fuselab_${name} ${scope} ${view})
   target_link_libraries(fuselab_${name} ${scope} ${ARG_USES})
 endfunction()
+
+# fuselab_embed(MODULE NAME FILE) gives the module `extern const std::string_view fuselab::NAME`,
+# which holds the file's text.
+function(fuselab_embed module name file)
+  file(READ ${file} text)
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [[
+#include <string_view>
+namespace fuselab {
+extern const std::string_view @name@;
+const std::string_view @name@ = R"embedded(@text@)embedded";
+}
+]])
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS -w)
+  target_sources(fuselab_${module} PRIVATE ${source})
+endfunction()

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <optional>
 
 #include "harness/support/text.h"
 
@@ -8,13 +8,14 @@ namespace fuselab {
 
 enum class Exit : std::uint8_t { passed = 0, failed = 1, bad_input = 2, unchecked = 3, interrupted = 130 };
 
-struct RunArguments {
-  bool timed = false;
-  Names configs;
+// Of every command that runs kernels.
+struct SessionArguments {
+  std::string command;
+  // Configs, or a model.
+  Names files;
   Names devices;
   std::string output;
   std::uint64_t seed = 1;
-  std::string filter;
   double timeout_seconds = 30;
   // 0 for one on each processor.
   std::size_t jobs = 0;
@@ -24,17 +25,30 @@ struct RunArguments {
   std::string dump;
   std::string junit;
   std::string known_failures;
-  bool dry_run = false;
-  bool show_macros = false;
+  std::string table;
   bool exhaustive = false;
   bool sanitize = false;
+  bool resume = false;
+};
+
+// Of check, run and tune.
+struct RunArguments : SessionArguments {
+  std::string filter;
+  bool dry_run = false;
+  bool show_macros = false;
+  std::string strategy = "bayesian";
+  // 0 where they are not stated.
+  double budget_seconds = 0;
+  std::size_t max_evals = 0;
+  std::string replay;
 };
 
 // Each throws InputError for bad usage or a bad file.
 Exit run_command(const RunArguments& arguments);
+Exit replay_command(const RunArguments& arguments);
 Exit devices_command();
 Exit list_command();
-Exit table_command(const Names& results, const std::string& output);
+Exit table_command(const Names& inputs, const std::string& output, const std::string& format);
 Exit init_command(const std::string& op, const std::string& backend, const std::string& folder);
 
 // Refuses an output that would replace one of the command's own inputs.

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "harness/cli/console.h"
-#include "harness/cli/coverage.h"
+#include "harness/cli/duties.h"
 #include "harness/plan/macros.h"
 #include "harness/plan/quantization_fit.h"
 

@@ -7,7 +7,7 @@ namespace fuselab {
 namespace {
 
 void add_run_options(CLI::App& command, RunArguments& arguments) {
-  command.add_option("configs", arguments.configs, "Config files")->required()->type_name("CONFIG");
+  command.add_option("configs", arguments.files, "Config files")->type_name("CONFIG");
   command
       .add_option("--device", arguments.devices,
                   "opencl, opencl:N, opencl:NAME, neon or neon:CPU; repeatable")
@@ -39,10 +39,28 @@ void add_run_options(CLI::App& command, RunArguments& arguments) {
   command.add_flag("--exhaustive", arguments.exhaustive,
                    "Also every f16 and 8-bit input, a sweep of f32, and a tensor over 2 GiB");
   command.add_flag("--sanitize", arguments.sanitize, "Also run OpenCL kernels under Oclgrind");
+  command.add_flag("--resume", arguments.resume, "Go on from where the same command was stopped");
+  command.add_option("--table", arguments.table, "Only a tuning table's choices; for tune, where to start")
+      ->type_name("FILE");
   CLI::Option* dry_run =
       command.add_flag("--dry-run", arguments.dry_run, "List the variants, and run nothing");
   command.add_flag("--macros", arguments.show_macros, "Also list each variant's source and macros")
       ->needs(dry_run);
+}
+
+void add_tune_options(CLI::App& command, RunArguments& arguments) {
+  command.add_option("--strategy", arguments.strategy, "bayesian, random or exhaustive")
+      ->capture_default_str()
+      ->type_name("NAME");
+  command.add_option("--budget", arguments.budget_seconds, "For the whole run")
+      ->check(CLI::Range(0.001, 1e8).description(""))
+      ->type_name("SECONDS");
+  command.add_option("--max-evals", arguments.max_evals, "For each case; 200 if there is no budget")
+      ->check(CLI::Range(1.0, 1e9).description(""))
+      ->type_name("N");
+  command.add_option("--replay", arguments.replay, "Search a Kernel Tuner cache file, with no device")
+      ->excludes("--budget", "--device", "--table", "--filter", "--resume", "--dry-run", "configs")
+      ->type_name("CACHE");
 }
 
 Exit run(int argc, char** argv) {
@@ -57,26 +75,31 @@ Exit run(int argc, char** argv) {
   });
 
   RunArguments arguments;
-  add_run_options(
-      *app.add_subcommand("check", "Compile every variant and check it against the reference")->callback([&] {
-        exit = run_command(arguments);
-      }),
-      arguments);
-  const auto check_and_time = [&] {
-    arguments.timed = true;
-    exit = run_command(arguments);
+  const auto add_run_command = [&](const char* name, const char* description) {
+    CLI::App* command = app.add_subcommand(name, description)->callback([&, name] {
+      arguments.command = name;
+      exit = arguments.replay.empty() ? run_command(arguments) : replay_command(arguments);
+    });
+    add_run_options(*command, arguments);
+    return command;
   };
-  add_run_options(*app.add_subcommand("run", "Check every variant, time those that pass, and print the best")
-                       ->callback(check_and_time),
-                  arguments);
+  add_run_command("check", "Compile every variant and check it against the reference");
+  add_run_command("run", "Check every variant, time those that pass, and print the best");
+  add_tune_options(*add_run_command("tune", "Search each case's variants for the fastest, within a budget"),
+                   arguments);
 
+  std::string format;
   Names results;
   std::string output;
   CLI::App* table = app.add_subcommand("table", "Build a tuning table from results")->callback([&] {
-    exit = table_command(results, output);
+    exit = table_command(results, output, format);
   });
-  table->add_option("results", results, "Results files of run")->required()->type_name("RESULTS");
-  table->add_option("-o,--output", output, "The table, in JSON")->required()->type_name("FILE");
+  table->add_option("results", results, "Results of run or tune, and tables to merge")
+      ->required()
+      ->type_name("RESULTS");
+  table->add_option("-o,--output", output, "The table")->required()->type_name("FILE");
+  table->add_option("--format", format, "json, csv or header; by default, what the file's ending says")
+      ->type_name("F");
 
   std::string op;
   std::string backend;

@@ -6,6 +6,8 @@
 #include <mutex>
 #include <utility>
 
+#include "harness/config/source.h"
+
 namespace fuselab {
 namespace {
 
@@ -86,7 +88,7 @@ std::string translate(const std::string& text, const JsonNode& node, const Scope
 }  // namespace
 
 struct Expression::Program {
-  Program(const std::string& translated, std::size_t variables) : values(variables) {
+  Program(const std::string& translated, std::size_t variables) : text(translated), values(variables) {
     // The optimiser reorders arithmetic, which gets floor((x - 1) / 3) wrong.
     parser.EnableOptimizer(false);
     parser.DefineFun(
@@ -103,6 +105,7 @@ struct Expression::Program {
     parser.Eval();
   }
 
+  std::string text;
   std::mutex mutex;
   std::vector<double> values;
   mu::Parser parser;
@@ -134,6 +137,15 @@ Expression::Expression(const JsonNode& node, const Scope& scope) {
                                        : "an operator or an operand is out of place"));
   }
   if (program_->parser.GetNumResults() != 1) node.fail("a comma can only part the arguments of a function");
+}
+
+std::string Expression::rewritten(const std::function<std::string(const Symbol&)>& spell) const {
+  if (!program_) return spell(symbols_.front());
+  std::string text;
+  std::size_t next = 0;
+  for (const std::string_view token : tokens_of(program_->text))
+    text += token == fmt::format("v{}", next) ? spell(symbols_[next++]) : std::string(token);
+  return text;
 }
 
 double Expression::evaluate(const Lookup& lookup) const {

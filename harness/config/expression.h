@@ -20,6 +20,9 @@ class Expression {
   bool mentions(const std::function<bool(const Symbol&)>& wanted) const {
     return std::ranges::any_of(symbols_, wanted);
   }
+  // The same in C's syntax, with `spell` giving the text for each name and number.
+  std::string rewritten(const std::function<std::string(const Symbol&)>& spell) const;
+
   const std::string& text() const { return text_; }
   const std::string& place() const { return place_; }
 

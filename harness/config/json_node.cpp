@@ -95,8 +95,11 @@ JsonNode JsonNode::parse(std::string_view text, const Path& file) {
   constexpr bool kSkipComments = true;
   Screen screen(file.string());
   Json::sax_parse(text, &screen, Json::input_format_t::json, true, kSkipComments);
-  auto document =
-      std::make_shared<const Document>(Document{file, Json::parse(text, nullptr, true, kSkipComments)});
+  return of(Json::parse(text, nullptr, true, kSkipComments), file);
+}
+
+JsonNode JsonNode::of(Json value, const Path& file) {
+  auto document = std::make_shared<const Document>(Document{file, std::move(value)});
   return {document, &document->root, "$"};
 }
 
@@ -200,6 +203,21 @@ bool JsonNode::flag() const {
 double JsonNode::number() const {
   if (!is_number()) fail_type("a number");
   return value_->get<double>();
+}
+
+std::string JsonNode::text_or(std::string_view key, const std::string& absent) const {
+  const std::optional<JsonNode> node = find(key);
+  return node ? node->text() : absent;
+}
+
+bool JsonNode::flag_or(std::string_view key, bool absent) const {
+  const std::optional<JsonNode> node = find(key);
+  return node ? node->flag() : absent;
+}
+
+double JsonNode::number_or(std::string_view key, double absent) const {
+  const std::optional<JsonNode> node = find(key);
+  return node ? node->number() : absent;
 }
 
 float JsonNode::single() const {

@@ -21,6 +21,8 @@ class JsonNode {
   static JsonNode load(const Path& file, std::uintmax_t most_bytes = kLargestConfigBytes);
   static JsonNode parse(std::string_view text, const Path& file);
 
+  static JsonNode of(Json value, const Path& file);
+
   const Path& file() const;
   // Such as "a.json: $.cases[0].shape".
   std::string place() const;
@@ -51,6 +53,10 @@ class JsonNode {
   std::string text() const;
   bool flag() const;
   double number() const;
+  // The value under an optional key.
+  std::string text_or(std::string_view key, const std::string& absent = "") const;
+  bool flag_or(std::string_view key, bool absent) const;
+  double number_or(std::string_view key, double absent) const;
   // A finite float32.
   float single() const;
   std::int64_t whole(std::int64_t least, std::int64_t most, std::string_view what = "the value") const;

@@ -209,6 +209,11 @@ Manifest read_manifest(const JsonNode& root) {
 
 Path builtin_kernels_folder() { return fs::weakly_canonical(program_folder() / "kernels"); }
 
+bool is_builtin(const Manifest& kernel) {
+  static const Path folder = builtin_kernels_folder();
+  return kernel.path.parent_path().parent_path() == folder;
+}
+
 std::vector<std::shared_ptr<const Manifest>> load_builtin_manifests(const Operator& op) {
   std::set<Path> files;
   std::error_code ignored;

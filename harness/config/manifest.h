@@ -98,6 +98,7 @@ Manifest read_manifest(const JsonNode& root);
 std::vector<double> read_parameter_values(const JsonNode& node);
 
 Path builtin_kernels_folder();
+bool is_builtin(const Manifest& kernel);
 // In the order of their names.
 std::vector<std::shared_ptr<const Manifest>> load_builtin_manifests(const Operator& op);
 

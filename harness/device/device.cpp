@@ -24,6 +24,13 @@ Command neon_command(const Device& device, Purpose purpose) {
 
 }  // namespace
 
+std::optional<std::string> Device::missing_feature(const Names& features) const {
+  for (const std::string& feature : features) {
+    if (!contains(info.features, feature)) return feature;
+  }
+  return std::nullopt;
+}
+
 Command worker_command(const Device& device, Purpose purpose, const WorkerSettings& settings) {
   if (device.backend == Backend::neon) return neon_command(device, purpose);
   const std::string worker = program_folder() / "fuselab-worker";

@@ -22,8 +22,12 @@ struct Device {
   // QEMU's name for the CPU; empty for real hardware.
   std::string emulated_cpu;
   protocol::DeviceInfo info;
+  // Of the machine that its workers run on, where that is another.
+  double host_memory_bytes = kInfinity;
 
   bool emulated() const { return !emulated_cpu.empty(); }
+  // The first of these that it lacks.
+  std::optional<std::string> missing_feature(const Names& features) const;
 };
 
 struct WorkerSettings {

@@ -61,8 +61,9 @@ class CaseCheck {
                        : draw == 0 ? Kinds::most_telling
                                    : Kinds::first,
                        false, [&](const Subject& subject) {
-                         check(subject, make_trial(subject.problem, {subject.kind, subject.allowances,
-                                                                     options_.seed + draw * 0x9e3779b9ULL}));
+                         check(subject, *evaluator_.rig().trials().get(
+                                            subject.problem, {subject.kind, subject.allowances,
+                                                              options_.seed + draw * 0x9e3779b9ULL}));
                        });
       std::erase_if(open, [&](const Candidate* candidate) {
         return !candidate->assessment.passing() || !emptiness(*candidate);
@@ -154,6 +155,19 @@ class CaseCheck {
 };
 
 }  // namespace
+
+std::vector<Tensor> check_once(Evaluator& evaluator, Candidate& candidate, const Trial& trial,
+                               bool return_outputs) {
+  Outcome outcome;
+  const Rigor rigor{.launches = is_float(trial.problem.c.dtype) ? 1 : 2, .return_outputs = return_outputs};
+  if (judge(evaluator, candidate, trial, rigor, &outcome)) {
+    ++candidate.assessment.trials;
+    candidate.assessment.error.merge(outcome.verdict.error);
+  } else {
+    mark_skipped(candidate, outcome.kind, outcome.message);
+  }
+  return std::move(outcome.verdict.outputs);
+}
 
 void check_case(Evaluator& evaluator, const Case& c, const Candidates& candidates) {
   const Rig& rig = evaluator.rig();

@@ -8,4 +8,8 @@ namespace fuselab {
 // that a pass means something. Writes the dumps, also of candidates that the probes have failed.
 void check_case(Evaluator& evaluator, const Case& c, const Candidates& candidates);
 
+// One trial of the case, with guard bytes but no guard pages. Gives the outputs if they are asked for.
+std::vector<Tensor> check_once(Evaluator& evaluator, Candidate& candidate, const Trial& trial,
+                               bool return_outputs = false);
+
 }  // namespace fuselab

@@ -11,7 +11,9 @@ std::size_t variants_of(const PlannedCase& planned, Backend backend) {
                             [](const Variant& variant) { return variant.kernel->backend; });
 }
 
-std::vector<Family> families_of(const std::vector<PlannedCase>& plan) {
+}  // namespace
+
+std::vector<Family> families_of(const Plan& plan) {
   std::vector<Family> families;
   std::map<std::string, std::size_t> position_of;
   for (const PlannedCase& planned : plan) {
@@ -21,30 +23,22 @@ std::vector<Family> families_of(const std::vector<PlannedCase>& plan) {
   return families;
 }
 
-}  // namespace
-
-std::size_t count_variants(const std::vector<PlannedCase>& plan, Backend backend) {
+std::size_t count_variants(const Plan& plan, Backend backend) {
   std::size_t count = 0;
   for (const PlannedCase& planned : plan) count += variants_of(planned, backend);
   return count;
 }
 
-void run_on_device(const std::vector<PlannedCase>& plan, const EngineOptions& options, DeviceRecord& record,
-                   Observer& observer) {
-  const Backend backend = record.device.backend;
-  Rig rig(record.device, options);
-  record.compiler = rig.builder().toolchain().version();
-  const std::unique_ptr<Rig> sanitizer =
-      options.sanitize && backend == Backend::opencl ? Rig::for_sanitizer(options) : nullptr;
-
+void run_on_device(const Plan& plan, Stages& stages) {
+  const Backend backend = stages.rig().device().backend;
+  const std::size_t jobs = stages.rig().options().jobs;
   std::vector<Family> families = families_of(plan);
   for (auto begin = families.begin(); begin != families.end();) {
     auto end = begin;
-    for (std::size_t variants = 0; end != families.end() && variants < kWaveVariantsPerLane * options.jobs;
-         ++end) {
+    for (std::size_t variants = 0; end != families.end() && variants < kWaveVariantsPerLane * jobs; ++end) {
       for (const PlannedCase* planned : *end) variants += variants_of(*planned, backend);
     }
-    Wave(rig, sanitizer.get(), record, observer, {begin, end}).run();
+    Wave(stages, {begin, end}).run();
     begin = end;
   }
 }

@@ -4,11 +4,11 @@
 
 namespace fuselab {
 
-// Checks, and if the options say so times, the plan's variants for the record's device, and completes
-// the record. Throws Interrupted or DeviceError once it has reported what was finished.
-void run_on_device(const std::vector<PlannedCase>& plan, const EngineOptions& options, DeviceRecord& record,
-                   Observer& observer);
+// Checks, and if the options say so times, the plan's variants for the device. What the observer
+// already has is not done again. Throws Interrupted or DeviceError.
+void run_on_device(const Plan& plan, Stages& stages);
 
-std::size_t count_variants(const std::vector<PlannedCase>& plan, Backend backend);
+std::size_t count_variants(const Plan& plan, Backend backend);
+std::vector<Family> families_of(const Plan& plan);
 
 }  // namespace fuselab

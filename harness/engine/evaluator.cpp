@@ -178,7 +178,7 @@ Outcome Evaluator::confirm(Candidate& candidate, const Trial& trial, const Rigor
   return first;
 }
 
-Outcome Evaluator::time(Candidate& candidate, const Trial& trial, Timing& timing) {
+Outcome Evaluator::time(Candidate& candidate, const Trial& trial, const Sampler& sampler, Timing& timing) {
   try {
     const Stage stage{set_up(candidate, trial)};
     expect<Done>(worker_.ask(stage), stage.launch);
@@ -187,8 +187,7 @@ Outcome Evaluator::time(Candidate& candidate, const Trial& trial, Timing& timing
     timing.threads = std::ssize(stage.launch.call.shares);
     // A first call also counts the loader's work of binding symbols.
     if (timing.counted) sample();
-    timing.samples = timing.counted ? Samples{sample()} : sample_times(sample);
-    timing.median = median(timing.samples);
+    timing.samples = timing.counted ? Samples{sample()} : sampler(sample);
     return {};
   } catch (const Setback& setback) {
     return setback.outcome;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/engine/rig.h"
-#include "harness/results/result.h"
+#include "harness/results/evaluation.h"
 
 namespace fuselab {
 
@@ -43,8 +43,8 @@ class Evaluator {
   Outcome evaluate(Candidate& candidate, const Trial& trial, const Rigor& rigor);
   // As evaluate, but a failure of a batch's build is put to the variant as built alone.
   Outcome confirm(Candidate& candidate, const Trial& trial, const Rigor& rigor);
-  // Sets `timing` if the outcome is a pass; its share is left to the caller.
-  Outcome time(Candidate& candidate, const Trial& trial, Timing& timing);
+  // If the outcome is a pass, `timing` has its samples. A count is exact, and needs no sampler.
+  Outcome time(Candidate& candidate, const Trial& trial, const Sampler& sampler, Timing& timing);
   // Nanoseconds, or instructions.
   std::int64_t time_copy(std::int64_t bytes);
 

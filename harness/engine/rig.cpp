@@ -34,13 +34,6 @@ void Rig::build_all(const std::set<BuildSpec>& specs, const std::function<void(d
       report);
 }
 
-std::optional<std::string> Rig::missing_feature(const Manifest& kernel) const {
-  for (const std::string& feature : kernel.features) {
-    if (!contains(device_.info.features, feature)) return feature;
-  }
-  return std::nullopt;
-}
-
 void Rig::stop_workers() {
   for (auto& lane : lanes_) lane.clear();
 }

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "harness/check/trial_cache.h"
 #include "harness/compile/builder.h"
 
 namespace fuselab {
@@ -26,12 +27,11 @@ class Rig {
   const Device& device() const { return device_; }
   const EngineOptions& options() const { return options_; }
   Builder& builder() { return builder_; }
+  TrialCache& trials() { return trials_; }
   bool is_sanitizer() const { return is_sanitizer_; }
 
   Worker& worker(std::size_t lane, Purpose purpose);
   void build_all(const std::set<BuildSpec>& specs, const std::function<void(double)>& report);
-  // The first of the kernel's features that the device lacks.
-  std::optional<std::string> missing_feature(const Manifest& kernel) const;
   // Gives back the memory of large tensors.
   void stop_workers();
 
@@ -41,6 +41,7 @@ class Rig {
   Device device_;
   const EngineOptions& options_;
   Builder builder_;
+  TrialCache trials_;
   bool is_sanitizer_ = false;
   std::vector<std::map<Purpose, Worker>> lanes_;
 };

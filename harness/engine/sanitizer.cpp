@@ -70,7 +70,7 @@ void run_sanitizer(Rig& sanitizer, std::size_t lane, const ProbeTask& task) {
     if (candidate.assessment.passing())
       mark_skipped(candidate, "sanitizer", "Oclgrind cannot run it: " + obstacle);
   };
-  if (const std::optional<std::string> feature = sanitizer.missing_feature(task.kernel())) {
+  if (const std::optional<std::string> feature = sanitizer.device().missing_feature(task.kernel().features)) {
     for (Candidate* candidate : task.candidates) skip(*candidate, "it lacks " + *feature);
     return;
   }

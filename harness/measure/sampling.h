@@ -8,6 +8,9 @@ namespace fuselab {
 
 using Samples = std::vector<std::int64_t>;
 
+// Decides how often to launch; its argument launches once, and gives the nanoseconds.
+using Sampler = std::function<Samples(const std::function<std::int64_t()>&)>;
+
 // Google Benchmark runs `measure`, which gives one launch's nanoseconds, after some warm-up launches.
 // Launches that take long get fewer samples. Exceptions pass through.
 Samples sample_times(const std::function<std::int64_t()>& measure);

@@ -29,6 +29,7 @@ class Binding {
   const Manifest& kernel() const { return *variant_.kernel; }
   const Problem& problem() const { return problem_; }
 
+  double value_of(const Symbol& symbol) const;
   double evaluate(const Expression& expression) const;
   // Throws ManifestError unless the value is whole and within the limits.
   std::int64_t whole(const Expression& expression, double least, double most) const;
@@ -42,7 +43,6 @@ class Binding {
   const Buffer& buffer(std::size_t tensor) const;
 
  private:
-  double value_of(const Symbol& symbol) const;
   double quantization_value(const Symbol& symbol) const;
   double tensor_value(const Symbol& symbol) const;
   Buffer lay_out(std::size_t tensor, bool with_padding) const;

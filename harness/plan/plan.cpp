@@ -111,7 +111,9 @@ class CasePlanner {
   std::deque<QuantizationFit> fits_;
 };
 
-void apply_filter(std::vector<PlannedCase>& plan, const std::string& filter) {
+}  // namespace
+
+void apply_filter(Plan& plan, const std::string& filter) {
   if (filter.empty()) return;
   try {
     const std::regex pattern(filter);
@@ -130,9 +132,23 @@ void apply_filter(std::vector<PlannedCase>& plan, const std::string& filter) {
   }
 }
 
-}  // namespace
+void keep_shard(Plan& plan, std::int64_t index, std::int64_t count) {
+  std::int64_t position = 0;
+  for (PlannedCase& planned : plan) {
+    if (planned.filtered_out || position++ % count == index - 1) continue;
+    planned.variants.clear();
+    planned.filtered_out = true;
+  }
+}
 
-std::vector<PlannedCase> make_plan(const std::vector<Config>& configs, const std::string& filter) {
+bool claims(const Variant& variant, const Case& c) {
+  return !unsupported_field(*variant.kernel, Problem(c)) &&
+         std::ranges::any_of(input_kinds(c.dtype), [&](InputKind kind) {
+           return QuantizationFit(c, kind).for_variant(variant) != nullptr;
+         });
+}
+
+Plan make_plan(const std::vector<Config>& configs) {
   require_within_limits(configs);
   std::vector<PlannedCase> plan;
   std::map<std::string, std::size_t> position_of;
@@ -150,7 +166,6 @@ std::vector<PlannedCase> make_plan(const std::vector<Config>& configs, const std
       }
     }
   }
-  apply_filter(plan, filter);
   return plan;
 }
 

@@ -13,14 +13,30 @@ struct PlannedCase {
   std::string id;
   // Those that the filter selects, each kernel's default first.
   std::vector<Variant> variants;
-  // The filter took all of its variants, so nothing is owed for it. It still shapes the probes.
+  // The filter or the choice of a shard took all of its variants, so nothing is owed for it. It still shapes
+  // the probes.
   bool filtered_out = false;
   // For each kernel of the operator that has no variant here, why.
   Names exclusions;
+  // False where the variants are a table's choices, or those to be measured again.
+  bool starts_with_default = true;
+  // How a table came to its variant, as JSON for the result; empty if none did.
+  std::string table_choice{};
 };
+
+using Plan = std::vector<PlannedCase>;
 
 // The distinct cases of the configs, with the variants that claim them. Throws InputError for a plan
 // past the limits, and for a manifest whose expressions do not work out for a case.
-std::vector<PlannedCase> make_plan(const std::vector<Config>& configs, const std::string& filter);
+Plan make_plan(const std::vector<Config>& configs);
+
+// Keeps the variants whose id matches. Throws InputError for a pattern that is none.
+void apply_filter(Plan& plan, const std::string& filter);
+
+// Deals the cases out in turn to `count` shards, and keeps those of one; `index` counts from 1.
+void keep_shard(Plan& plan, std::int64_t index, std::int64_t count);
+
+// Whether the variant's manifest claims the case.
+bool claims(const Variant& variant, const Case& c);
 
 }  // namespace fuselab

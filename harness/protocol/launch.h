@@ -36,6 +36,7 @@ struct Buffer {
   double fill = 0;
 
   bool is_scratch() const { return input < 0 && output < 0; }
+  bool operator==(const Buffer&) const = default;
   static void fields(auto& self, auto& io) {
     io(self.name, self.dtype, self.input, self.output, self.bytes, self.strides, self.elements, self.padded,
        self.has_fill, self.fill);

@@ -26,6 +26,8 @@ Json quantization_json(const Quantization& quantization, bool per_channel) {
 
 Json single_json(float value) { return Json::parse(fmt::format("{}", value)); }
 
+double rounded(double value) { return std::strtod(fmt::format("{:.6g}", value).c_str(), nullptr); }
+
 Json case_json(const Case& c) {
   Json object{{"op", c.op->info().name}};
   const auto add_fields = [&](bool leading) {

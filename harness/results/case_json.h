@@ -11,6 +11,9 @@ Json case_json(const Case& c);
 // The shortest decimal that reads back as this float.
 Json single_json(float value);
 
+// To six digits, which is more than a measured rate has.
+double rounded(double value);
+
 // Invalid UTF-8, as from a compiler's log, becomes replacement characters. -1 gives one line.
 std::string json_text(const Json& value, int indent = -1);
 std::string case_text(const Case& c);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/results/result.h"
+#include "harness/check/trial.h"
 
 namespace fuselab {
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "harness/results/case_json.h"
-#include "harness/results/fault_text.h"
 
 namespace fuselab {
 namespace {
@@ -49,14 +48,13 @@ class Suite {
 };
 
 void add_result(Suite& suite, const Result& result) {
-  const std::string group = result.device + "." + result.variant.kernel->name;
-  const std::optional<Fault>& fault = result.assessment.fault;
-  if (!fault) return suite.add(group, result.id, "", "", {});
-  Names lines = fault_lines(*fault);
+  const std::string group = result.device + "." + result.kernel;
+  if (result.status == Status::pass) return suite.add(group, result.id, "", "", {});
+  Names lines = result.fault_lines;
   if (result.known_failure) lines.insert(lines.begin(), "known failure: " + *result.known_failure);
   suite.add(group, result.id,
-            result.known_failure || result.assessment.status == Status::skipped ? "skipped" : "failure",
-            fault->kind, lines);
+            result.known_failure || result.status == Status::skipped ? "skipped" : "failure",
+            result.fault_kind, lines);
 }
 
 }  // namespace
@@ -66,13 +64,15 @@ std::string junit_text(const RunRecord& run) {
   for (const DeviceRecord& record : run.devices) {
     Suite suite;
     for (const Result& result : run.results) {
-      if (result.device == record.device.id) add_result(suite, result);
+      if (result.device == record.id) add_result(suite, result);
     }
-    text += suite.text(record.device.id);
+    text += suite.text(record.id);
   }
   Suite problems;
   for (const std::string& problem : run.problems)
     problems.add("fuselab", problem, "error", "unchecked", {problem});
+  if (!run.complete && run.problems.empty())
+    problems.add("fuselab", "the run is incomplete", "error", "unchecked", {"the run is incomplete"});
   return text + problems.text("fuselab") + "</testsuites>\n";
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/results/result.h"
+#include "harness/results/run_record.h"
 
 namespace fuselab {
 

@@ -13,9 +13,8 @@ bool matches(const std::string& pattern, const std::string& text) {
 
 }  // namespace
 
-bool KnownFailure::covers(const Result& result) const {
-  return matches(id, result.id) &&
-         (matches(device, result.device) || device == name_of(result.variant.kernel->backend));
+bool KnownFailure::covers(const std::string& result_id, const DeviceRecord& on) const {
+  return matches(id, result_id) && (matches(device, on.id) || device == on.backend);
 }
 
 std::vector<KnownFailure> read_known_failures(const JsonNode& root) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/results/result.h"
+#include "harness/results/run_record.h"
 
 namespace fuselab {
 
@@ -10,7 +10,7 @@ struct KnownFailure {
   std::string device = "*";
   std::string reason;
 
-  bool covers(const Result& result) const;
+  bool covers(const std::string& result_id, const DeviceRecord& on) const;
 };
 
 std::vector<KnownFailure> read_known_failures(const JsonNode& root);

@@ -1,99 +1,77 @@
 #pragma once
 
-#include "harness/check/explain.h"
-#include "harness/device/device.h"
-#include "harness/plan/ids.h"
+#include <nlohmann/json.hpp>
+
+#include "harness/config/json_node.h"
+#include "harness/measure/sampling.h"
+#include "harness/results/status.h"
+#include "reference/tensor/expected.h"
 
 namespace fuselab {
-
-enum class Status : std::uint8_t { pass, fail, build_error, crash, timeout, skipped };
-
-inline const Names& status_names() {
-  static const Names names{"pass", "fail", "build_error", "crash", "timeout", "skipped"};
-  return names;
-}
-
-inline const std::string& name_of(Status status) { return status_names()[static_cast<std::size_t>(status)]; }
-constexpr bool is_failure(Status status) { return status != Status::pass && status != Status::skipped; }
-
-// Why a variant did not pass.
-struct Fault {
-  std::string kind;
-  std::string message;
-  // The smallest case found that shows it, and the kind of input.
-  std::optional<Case> smallest{};
-  std::string input_kind{};
-  std::optional<WrongElement> element{};
-  std::string inputs{};
-  Names patterns{};
-  Names map{};
-  std::string reproduce{};
-};
-
-// What the gate made of a variant.
-struct Assessment {
-  Status status = Status::pass;
-  std::optional<Fault> fault;
-  ErrorSummary error;
-  std::int64_t probes = 0;
-  // Sets of inputs on the case itself.
-  std::int64_t trials = 0;
-  // No launch so far has used a program that holds other variants too.
-  bool built_alone = true;
-  // Optional checks that were asked for, each with "passed" or why it was left out.
-  std::map<std::string, std::string> extras;
-  // Under emulation, the smaller case that stood in for a large one.
-  std::optional<Case> shrunk_to;
-
-  bool passing() const { return status == Status::pass; }
-};
 
 struct Timing {
   // Instructions under emulation, and otherwise nanoseconds.
   bool counted = false;
   std::int64_t median = 0;
-  std::vector<std::int64_t> samples;
+  Samples samples;
   std::int64_t threads = 1;
   // Of the device's copy rate.
   double share = 0;
+  // Of the first output; 0 if a file does not say.
+  std::int64_t elements = 0;
 
+  const char* unit() const { return counted ? "instructions" : "ns"; }
   // Lower is better. A count cannot show what threads gain, so there the fewest come first.
   std::pair<std::int64_t, std::int64_t> standing() const { return {counted ? threads : 0, median}; }
 };
 
+Timing read_timing(const JsonNode& node);
+
+// Such as "12.5 us", or a bare count.
+std::string cost_text(double cost, bool counted);
+
+// One variant on one case and device, as files hold it. The members are what fuselab's own commands
+// read of it; `text` is all of it.
 struct Result {
   std::string id;
+  std::string case_id;
   std::string device;
-  const Case* c = nullptr;
-  Variant variant;
-  Assessment assessment;
-  std::optional<Timing> timing{};
+  std::string op;
+  std::string dtype;
+  std::string kernel;
+  std::string source_hash;
+  Status status = Status::pass;
+  std::string fault_kind;
+  std::string fault_message;
+  // The whole fault for people: its message, the smallest case, the inputs, the map and the command.
+  Names fault_lines;
+  // Equal for results that fail in the same way, whatever their parameters and values.
+  std::string fault_signature;
+  std::optional<std::string> known_failure;
+  ErrorSummary error;
+  std::int64_t probes = 0;
+  std::int64_t input_sets = 0;
+  bool built_alone = true;
+  // Deeper checks that were asked for and not made, each with the reason.
+  Names left_out;
+  std::optional<Timing> timing;
   // Why a variant that passed has no timing.
-  std::string timing_refused{};
-  // The reason from --known-failures.
-  std::optional<std::string> known_failure{};
+  std::string timing_refused;
+  bool is_default = false;
+  // `tune` chose it for its case.
+  bool is_winner = false;
+  // A hash of what decided the verdict besides the case and the kernel: the command, seed and device.
+  std::string conditions;
+  std::string text;
+
+  std::string variant() const { return id.starts_with(case_id + "/") ? id.substr(case_id.size() + 1) : id; }
+  Json json() const { return Json::parse(text); }
 };
 
-struct DeviceRecord {
-  Device device;
-  std::string compiler;
-  // Bytes read and written for each nanosecond, or for each instruction under emulation; 0 if not measured.
-  double copy_rate = 0;
-  std::int64_t copy_bytes = 0;
-};
-
-struct RunRecord {
-  std::string command;
-  std::string started;
-  std::uint64_t seed = 1;
-  bool complete = false;
-  Names configs;
-  std::string commit;
-  double seconds = 0;
-  // What makes the run exit 3.
-  Names problems;
-  std::vector<DeviceRecord> devices;
-  std::vector<Result> results;
-};
+// Throws InputError, with the place, for one that is not a result.
+Result read_result(const JsonNode& node);
+Result to_result(Json object);
+// The same result under another id of its device.
+Result on_device(Result result, const std::string& device);
 
 }  // namespace fuselab

@@ -110,6 +110,25 @@ std::string shell_quote(std::string_view word) {
   return quoted + "'";
 }
 
+std::string shell_command(Names words) {
+  std::ranges::transform(words, words.begin(), shell_quote);
+  return join(words, " ");
+}
+
+std::string csv_line(const Names& cells) {
+  Names quoted;
+  for (const std::string& cell : cells) {
+    const bool is_number =
+        cell.size() > 1 && cell.find_first_not_of("0123456789.", 1) == std::string::npos && cell[0] == '-';
+    const bool is_formula =
+        (trim(cell).find_first_of("=+-@") == 0 || cell.find_first_of("\t\r") == 0) && !is_number;
+    std::string text = is_formula ? "'" : "";
+    for (const char character : cell) text.append(character == '"' ? 2 : 1, character);
+    quoted.push_back(text.find_first_of(",;\"\t\r\n") == std::string::npos ? text : '"' + text + '"');
+  }
+  return join(quoted, ",") + "\r\n";
+}
+
 std::string counted(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }

@@ -23,8 +23,12 @@ std::string unknown_name(std::string_view what, std::string_view name, const Nam
 
 // One word of a POSIX shell command.
 std::string shell_quote(std::string_view word);
+std::string shell_command(Names words);
 // Control characters other than newlines and tabs become '?', so that they cannot steer a terminal.
 std::string printable(std::string_view text);
+// One row of a CSV file. A cell that a spreadsheet would take for a formula gets an apostrophe in front.
+std::string csv_line(const Names& cells);
+
 // "1 case", "2 cases".
 std::string counted(std::int64_t count, std::string_view noun);
 

@@ -46,6 +46,7 @@ std::optional<Contents::Damage> disagreement(std::span<const std::byte> now, con
 
 void Bench::keep(protocol::Tensors tensors) {
   tensors_ = std::move(tensors);
+  is_staged_ = false;
   accepted_.assign(tensors_.outputs.size(), {});
   std::int64_t bytes = 0;
   for (const Tensor& input : tensors_.inputs) bytes += std::ssize(input.bytes);
@@ -62,6 +63,7 @@ void Bench::place(const Launch& launch, Placement placement, std::int64_t alignm
                                                                 : kDeviceGuardBytes;
   // The device lets go of the old memory before any of it is unmapped.
   placed_.clear();
+  is_staged_ = false;
   device_.bind(placed_);
   status().regions = {};
   for (const Buffer& buffer : launch.buffers) {
@@ -223,9 +225,13 @@ Verdict Bench::check(const protocol::Check& request) {
 }
 
 void Bench::stage(Launch launch) {
+  const bool is_in_place = is_staged_ && launch.buffers == staged_.buffers;
   staged_ = std::move(launch);
+  // Variants that take turns on the same buffers need no refill.
+  if (is_in_place) return prepare(staged_);
   place(staged_, Placement::guarded);
   fill(staged_, 1, false);
+  is_staged_ = true;
 }
 
 std::int64_t Bench::sample() {

@@ -46,6 +46,7 @@ class Bench {
   std::deque<Arena> arenas_;
   std::vector<Placed> placed_;
   Launch staged_;
+  bool is_staged_ = false;
 };
 
 }  // namespace fuselab::worker

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "harness/engine/gate.h"
+#include "harness/engine/observer.h"
+#include "harness/plan/plan.h"
+#include "harness/results/run_record.h"
+
+namespace fuselab {
+
+DeviceRecord record_of(const Device& device);
+
+// The case's variants that the device can run, as far as back end and features go. The first is the default.
+std::vector<Variant> usable_variants(const PlannedCase& planned, const Device& device);
+
+// Candidates to check on one case.
+struct CaseTask {
+  const Case* c = nullptr;
+  Candidates candidates;
+};
+
+// The steps that a run, a tuning and a graph are made of, on one device. Each uses all lanes, and none
+// overlaps another, so that nothing else runs while a kernel is timed. `weight` is a step's share of
+// the progress; its duration goes into the device's record.
+class Stages {
+ public:
+  Stages(const Device& device, const EngineOptions& options, DeviceRecord& record, Observer& observer);
+
+  Rig& rig() { return rig_; }
+  Observer& observer() const { return observer_; }
+  const DeviceRecord& record() const { return record_; }
+
+  // Marks it skipped if the device lacks a feature, or if the case lies outside the kernel's range.
+  void skip_if_unfit(Candidate& candidate, const Case& c) const;
+
+  // Builds what both kinds of task will need.
+  void build(const std::vector<ProbeTask>& probes, const std::vector<CaseTask>& cases, double weight);
+  void probe(const std::vector<ProbeTask>& groups, double weight);
+  // Runs `check` on parts of the tasks in parallel. It gets the position of the part's task too.
+  using Check = std::function<void(Evaluator&, const CaseTask& part, std::size_t task)>;
+  void check(const std::vector<CaseTask>& tasks, double weight, const Check& check);
+  // Runs `measure` for each index: one after the other, unless costs are counts.
+  void time(std::size_t count, double weight, const std::function<void(Evaluator&, std::size_t)>& measure);
+
+  // Visits the trials that candidates are timed on.
+  void for_each_timed_trial(
+      const Case& c, const Candidates& candidates,
+      const std::function<void(const Subject&, const std::shared_ptr<const Trial>&)>& visit);
+  // Within time(). Nothing if the candidate fails now, or if the time is impossible; its assessment then says
+  // so.
+  std::optional<Timing> timing_of(Evaluator& evaluator, Candidate& candidate, const Trial& trial,
+                                  const Sampler& sampler) const;
+  // Sets the median and the share from the samples.
+  void summarize(Timing& timing, const Trial& trial) const;
+
+ private:
+  class Stopwatch;
+
+  std::size_t launch_lanes() const;
+  void measure_copy_rate();
+
+  Rig rig_;
+  std::unique_ptr<Rig> sanitizer_;
+  DeviceRecord& record_;
+  Observer& observer_;
+};
+
+}  // namespace fuselab

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace fuselab {
+
+// The configurations that a search may choose from.
+struct Space {
+  using Point = std::vector<std::uint32_t>;
+
+  // For each parameter, its distinct values. NaN stands for one that is no number, such as a name.
+  std::vector<std::vector<double>> levels;
+  // For each configuration, the position of each parameter's value among its levels.
+  std::vector<Point> points;
+};
+
+}  // namespace fuselab

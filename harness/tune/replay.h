@@ -1,0 +1,12 @@
+#pragma once
+
+#include "harness/results/run_record.h"
+#include "harness/search/search.h"
+
+namespace fuselab {
+
+// Runs a search on the times in a Kernel Tuner cache file, which may be gzipped or left by an
+// interrupted run. Gives its device, and a result for each evaluation in their order.
+RunRecord replay(const Path& cache, Strategy strategy, std::size_t max_evals, std::uint64_t seed);
+
+}  // namespace fuselab

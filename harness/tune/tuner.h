@@ -1,0 +1,24 @@
+#pragma once
+
+#include "harness/engine/engine.h"
+#include "harness/search/search.h"
+#include "harness/table/lookup.h"
+
+namespace fuselab {
+
+struct TuneOptions {
+  Strategy strategy = Strategy::bayesian;
+  // For each case.
+  std::size_t max_evals = std::numeric_limits<std::size_t>::max();
+  // When the whole run should end.
+  std::optional<Clock::time_point> end;
+};
+
+// Finds a winner for each of the plan's cases on the device. `later_cases` on other devices are owed
+// their part of the time. The search starts from the table's choices too.
+void tune_on_device(const Plan& plan, Stages& stages, const TuneOptions& options, const TableLookup& table,
+                    std::size_t later_cases);
+
+std::size_t count_cases(const Plan& plan, Backend backend);
+
+}  // namespace fuselab

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "harness/plan/ids.h"
+#include "harness/search/space.h"
+
+namespace fuselab {
+
+// The kernel is the first parameter. Kernels share the parameters that have the same name.
+Space space_of(const std::vector<Variant>& variants);
+
+}  // namespace fuselab
