@@ -11,6 +11,7 @@ using namespace protocol;
 
 // Each loaded program holds a file descriptor and memory.
 constexpr std::size_t kMostPrograms = 256;
+constexpr std::size_t kMostPutAside = 1024;
 
 // The worker's supervisor enforces the timeout. This is for when the supervisor itself is stuck, and
 // leaves room for every launch of a check on a large tensor.
@@ -81,6 +82,8 @@ void Worker::stop() {
   process_.reset();
   programs_.clear();
   tensors_ = 0;
+  reusable_bytes_ = 0;
+  put_aside_.clear();
 }
 
 Reply Worker::load(const std::string& program, const Bytes& binary) {
@@ -93,8 +96,26 @@ Reply Worker::load(const std::string& program, const Bytes& binary) {
 
 Reply Worker::keep(std::uint64_t serial, const Tensors& tensors) {
   if (tensors_ == serial) return Done{};
-  Reply reply = ask(tensors);
-  if (std::holds_alternative<Done>(reply)) tensors_ = serial;
+  const bool is_there = put_aside_.erase(serial) > 0;
+  std::int64_t held = reusable_bytes_;
+  for (const auto& [handle, bytes] : put_aside_) held += bytes;
+  const bool is_full = held > kMostBytesPutAside || put_aside_.size() >= kMostPutAside;
+  const Swap swap{reusable_bytes_ > 0 && !is_full ? tensors_ : 0, is_there ? serial : 0};
+  if (swap.put != 0) put_aside_[swap.put] = reusable_bytes_;
+  Reply reply = swap.put != 0 || is_there ? ask(swap) : Done{};
+  if (is_full && std::holds_alternative<Done>(reply)) {
+    put_aside_.clear();
+    reply = ask(Swap{});
+  }
+  if (!is_there && std::holds_alternative<Done>(reply)) reply = ask(tensors);
+  if (!std::holds_alternative<Done>(reply)) {
+    stop();
+    return reply;
+  }
+  tensors_ = serial;
+  reusable_bytes_ = 0;
+  for (const Tensor& input : tensors.inputs)
+    reusable_bytes_ += tensors.outputs.empty() ? std::ssize(input.bytes) : 0;
   return reply;
 }
 

@@ -7,6 +7,8 @@
 
 namespace fuselab {
 
+inline constexpr std::int64_t kMostBytesPutAside = 256 << 20;
+
 // The driver's end of one worker process, which starts when first needed and again after it dies.
 // A worker that cannot start is a DeviceError.
 class Worker {
@@ -40,7 +42,11 @@ class Worker {
   WorkerSettings settings_;
   std::unique_ptr<Process> process_;
   std::set<std::string> programs_;
+  // The tensors in use, and those put aside, with their bytes. Only those without expected values are put
+  // aside: they are for timing, where cases take turns.
   std::uint64_t tensors_ = 0;
+  std::int64_t reusable_bytes_ = 0;
+  std::map<std::uint64_t, std::int64_t> put_aside_;
   std::string printed_;
 };
 

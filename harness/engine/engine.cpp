@@ -4,7 +4,7 @@ namespace fuselab {
 namespace {
 
 // Enough for batches and for every lane, and few enough that results come steadily.
-constexpr std::size_t kWaveVariantsPerLane = 32;
+constexpr std::size_t kWaveVariantsPerLane = 96;
 
 std::size_t variants_of(const PlannedCase& planned, Backend backend) {
   return std::ranges::count(planned.variants, backend,

@@ -15,6 +15,7 @@ constexpr std::int32_t kLargestAlignment = 128;
 constexpr std::size_t kMostLogLines = 30;
 constexpr std::size_t kMostLogBytes = 6000;
 constexpr int kRetriesAlone = 4;
+constexpr std::size_t kCopySamples = 5;
 constexpr std::int32_t kLaunchesToShowLeak = 64;
 
 // Ends an evaluation early.
@@ -182,12 +183,21 @@ Outcome Evaluator::time(Candidate& candidate, const Trial& trial, const Sampler&
   try {
     const Stage stage{set_up(candidate, trial)};
     expect<Done>(worker_.ask(stage), stage.launch);
-    const auto sample = [&] { return expect<Cost>(worker_.ask(Sample{}), stage.launch).value; };
     timing.counted = rig_.device().emulated();
     timing.threads = std::ssize(stage.launch.call.shares);
+    const Sample request{purpose_ == Purpose::time && !timing.counted &&
+                         rig_.device().info.type == DeviceType::cpu};
+    std::vector<Cost> costs;
+    const auto sample = [&] {
+      return costs.emplace_back(expect<Cost>(worker_.ask(request), stage.launch)).value;
+    };
     // A first call also counts the loader's work of binding symbols.
     if (timing.counted) sample();
     timing.samples = timing.counted ? Samples{sample()} : sampler(sample);
+    for (const Cost& cost : std::span(costs).last(request.with_yardsticks ? timing.samples.size() : 0)) {
+      timing.yardsticks[0].push_back(cost.compute);
+      timing.yardsticks[1].push_back(cost.memory);
+    }
     return {};
   } catch (const Setback& setback) {
     return setback.outcome;
@@ -197,9 +207,10 @@ Outcome Evaluator::time(Candidate& candidate, const Trial& trial, const Sampler&
 std::int64_t Evaluator::time_copy(std::int64_t bytes) {
   try {
     const auto sample = [&] { return expect<Cost>(worker_.ask(Copy{bytes}), {}).value; };
-    if (!rig_.device().emulated()) return median(sample_times(sample));
+    Samples samples(rig_.device().emulated() ? 1 : kCopySamples);
     sample();
-    return sample();
+    std::ranges::generate(samples, sample);
+    return median(samples);
   } catch (const Setback& setback) {
     throw DeviceError("cannot measure the copy rate: " + setback.outcome.message);
   }

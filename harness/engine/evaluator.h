@@ -35,7 +35,8 @@ struct Outcome {
 // Evaluates one variant on one trial, in one worker. Everything that runs a kernel goes through here.
 class Evaluator {
  public:
-  Evaluator(Rig& rig, std::size_t lane, Purpose purpose) : rig_(rig), worker_(rig.worker(lane, purpose)) {}
+  Evaluator(Rig& rig, std::size_t lane, Purpose purpose)
+      : rig_(rig), worker_(rig.worker(lane, purpose)), purpose_(purpose) {}
 
   Rig& rig() const { return rig_; }
   // The next evaluation gets a fresh process.
@@ -58,6 +59,7 @@ class Evaluator {
 
   Rig& rig_;
   Worker& worker_;
+  Purpose purpose_;
 };
 
 }  // namespace fuselab

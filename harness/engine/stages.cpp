@@ -131,7 +131,7 @@ void Stages::probe(const std::vector<ProbeTask>& groups, double weight) {
   rig_.stop_workers();
 }
 
-void Stages::check(const std::vector<CaseTask>& tasks, double weight, const Check& check) {
+void Stages::check(const std::vector<CaseTask>& tasks, double weight, const Check& check, Code code) {
   const Stopwatch watch(record_, "checking");
   double most_bytes = 1;
   for (const CaseTask& task : tasks) most_bytes = std::max(most_bytes, Problem(*task.c).working_bytes());
@@ -146,11 +146,15 @@ void Stages::check(const std::vector<CaseTask>& tasks, double weight, const Chec
       parts.push_back({{tasks[task].c, std::move(part)}, task});
   }
   in_parallel(parts.size(), lanes, [&](std::size_t index, std::size_t lane) {
-    Evaluator evaluator(rig_, lane, Purpose::check);
+    Evaluator evaluator(rig_, lane, code == Code::exact ? Purpose::check : Purpose::probe);
     check(evaluator, parts[index].first, parts[index].second);
     observer_.advance("checking", weight / static_cast<double>(parts.size()));
   });
   if (most_bytes > kLargeWorkingBytes && lanes > 1) rig_.stop_workers();
+}
+
+Purpose Stages::timing_purpose(Code code) const {
+  return code == Code::exact || record_.emulated ? Purpose::time : Purpose::probe;
 }
 
 void Stages::measure_copy_rate() {
@@ -160,19 +164,20 @@ void Stages::measure_copy_rate() {
   const std::int64_t fitting =
       std::min({wanted, info.largest_buffer_bytes, info.memory_bytes / 8}) >> 20 << 20;
   record_.copy_bytes = record_.emulated ? kEmulatedCopyBytes : fitting;
-  const std::int64_t cost = Evaluator(rig_, 0, Purpose::time).time_copy(record_.copy_bytes);
+  const std::int64_t cost =
+      Evaluator(rig_, 0, timing_purpose(Code::any_local_size)).time_copy(record_.copy_bytes);
   record_.copy_rate =
       2 * static_cast<double>(record_.copy_bytes) / static_cast<double>(std::max<std::int64_t>(1, cost));
 }
 
 void Stages::time(std::size_t count, double weight,
-                  const std::function<void(Evaluator&, std::size_t)>& measure) {
+                  const std::function<void(Evaluator&, std::size_t)>& measure, Code code) {
   if (count == 0) return observer_.advance("timing", weight);
   if (record_.copy_rate == 0) measure_copy_rate();
   const Stopwatch watch(record_, "timing");
   // A count does not depend on what else runs.
   in_parallel(count, record_.emulated ? rig_.options().jobs : 1, [&](std::size_t index, std::size_t lane) {
-    Evaluator evaluator(rig_, lane, Purpose::time);
+    Evaluator evaluator(rig_, lane, timing_purpose(code));
     measure(evaluator, index);
     observer_.advance("timing", weight / static_cast<double>(count));
   });
@@ -187,31 +192,39 @@ void Stages::for_each_timed_trial(
   });
 }
 
-void Stages::summarize(Timing& timing, const Trial& trial) const {
-  timing.median = median(timing.samples);
-  timing.share =
-      static_cast<double>(trial.problem.bytes()) / static_cast<double>(timing.median) / record_.copy_rate;
-}
-
-std::optional<Timing> Stages::timing_of(Evaluator& evaluator, Candidate& candidate, const Trial& trial,
-                                        const Sampler& sampler) const {
-  Timing timing;
-  if (const Outcome outcome = evaluator.time(candidate, trial, sampler, timing);
+std::int64_t Stages::add_turn(Evaluator& evaluator, Candidate& candidate, const Trial& trial,
+                              const Sampler& sampler, std::optional<Timing>& timing) const {
+  Timing turn;
+  if (const Outcome outcome = evaluator.time(candidate, trial, sampler, turn);
       outcome.status != Status::pass) {
     candidate.assessment.status = outcome.status;
     candidate.assessment.fault = Fault{outcome.kind, "while it was timed, " + outcome.message};
-    return std::nullopt;
+    timing.reset();
+    return 0;
   }
-  summarize(timing, trial);
+  const std::int64_t cost = median(turn.samples);
   // A strided convolution may leave most of its input unread, but no kernel can skip its output.
   const TensorSpec& output = trial.problem.first_output();
-  if (static_cast<double>(output.size() * traits(output.dtype).bytes) <=
-      kImpossibleShare * record_.copy_rate * static_cast<double>(timing.median)) {
-    return timing;
+  if (static_cast<double>(output.size() * traits(output.dtype).bytes) >
+      kImpossibleShare * record_.copy_rate * static_cast<double>(cost)) {
+    candidate.assessment.timing_refused =
+        fmt::format("the device reported {} ns, which is impossible for the bytes moved", cost);
+    timing.reset();
+    return 0;
   }
-  candidate.assessment.timing_refused =
-      fmt::format("the device reported {} ns, which is impossible for the bytes moved", timing.median);
-  return std::nullopt;
+  if (timing) {
+    const auto prepend = [](Samples& later, const Samples& earlier) {
+      later.insert(later.begin(), earlier.begin(), earlier.end());
+    };
+    prepend(turn.samples, timing->samples);
+    for (std::size_t kind = 0; kind < kYardsticks.size(); ++kind)
+      prepend(turn.yardsticks.at(kind), timing->yardsticks.at(kind));
+  }
+  turn.median = median(turn.samples);
+  turn.share =
+      static_cast<double>(trial.problem.bytes()) / static_cast<double>(turn.median) / record_.copy_rate;
+  timing = std::move(turn);
+  return cost;
 }
 
 }  // namespace fuselab

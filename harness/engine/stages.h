@@ -18,6 +18,10 @@ struct CaseTask {
   Candidates candidates;
 };
 
+// PoCL generates code anew for each local size, which takes far longer than checking and timing it. A
+// search ranks candidates by the code that serves any local size. Other devices have only one kind.
+enum class Code : std::uint8_t { exact, any_local_size };
+
 // The steps that a run, a tuning and a graph are made of, on one device. Each uses all lanes, and none
 // overlaps another, so that nothing else runs while a kernel is timed. `weight` is a step's share of
 // the progress; its duration goes into the device's record.
@@ -37,25 +41,25 @@ class Stages {
   void probe(const std::vector<ProbeTask>& groups, double weight);
   // Runs `check` on parts of the tasks in parallel. It gets the position of the part's task too.
   using Check = std::function<void(Evaluator&, const CaseTask& part, std::size_t task)>;
-  void check(const std::vector<CaseTask>& tasks, double weight, const Check& check);
+  void check(const std::vector<CaseTask>& tasks, double weight, const Check& check, Code code = Code::exact);
   // Runs `measure` for each index: one after the other, unless costs are counts.
-  void time(std::size_t count, double weight, const std::function<void(Evaluator&, std::size_t)>& measure);
+  void time(std::size_t count, double weight, const std::function<void(Evaluator&, std::size_t)>& measure,
+            Code code = Code::exact);
 
   // Visits the trials that candidates are timed on.
   void for_each_timed_trial(
       const Case& c, const Candidates& candidates,
       const std::function<void(const Subject&, const std::shared_ptr<const Trial>&)>& visit);
-  // Within time(). Nothing if the candidate fails now, or if the time is impossible; its assessment then says
-  // so.
-  std::optional<Timing> timing_of(Evaluator& evaluator, Candidate& candidate, const Trial& trial,
-                                  const Sampler& sampler) const;
-  // Sets the median and the share from the samples.
-  void summarize(Timing& timing, const Trial& trial) const;
+  // Within time(): adds samples to `timing`. Empties it if the candidate fails now, or if the time is
+  // impossible; its assessment then says so. Gives the median of the new samples.
+  std::int64_t add_turn(Evaluator& evaluator, Candidate& candidate, const Trial& trial,
+                        const Sampler& sampler, std::optional<Timing>& timing) const;
 
  private:
   class Stopwatch;
 
   std::size_t launch_lanes() const;
+  Purpose timing_purpose(Code code) const;
   void measure_copy_rate();
 
   Rig rig_;

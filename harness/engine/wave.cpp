@@ -5,6 +5,16 @@
 #include "harness/engine/case_check.h"
 
 namespace fuselab {
+namespace {
+
+// A machine's speed wanders within seconds. Variants that take turns all meet the same changes, and
+// their samples show how large those were.
+constexpr int kTurns = 15;
+constexpr int kTurnsOfSlowLaunches = 5;
+constexpr std::int64_t kSlowNanoseconds = 100'000'000;
+constexpr std::size_t kMostTakingTurns = 512;
+
+}  // namespace
 
 Wave::Wave(Stages& stages, const std::vector<Family>& families) : stages_(stages) {
   for (const Family& family : families) {
@@ -89,17 +99,55 @@ void Wave::check(const Work& work, double weight) {
   });
 }
 
+void Wave::take_turns(Evaluator& evaluator, std::span<const Selection> group) {
+  std::vector<std::tuple<const CaseJobs*, Job*, std::shared_ptr<const Trial>>> entrants;
+  for (const Selection& selection : group) {
+    stages_.for_each_timed_trial(selection.owner->planned->c, selection.jobs,
+                                 [&](const Subject& subject, const auto& trial) {
+                                   for (Candidate* job : subject.candidates)
+                                     entrants.emplace_back(selection.owner, &job_of(job), trial);
+                                 });
+  }
+  for (int turn = 0; turn < (stages_.record().emulated ? 1 : kTurns); ++turn) {
+    for (const auto& [owner, job, trial] : entrants) {
+      if (turn == 0 ||
+          (job->timing && (turn < kTurnsOfSlowLaunches || job->timing->median < kSlowNanoseconds)))
+        stages_.add_turn(
+            evaluator, *job, *trial, [turn](const auto& launch) { return sample_turn(launch, turn == 0); },
+            job->timing);
+    }
+  }
+  for (auto begin = entrants.begin(); begin != entrants.end();) {
+    const CaseJobs* owner = std::get<0>(*begin);
+    Candidates jobs;
+    for (; begin != entrants.end() && std::get<0>(*begin) == owner; ++begin)
+      jobs.push_back(std::get<1>(*begin));
+    record(*owner, jobs);
+  }
+}
+
 void Wave::time(const Work& work, double weight) {
-  stages_.time(work.size(), weight, [&](Evaluator& evaluator, std::size_t index) {
-    const auto& [owner, jobs] = work[index];
-    stages_.for_each_timed_trial(
-        owner->planned->c, jobs, [&, owner = owner](const Subject& subject, const auto& trial) {
-          for (Candidate* job : subject.candidates) {
-            job_of(job).timing = stages_.timing_of(evaluator, *job, *trial, sample_times);
-            record(*owner, {job});
-          }
-        });
-  });
+  std::vector<Work> groups;
+  std::size_t jobs = kMostTakingTurns;
+  std::int64_t bytes = 0;
+  for (const Selection& selection : work) {
+    const std::int64_t own_bytes = Problem(selection.owner->planned->c).bytes();
+    bytes += own_bytes;
+    // Counts gain nothing from turns, and each case can have a lane.
+    if (bytes > kMostBytesPutAside || stages_.record().emulated) jobs = kMostTakingTurns;
+    for (Candidate* job : selection.jobs) {
+      if (jobs++ == kMostTakingTurns) {
+        groups.emplace_back();
+        jobs = 1;
+        bytes = own_bytes;
+      }
+      if (groups.back().empty() || groups.back().back().owner != selection.owner)
+        groups.back().push_back({selection.owner, {}});
+      groups.back().back().jobs.push_back(job);
+    }
+  }
+  stages_.time(groups.size(), weight,
+               [&](Evaluator& evaluator, std::size_t index) { take_turns(evaluator, groups[index]); });
 }
 
 void Wave::reopen_unconfirmed_winners() {

@@ -40,6 +40,7 @@ class Wave {
   Work select(const std::function<bool(const Job&)>& wanted);
   bool awaits_timing(const Job& job) const;
   void check(const Work& work, double weight);
+  void take_turns(Evaluator& evaluator, std::span<const Selection> group);
   void time(const Work& work, double weight);
   void reopen_unconfirmed_winners();
   void record(const CaseJobs& owner, const Candidates& jobs) const;

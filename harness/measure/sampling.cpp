@@ -9,9 +9,6 @@ namespace fuselab {
 namespace {
 
 constexpr int kWarmUps = 2;
-constexpr int kSamples = 15;
-constexpr int kSamplesOfSlowLaunches = 5;
-constexpr std::int64_t kSlowNanoseconds = 100'000'000;
 
 class Collector final : public benchmark::BenchmarkReporter {
  public:
@@ -32,10 +29,8 @@ class Collector final : public benchmark::BenchmarkReporter {
 
 }  // namespace
 
-Samples sample_times(const std::function<std::int64_t()>& measure) {
-  std::int64_t warm = 0;
-  for (int round = 0; round < kWarmUps; ++round) warm = measure();
-
+Samples sample_turn(const std::function<std::int64_t()>& measure, bool is_first) {
+  for (int round = 0; round < kWarmUps && is_first; ++round) measure();
   std::exception_ptr failure;
   const auto body = [&](benchmark::State& state) {
     while (state.KeepRunning()) {
@@ -46,11 +41,8 @@ Samples sample_times(const std::function<std::int64_t()>& measure) {
       }
     }
   };
-  // One iteration a repetition: left to itself, the library would launch a short kernel 100,000 times.
-  benchmark::RegisterBenchmark("launch", body)
-      ->UseManualTime()
-      ->Iterations(1)
-      ->Repetitions(warm > kSlowNanoseconds ? kSamplesOfSlowLaunches : kSamples);
+  // One iteration: left to itself, the library would launch a short kernel 100,000 times.
+  benchmark::RegisterBenchmark("launch", body)->UseManualTime()->Iterations(1);
   Samples samples;
   Collector collector(samples);
   benchmark::RunSpecifiedBenchmarks(&collector, "launch");

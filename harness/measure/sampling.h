@@ -8,12 +8,13 @@ namespace fuselab {
 
 using Samples = std::vector<std::int64_t>;
 
-// Decides how often to launch; its argument launches once, and gives the nanoseconds.
+// Decides how often to launch; its argument launches once, and gives the nanoseconds. The
+// samples are those of the last launches.
 using Sampler = std::function<Samples(const std::function<std::int64_t()>&)>;
 
-// Google Benchmark runs `measure`, which gives one launch's nanoseconds, after some warm-up launches.
-// Launches that take long get fewer samples. Exceptions pass through.
-Samples sample_times(const std::function<std::int64_t()>& measure);
+// One turn of a variant among others: Google Benchmark runs `measure` once, after warm-up launches if
+// this is the first turn. Exceptions pass through.
+Samples sample_turn(const std::function<std::int64_t()>& measure, bool is_first);
 
 // The middle sample; of an even number, the lower one, so that it is always a measured value.
 std::int64_t median(Samples samples);

@@ -7,7 +7,7 @@
 // What the driver asks of a worker, and the answers. Every request gets exactly one reply.
 namespace fuselab::protocol {
 
-inline constexpr std::uint32_t kVersion = 1;
+inline constexpr std::uint32_t kVersion = 2;
 
 struct Hello {
   std::uint32_t version = kVersion;
@@ -83,6 +83,15 @@ struct Tensors {
   static void fields(auto& self, auto& io) { io(self.inputs, self.outputs); }
 };
 
+// Puts the tensors that the worker has aside under one handle, or drops them for 0, and takes up those
+// of another, if that is not 0. With both 0, it drops all that were put aside.
+struct Swap {
+  std::uint64_t put = 0;
+  std::uint64_t take = 0;
+
+  static void fields(auto& self, auto& io) { io(self.put, self.take); }
+};
+
 struct Check {
   Launch launch;
   std::int32_t launches = 1;
@@ -134,7 +143,9 @@ struct Stage {
 };
 
 struct Sample {
-  static void fields(auto& /*self*/, auto& /*io*/) {}
+  bool with_yardsticks = false;
+
+  static void fields(auto& self, auto& io) { io(self.with_yardsticks); }
 };
 
 // The fastest plain copy of this many bytes that the device has.
@@ -147,8 +158,11 @@ struct Copy {
 // Nanoseconds with cold caches, or instructions under emulation.
 struct Cost {
   std::int64_t value = 0;
+  // The nanoseconds of the yardsticks, just afterwards.
+  std::int64_t compute = 0;
+  std::int64_t memory = 0;
 
-  static void fields(auto& self, auto& io) { io(self.value); }
+  static void fields(auto& self, auto& io) { io(self.value, self.compute, self.memory); }
 };
 
 struct Done {
@@ -182,7 +196,7 @@ struct Died {
   }
 };
 
-using Request = std::variant<Hello, Open, Build, Load, Tensors, Check, Stage, Sample, Copy>;
+using Request = std::variant<Hello, Open, Build, Load, Tensors, Check, Stage, Sample, Copy, Swap>;
 using Reply = std::variant<Refused, Died, Done, Devices, Built, Verdict, Cost>;
 
 }  // namespace fuselab::protocol

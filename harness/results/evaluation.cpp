@@ -59,6 +59,8 @@ Json timing_json(const Case& c, Backend backend, const Timing& timing) {
                      : is_opencl    ? "OpenCL profiling events"
                                     : "monotonic clock";
   if (!timing.counted) object["cache"] = "cold";
+  for (std::size_t kind = 0; kind < kYardsticks.size() && !timing.yardsticks.at(kind).empty(); ++kind)
+    object["yardsticks"][kYardsticks.at(kind)] = timing.yardsticks.at(kind);
   const std::string per = timing.counted ? "_per_instruction" : "_per_second";
   object["bytes" + per] = rounded(bytes / median * (timing.counted ? 1 : 1e9));
   object["operations" + per] = rounded(operations / median * (timing.counted ? 1 : 1e9));

@@ -93,6 +93,15 @@ Timing read_timing(const JsonNode& node) {
   timing.median = read_cost(node.at("median"), 1);
   for (const JsonNode& sample : node.elements_of("samples")) timing.samples.push_back(read_cost(sample, 0));
   if (timing.samples.empty()) timing.samples = {timing.median};
+  const std::optional<JsonNode> yardsticks = node.find("yardsticks");
+  for (std::size_t kind = 0; kind < kYardsticks.size() && yardsticks; ++kind) {
+    for (const JsonNode& time : yardsticks->elements_of(kYardsticks.at(kind)))
+      timing.yardsticks.at(kind).push_back(read_cost(time, 1));
+  }
+  // They are of use only beside their samples.
+  if (timing.yardsticks[0].size() != timing.samples.size() ||
+      timing.yardsticks[1].size() != timing.samples.size())
+    timing.yardsticks = {};
   timing.threads = count_or(node, "threads", 1);
   timing.share = node.number_or("share_of_copy_rate", 0);
   timing.elements = count_or(node, "output_elements", 0);

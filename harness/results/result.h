@@ -9,6 +9,8 @@
 
 namespace fuselab {
 
+inline constexpr std::array<const char*, 2> kYardsticks{"compute", "memory"};
+
 struct Timing {
   // Instructions under emulation, and otherwise nanoseconds.
   bool counted = false;
@@ -19,6 +21,8 @@ struct Timing {
   double share = 0;
   // Of the first output; 0 if a file does not say.
   std::int64_t elements = 0;
+  // On a CPU, for each sample: the times of the fixed work that followed it, in the order of kYardsticks.
+  std::array<Samples, 2> yardsticks{};
 
   const char* unit() const { return counted ? "instructions" : "ns"; }
   // Lower is better. A count cannot show what threads gain, so there the fewest come first.

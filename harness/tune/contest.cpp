@@ -89,27 +89,35 @@ void Contest::screen(const std::vector<std::size_t>& positions) {
   }
   const std::vector<CaseTask> task{{&planned_.c, {batch.begin(), batch.end()}}};
   stages_.build({}, task, 0);
-  stages_.check(task, 0, [&](Evaluator& evaluator, const CaseTask& part, std::size_t /*task*/) {
-    for_each_subject(planned_.c, part.candidates, Kinds::first, false, [&](const Subject& subject) {
-      const std::shared_ptr<const Trial> trial = evaluator.rig().trials().get(
-          subject.problem, {subject.kind, subject.allowances, evaluator.rig().options().seed});
-      for (Candidate* candidate : subject.candidates) check_once(evaluator, *candidate, *trial);
-      const std::scoped_lock lock(mutex_);
-      screened_on_.insert(trial);
-    });
-    for (Candidate* candidate : part.candidates) {
-      if (!candidate->assessment.passing()) record(contestant_of(candidate));
-    }
-  });
+  stages_.check(
+      task, 0,
+      [&](Evaluator& evaluator, const CaseTask& part, std::size_t /*task*/) {
+        for_each_subject(planned_.c, part.candidates, Kinds::first, false, [&](const Subject& subject) {
+          const std::shared_ptr<const Trial> trial = evaluator.rig().trials().get(
+              subject.problem, {subject.kind, subject.allowances, evaluator.rig().options().seed});
+          for (Candidate* candidate : subject.candidates) check_once(evaluator, *candidate, *trial);
+          const std::scoped_lock lock(mutex_);
+          screened_on_.insert(trial);
+        });
+        for (Candidate* candidate : part.candidates) {
+          if (!candidate->assessment.passing()) record(contestant_of(candidate));
+        }
+      },
+      Code::any_local_size);
   std::erase_if(batch, [](const Contestant* one) { return !one->assessment.passing(); });
   find_timed_trials(batch);
-  stages_.time(batch.size(), 0, [&](Evaluator& evaluator, std::size_t index) {
-    Contestant& contestant = *batch[index];
-    contestant.timing = stages_.timing_of(evaluator, contestant, *contestant.timed_on,
-                                          [&](const auto& launch) { return race(launch, best_median_); });
-    record(contestant);
-    if (contestant.timing && !is_counted()) best_median_ = std::min(best_median_, contestant.timing->median);
-  });
+  stages_.time(
+      batch.size(), 0,
+      [&](Evaluator& evaluator, std::size_t index) {
+        Contestant& contestant = *batch[index];
+        stages_.add_turn(
+            evaluator, contestant, *contestant.timed_on,
+            [&](const auto& launch) { return race(launch, best_median_); }, contestant.timing);
+        record(contestant);
+        if (contestant.timing && !is_counted())
+          best_median_ = std::min(best_median_, contestant.timing->median);
+      },
+      Code::any_local_size);
 }
 
 void Contest::gate(const Contestants& some) {
@@ -138,23 +146,21 @@ void Contest::gate(const Contestants& some) {
 
 void Contest::interleave(const Contestants& some, std::size_t rounds, Turns& turns) {
   find_timed_trials(some);
-  stages_.time(1, 0, [&](Evaluator& evaluator, std::size_t /*index*/) {
-    for (std::size_t turn = 0; turn < rounds * some.size(); ++turn) {
-      // Every other round goes backwards, so that a steady drift favours nobody.
-      const std::size_t place = turn % some.size();
-      Contestant& contestant = *some[turn / some.size() % 2 == 0 ? place : some.size() - 1 - place];
-      if (!contestant.in_the_running()) continue;
-      std::optional<Timing> timing =
-          stages_.timing_of(evaluator, contestant, *contestant.timed_on, take_turn);
-      if (timing) turns[&contestant].push_back(static_cast<double>(timing->median));
-      if (timing && turns[&contestant].size() > 1) {
-        timing->samples.insert(timing->samples.begin(), contestant.timing->samples.begin(),
-                               contestant.timing->samples.end());
-        stages_.summarize(*timing, *contestant.timed_on);
-      }
-      contestant.timing = std::move(timing);
-    }
-  });
+  stages_.time(
+      1, 0,
+      [&](Evaluator& evaluator, std::size_t /*index*/) {
+        for (std::size_t turn = 0; turn < rounds * some.size(); ++turn) {
+          // Every other round goes backwards, so that a steady drift favours nobody.
+          const std::size_t place = turn % some.size();
+          Contestant& contestant = *some[turn / some.size() % 2 == 0 ? place : some.size() - 1 - place];
+          if (!contestant.in_the_running()) continue;
+          std::vector<double>& own = turns[&contestant];
+          if (own.empty()) contestant.timing.reset();
+          own.push_back(static_cast<double>(
+              stages_.add_turn(evaluator, contestant, *contestant.timed_on, take_turn, contestant.timing)));
+        }
+      },
+      some.front()->gated ? Code::exact : Code::any_local_size);
   for (const Contestant* contestant : some) record(*contestant);
 }
 

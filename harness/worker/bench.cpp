@@ -55,6 +55,13 @@ void Bench::keep(protocol::Tensors tensors) {
   status().held_bytes += bytes - std::exchange(tensor_bytes_, bytes);
 }
 
+void Bench::swap(const protocol::Swap& request) {
+  if (request.put == 0 && request.take == 0) return put_aside_.clear();
+  if (request.put != 0) put_aside_[request.put] = std::move(tensors_);
+  keep(request.take != 0 ? std::move(put_aside_.at(request.take)) : protocol::Tensors{});
+  put_aside_.erase(request.take);
+}
+
 void Bench::place(const Launch& launch, Placement placement, std::int64_t alignment) {
   if (launch.buffers.size() > Status::kMostBuffers)
     throw Refusal(protocol::Refusal::beyond_limits, "too many buffers");

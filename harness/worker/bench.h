@@ -2,6 +2,8 @@
 
 #include <deque>
 
+#include <map>
+
 #include "harness/worker/arena.h"
 #include "harness/worker/contents.h"
 
@@ -13,6 +15,7 @@ class Bench {
   explicit Bench(Device& device) : device_(device) {}
 
   void keep(protocol::Tensors tensors);
+  void swap(const protocol::Swap& request);
   protocol::Verdict check(const protocol::Check& request);
   void stage(Launch launch);
   std::int64_t sample();
@@ -41,6 +44,7 @@ class Bench {
 
   Device& device_;
   protocol::Tensors tensors_;
+  std::map<std::uint64_t, protocol::Tensors> put_aside_;
   std::int64_t tensor_bytes_ = 0;
   std::vector<Accepted> accepted_;
   std::deque<Arena> arenas_;

@@ -2,6 +2,7 @@
 
 #include "harness/worker/bench.h"
 #include "harness/worker/supervisor.h"
+#include "harness/worker/yardstick.h"
 
 namespace fuselab::worker {
 namespace {
@@ -58,7 +59,16 @@ class Server {
     return Done{};
   }
 
-  Reply operator()(const Sample& /*sample*/) { return Cost{bench_->sample()}; }
+  Reply operator()(const Swap& swap) {
+    bench_->swap(swap);
+    return Done{};
+  }
+
+  Reply operator()(const Sample& sample) {
+    Cost cost{bench_->sample()};
+    if (sample.with_yardsticks) measure_yardsticks(cost);
+    return cost;
+  }
   Reply operator()(const Copy& copy) { return Cost{device_->measure_copy(copy.bytes)}; }
 
  private:

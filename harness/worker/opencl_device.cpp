@@ -1,6 +1,7 @@
 #include <deque>
 #include <optional>
 
+#include "harness/worker/affinity.h"
 #include "harness/worker/arena.h"
 #include "harness/worker/opencl_buffers.h"
 #include "harness/worker/opencl_image.h"
@@ -37,10 +38,13 @@ class OpenClDevice final : public Device {
   std::int64_t measure(const std::string& program, const Call& call) override {
     return launch(program, call, true);
   }
-  std::int64_t measure_copy(std::int64_t bytes) override { return streams().measure_copy(bytes); }
+  std::int64_t measure_copy(std::int64_t bytes) override {
+    spread_.set(memory() == Memory::host);
+    return streams().measure_copy(bytes);
+  }
 
  private:
-  OpenClStreams& streams() { return streams_ ? *streams_ : streams_.emplace(queue_); }
+  OpenClStreams& streams() { return streams_ ? *streams_ : streams_.emplace(queue_, memory()); }
 
   void set_argument(cl_kernel kernel, cl_uint index, const Argument& argument,
                     std::deque<OpenClImage>& images) const {
@@ -73,6 +77,7 @@ class OpenClDevice final : public Device {
   std::int64_t launch(const std::string& program, const Call& call, bool cold) {
     cl_kernel kernel = programs_.at(program).kernel(call.entry);
     buffers_.before_launch();
+    spread_.set(cold && memory() == Memory::host);
     std::deque<OpenClImage> images;
     cl_uint index = 0;
     for (const Argument& argument : call.shares.at(0)) set_argument(kernel, index++, argument, images);
@@ -92,6 +97,7 @@ class OpenClDevice final : public Device {
   std::optional<OpenClStreams> streams_;
   std::map<std::string, OpenClProgram> programs_;
   OpenClBuffers buffers_;
+  ThreadSpread spread_;
 };
 
 }  // namespace

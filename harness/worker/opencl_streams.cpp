@@ -33,11 +33,11 @@ void set_buffer(cl_kernel kernel, cl_uint index, cl_mem buffer) {
 
 }  // namespace
 
-OpenClStreams::OpenClStreams(const Queue& queue)
+OpenClStreams::OpenClStreams(const Queue& queue, Memory memory)
     : queue_(queue),
+      memory_(memory),
       program_(queue, kSource, ""),
-      flush_bytes_(bytes_beyond_caches(queue.device)),
-      flushed_(filled(flush_bytes_)) {}
+      flush_bytes_(bytes_beyond_caches(queue.device)) {}
 
 // Untouched pages are all one page of zeros, which would stay in the cache.
 Owned<cl_mem> OpenClStreams::filled(std::int64_t bytes) const {
@@ -50,12 +50,14 @@ Owned<cl_mem> OpenClStreams::filled(std::int64_t bytes) const {
 }
 
 void OpenClStreams::flush_caches() {
+  if (!flushed_) flushed_ = filled(flush_bytes_);
   set_buffer(program_.kernel("sweep"), 0, flushed_.get());
   queue_.enqueue(program_.kernel("sweep"), {flush_bytes_ / 16}, {});
 }
 
 std::int64_t OpenClStreams::copy_once(const Copies& copies, std::size_t way) {
-  flush_caches();
+  // A CPU's copy is so far beyond its caches that each one empties them for the next.
+  if (memory_ == Memory::device) flush_caches();
   if (way == 0) {
     cl_event event = nullptr;
     check(FUSELAB_CL(clEnqueueCopyBuffer)(queue_.commands.get(), copies.from.get(), copies.to.get(), 0, 0,

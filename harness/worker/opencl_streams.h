@@ -9,11 +9,11 @@ namespace fuselab::worker {
 // The harness's own kernels, which only stream through memory: to empty caches, and to copy.
 class OpenClStreams {
  public:
-  explicit OpenClStreams(const Queue& queue);
+  OpenClStreams(const Queue& queue, Memory memory);
 
   // Enqueues a read of more memory than any cache holds.
   void flush_caches();
-  // One cold copy, in the fastest of several ways. Its buffers stay until they are released.
+  // One copy, in the fastest of several ways. Its buffers stay until they are released.
   std::int64_t measure_copy(std::int64_t bytes);
   void release_copies() { copies_.reset(); }
 
@@ -29,6 +29,7 @@ class OpenClStreams {
   Owned<cl_mem> filled(std::int64_t bytes) const;
 
   const Queue& queue_;
+  Memory memory_;
   OpenClProgram program_;
   std::int64_t flush_bytes_;
   Owned<cl_mem> flushed_;

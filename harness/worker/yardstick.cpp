@@ -1,0 +1,63 @@
+#include "harness/worker/yardstick.h"
+
+#include <thread>
+
+#include "harness/worker/affinity.h"
+#include "harness/worker/arena.h"
+#include "harness/worker/supervisor.h"
+
+namespace fuselab::worker {
+namespace {
+
+constexpr std::size_t kMostThreads = 8;
+constexpr int kRounds = 20000;
+constexpr std::int64_t kBytes = 256 << 10;
+
+// Independent steps, enough to fill a core: whatever shares the core then slows them.
+void compute() {
+  std::array<std::uint64_t, 8> sums{};
+  for (int round = 0; round < kRounds; ++round) {
+#pragma GCC unroll 8
+    for (std::uint64_t& sum : sums) {
+      sum += round;
+      asm volatile("" : "+r"(sum));
+    }
+  }
+}
+
+}  // namespace
+
+void measure_yardsticks(protocol::Cost& cost) {
+  const std::vector<std::int32_t> processors = allowed_processors();
+  const std::size_t count = std::min(processors.size(), kMostThreads);
+  static Bytes memory(kMostThreads * 2 * kBytes, std::byte{1});
+  std::vector<std::array<double, 2>> rates(count);
+  std::atomic<std::size_t> waiting = count;
+  {
+    std::vector<std::jthread> threads;
+    for (std::size_t index = 0; index < count; ++index) {
+      threads.emplace_back([&, index] {
+        run_on({processors[index * processors.size() / count]});
+        std::byte* own = &memory[index * 2 * kBytes];
+        evict_from_caches(own, 2 * kBytes);
+        for (--waiting; waiting > 0;) std::this_thread::yield();
+        const std::int64_t start = monotonic_ns();
+        compute();
+        const std::int64_t middle = monotonic_ns();
+        std::memcpy(own + kBytes, own, kBytes);
+        rates[index] = {1.0 / static_cast<double>(middle - start + 1),
+                        1.0 / static_cast<double>(monotonic_ns() - middle + 1)};
+      });
+    }
+  }
+  // Threads that share out a kernel's work finish it at the sum of their rates.
+  const auto mean_time = [&](std::size_t kind) {
+    double sum = 0;
+    for (const auto& rate : rates) sum += rate.at(kind);
+    return static_cast<std::int64_t>(static_cast<double>(count) / sum);
+  };
+  cost.compute = mean_time(0);
+  cost.memory = mean_time(1);
+}
+
+}  // namespace fuselab::worker
