@@ -22,13 +22,13 @@ double backstop_seconds(double timeout) { return 600 + 16 * timeout; }
 Worker::Worker(Device device, Purpose purpose, WorkerSettings settings)
     : device_(std::move(device)), purpose_(purpose), settings_(std::move(settings)) {}
 
-Reply Worker::exchange(const Bytes& frame) {
+Reply Worker::exchange_frames(const std::function<void(const wire::Sink&)>& send) {
   throw_if_interrupted();
   const Clock::time_point deadline = seconds_from_now(backstop_seconds(settings_.timeout_seconds));
   Reply reply = Died{};
   try {
     // After a failed write, the worker's last word may still be there to read.
-    process_->write(frame, deadline);
+    send([&](std::span<const std::byte> bytes) { process_->write(bytes, deadline); });
     reply = wire::receive<Reply>([&](std::span<std::byte> bytes) {
       const Process::Transfer transfer = process_->read(bytes, deadline);
       if (transfer == Process::Transfer::timed_out) reply = Died{.cause = Death::timeout};
@@ -60,8 +60,7 @@ std::vector<DeviceInfo> Worker::list_devices() {
     throw DeviceError(error.what());
   }
   const bool counts = purpose_ == Purpose::time && device_.emulated();
-  Reply reply =
-      exchange(wire::encode<Request>(Hello{kVersion, device_.backend, settings_.timeout_seconds, counts}));
+  Reply reply = exchange(Hello{kVersion, device_.backend, settings_.timeout_seconds, counts});
   if (!std::holds_alternative<Devices>(reply)) give_up(reply);
   return std::get<Devices>(reply).devices;
 }
@@ -74,7 +73,7 @@ void Worker::start() {
   const bool same = index < devices.size() &&
                     (device_.backend == Backend::neon || devices[index].name == device_.info.name);
   if (!same) give_up(Refused{Refusal::device_error, device_.info.name + " is no longer there"});
-  const Reply reply = exchange(wire::encode<Request>(Open{static_cast<std::int32_t>(index)}));
+  const Reply reply = exchange(Open{static_cast<std::int32_t>(index)});
   if (!std::holds_alternative<Done>(reply)) give_up(reply);
 }
 

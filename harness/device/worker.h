@@ -18,7 +18,7 @@ class Worker {
   template <typename Request>
   protocol::Reply ask(const Request& request) {
     start();
-    return exchange(wire::encode<protocol::Request>(request));
+    return exchange(request);
   }
 
   // These do nothing where the worker already has what they send.
@@ -34,7 +34,11 @@ class Worker {
 
  private:
   void start();
-  protocol::Reply exchange(const Bytes& frame);
+  template <typename Request>
+  protocol::Reply exchange(const Request& request) {
+    return exchange_frames([&](const wire::Sink& sink) { wire::send<protocol::Request>(request, sink); });
+  }
+  protocol::Reply exchange_frames(const std::function<void(const wire::Sink&)>& send);
   [[noreturn]] void give_up(const protocol::Reply& reply);
 
   Device device_;

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <variant>
 
 #include "reference/tensor/tensor.h"
@@ -36,23 +38,39 @@ concept Plain = (std::is_arithmetic_v<Value> || std::is_enum_v<Value>)&&!std::is
 template <typename Value>
 concept Sequence = requires(Value value) { value.resize(0); };
 
+// Values from this size on pass between the stream and their place without a copy, as tensors must.
+inline constexpr std::size_t kBlockBytes = 64 << 10;
+
+using Sink = std::function<void(std::span<const std::byte>)>;
+// Fills the span, or throws.
+using Source = std::function<void(std::span<std::byte>)>;
+
 class Encoder {
  public:
-  // With no destination it only measures.
-  explicit Encoder(std::byte* destination) : destination_(destination) {}
+  // With no sink it only measures.
+  explicit Encoder(const Sink* sink) : sink_(sink) {}
 
   template <typename... Values>
   void operator()(const Values&... values) {
     (put(values), ...);
   }
+
   std::size_t size() const { return size_; }
 
- private:
   void append(const void* data, std::size_t length) {
-    if (destination_ != nullptr && length > 0) std::memcpy(destination_ + size_, data, length);
     size_ += length;
+    if (sink_ == nullptr) return;
+    const std::span bytes(static_cast<const std::byte*>(data), length);
+    if (length >= kBlockBytes) {
+      flush();
+      return (*sink_)(bytes);
+    }
+    held_.insert(held_.end(), bytes.begin(), bytes.end());
   }
 
+  void flush() { (*sink_)(std::exchange(held_, {})); }
+
+ private:
   template <typename Value>
   void put(const Value& value) {
     if constexpr (Plain<Value> || std::is_same_v<Value, bool>) {
@@ -69,25 +87,40 @@ class Encoder {
     }
   }
 
-  std::byte* destination_;
+  const Sink* sink_;
+  Bytes held_;
   std::size_t size_ = 0;
 };
 
 class Decoder {
  public:
-  explicit Decoder(std::span<const std::byte> payload) : rest_(payload) {}
+  Decoder(const Source& source, std::uint64_t length) : source_(source), left_(length) {}
 
   template <typename... Values>
   void operator()(Values&... values) {
     (get(values), ...);
   }
-  bool at_end() const { return rest_.empty(); }
+  bool at_end() const { return left_ == 0; }
 
  private:
   void take(void* data, std::size_t length) {
-    if (length > rest_.size()) throw Error("a frame ends in the middle of a value");
-    if (length > 0) std::memcpy(data, rest_.data(), length);
-    rest_ = rest_.subspan(length);
+    if (length > left_) throw Error("a frame ends in the middle of a value");
+    for (std::span bytes(static_cast<std::byte*>(data), length); !bytes.empty();) {
+      if (held_.empty() && bytes.size() >= kBlockBytes) {
+        left_ -= bytes.size();
+        return source_(bytes);
+      }
+      if (held_.empty()) {
+        block_.resize(std::min<std::uint64_t>(left_, kBlockBytes));
+        source_(block_);
+        held_ = block_;
+      }
+      const std::size_t part = std::min(bytes.size(), held_.size());
+      std::memcpy(bytes.data(), held_.data(), part);
+      bytes = bytes.subspan(part);
+      held_ = held_.subspan(part);
+      left_ -= part;
+    }
   }
 
   template <Sequence Values>
@@ -95,7 +128,7 @@ class Decoder {
     using Element = typename Values::value_type;
     std::uint64_t count = 0;
     get(count);
-    if (count > rest_.size() / (Plain<Element> ? sizeof(Element) : 1))
+    if (count > left_ / (Plain<Element> ? sizeof(Element) : 1))
       throw Error("a list is longer than its frame");
     if constexpr (Plain<Element>) {
       values.resize(count);
@@ -123,7 +156,11 @@ class Decoder {
     }
   }
 
-  std::span<const std::byte> rest_;
+  const Source& source_;
+  // Of the frame, the bytes that are held included.
+  std::uint64_t left_;
+  Bytes block_;
+  std::span<const std::byte> held_;
 };
 
 template <typename Message, typename... Messages>
@@ -135,42 +172,39 @@ constexpr std::uint32_t type_of(const std::variant<Messages...>* /*family*/) {
 
 // A whole frame: the header, then the message, which is one of the variant `Family`.
 template <typename Family, typename Message>
-Bytes encode(const Message& message) {
+void send(const Message& message, const Sink& sink) {
   constexpr std::uint32_t kType = type_of<Message>(static_cast<const Family*>(nullptr));
   static_assert(kType < std::variant_size_v<Family>);
   Encoder measure(nullptr);
   measure(message);
   const Header header{kMagic, kType, measure.size()};
-  Bytes frame(sizeof header + measure.size());
-  std::memcpy(frame.data(), &header, sizeof header);
-  Encoder writer(frame.data() + sizeof header);
+  Encoder writer(&sink);
+  writer.append(&header, sizeof header);
   writer(message);
-  return frame;
+  writer.flush();
 }
 
 template <typename Family, std::size_t Index = 0>
-Family decode(std::uint32_t type, std::span<const std::byte> payload) {
+Family decode(std::uint32_t type, Decoder& decoder) {
   if constexpr (Index == std::variant_size_v<Family>) {
     throw Error("a frame has the unknown type " + std::to_string(type));
   } else {
-    if (type != Index) return decode<Family, Index + 1>(type, payload);
+    if (type != Index) return decode<Family, Index + 1>(type, decoder);
     Family message(std::in_place_index<Index>);
-    Decoder decoder(payload);
     decoder(std::get<Index>(message));
     if (!decoder.at_end()) throw Error("a frame is longer than its message");
     return message;
   }
 }
 
-// Reads one frame through `fill`, which fills a span or throws.
-template <typename Family, typename Fill>
-Family receive(const Fill& fill) {
+// Reads one frame, and nothing past it.
+template <typename Family>
+Family receive(const Source& source) {
   Header header;
-  fill(std::as_writable_bytes(std::span(&header, 1)));
+  source(std::as_writable_bytes(std::span(&header, 1)));
   header.validate();
-  Bytes payload(header.length);
-  fill(std::span(payload));
-  return decode<Family>(header.type, payload);
+  Decoder decoder(source, header.length);
+  return decode<Family>(header.type, decoder);
 }
 
 }  // namespace fuselab::wire

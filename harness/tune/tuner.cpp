@@ -1,6 +1,7 @@
 #include "harness/tune/tuner.h"
 
 #include "harness/tune/finals.h"
+#include "harness/tune/trials_ahead.h"
 #include "harness/tune/variant_space.h"
 
 namespace fuselab {
@@ -182,12 +183,22 @@ void tune_on_device(const Plan& plan, Stages& stages, const TuneOptions& options
                     std::size_t later_cases) {
   const Backend backend = stages.rig().device().backend;
   Tuner tuner(stages, options, table, count_cases(plan, backend) + later_cases);
+  std::deque<FamilyProbes> families;
+  std::vector<std::pair<const PlannedCase*, FamilyProbes*>> cases;
   for (const Family& family : families_of(plan)) {
-    FamilyProbes probes;
-    for (const PlannedCase* planned : family) probes.cases.push_back(&planned->c);
+    FamilyProbes& probes = families.emplace_back();
     for (const PlannedCase* planned : family) {
-      if (has_variants(*planned, backend)) tuner.tune(*planned, probes);
+      probes.cases.push_back(&planned->c);
+      if (has_variants(*planned, backend)) cases.emplace_back(planned, &probes);
     }
+  }
+  TrialsAhead ahead(stages);
+  for (std::size_t index = 0, prepared = 0; index < cases.size(); ++index) {
+    for (prepared = std::max(prepared, index);
+         prepared < cases.size() && ahead.prepare(*cases[prepared].first);)
+      ++prepared;
+    tuner.tune(*cases[index].first, *cases[index].second);
+    ahead.release();
   }
 }
 

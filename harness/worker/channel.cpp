@@ -37,10 +37,11 @@ protocol::Request Channel::receive() const {
 }
 
 void Channel::send(const protocol::Reply& reply) const {
-  const Bytes frame =
-      std::visit([](const auto& message) { return wire::encode<protocol::Reply>(message); }, reply);
-  transfer_all(std::span(frame),
-               [this](const void* data, std::size_t length) { return write(output_, data, length); });
+  const wire::Sink sink = [this](std::span<const std::byte> bytes) {
+    transfer_all(bytes,
+                 [this](const void* data, std::size_t length) { return write(output_, data, length); });
+  };
+  std::visit([&](const auto& message) { wire::send<protocol::Reply>(message, sink); }, reply);
 }
 
 }  // namespace fuselab::worker

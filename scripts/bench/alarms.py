@@ -13,10 +13,11 @@ SOURCE = """kernel void relu(global const float* src, global float* dst, int cou
   const int at = get_global_id(0);
   if (at >= count) return;
   volatile float value = src[at];
+#pragma nounroll
   for (int round = 0; round < %d; ++round) value = fmax(value, 0.0f);
   dst[at] = value;
 }"""
-ROUNDS = {"base": 15, "same": 15, "slower": 18}
+ROUNDS = {"base": 20, "same": 20, "slower": 24}
 MANIFEST = {
     "name": "planted",
     "op": "activation",
