@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <map>
 
 #include "harness/support/text.h"
 
@@ -41,6 +41,18 @@ struct RunArguments : SessionArguments {
   double budget_seconds = 0;
   std::size_t max_evals = 0;
   std::string replay;
+  std::string baseline;
+  std::string threshold;
+};
+
+// Of the commands that only read results.
+struct FileArguments {
+  Names inputs;
+  std::string output;
+  std::string format;
+  std::string filter;
+  std::string threshold;
+  bool all = false;
 };
 
 // Each throws InputError for bad usage or a bad file.
@@ -48,10 +60,16 @@ Exit run_command(const RunArguments& arguments);
 Exit replay_command(const RunArguments& arguments);
 Exit devices_command();
 Exit list_command();
-Exit table_command(const Names& inputs, const std::string& output, const std::string& format);
+Exit table_command(const FileArguments& arguments);
+Exit compare_command(const FileArguments& arguments);
+Exit report_command(const FileArguments& arguments);
+Exit export_command(const FileArguments& arguments);
 Exit init_command(const std::string& op, const std::string& backend, const std::string& folder);
 
 // Refuses an output that would replace one of the command's own inputs.
 void require_other_file(const std::string& output, const Names& inputs);
+// What --format names; or else what the output's ending stands for; or else the first.
+std::string chosen_format(const FileArguments& arguments, const Names& formats,
+                          const std::map<std::string, std::string>& by_ending);
 
 }  // namespace fuselab

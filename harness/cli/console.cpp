@@ -27,7 +27,8 @@ std::string duration_text(double seconds) {
 void print_line(std::string_view text) { put(stdout, printable(text) + "\n"); }
 void print_warning(std::string_view text) { put(stderr, "fuselab: " + printable(text) + "\n"); }
 
-void print_table(const std::vector<Names>& rows, std::string_view indent) {
+std::string table_text(const std::vector<Names>& rows, std::string_view indent) {
+  std::string text;
   std::vector<std::size_t> widths;
   for (const Names& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
@@ -38,8 +39,13 @@ void print_table(const std::vector<Names>& rows, std::string_view indent) {
     std::string line(indent);
     for (std::size_t column = 0; column < row.size(); ++column)
       line += fmt::format("{:{}}", row[column], widths[column] + 2);
-    print_line(line.substr(0, line.find_last_not_of(' ') + 1));
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
   }
+  return text;
+}
+
+void print_table(const std::vector<Names>& rows, std::string_view indent) {
+  put(stdout, printable(table_text(rows, indent)));
 }
 
 ProgressBar::ProgressBar(double total)

@@ -10,6 +10,7 @@ void print_line(std::string_view text = "");
 void print_warning(std::string_view text);
 
 // Columns are as wide as their widest cell. The first row is the heading.
+std::string table_text(const std::vector<Names>& rows, std::string_view indent);
 void print_table(const std::vector<Names>& rows, std::string_view indent = "");
 
 // A bar with the time left, where standard error is a terminal; nothing otherwise.

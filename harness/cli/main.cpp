@@ -63,6 +63,41 @@ void add_tune_options(CLI::App& command, RunArguments& arguments) {
       ->type_name("CACHE");
 }
 
+CLI::Option* add_threshold(CLI::App& command, std::string& threshold) {
+  return command.add_option("--threshold", threshold, "The least change that counts; 5% by default")
+      ->type_name("PERCENT");
+}
+
+void add_file_commands(CLI::App& app, FileArguments& arguments, Exit& exit) {
+  const auto add = [&](const char* name, const char* description, Exit (*run)(const FileArguments&),
+                       const char* inputs, const char* formats) {
+    CLI::App* command = app.add_subcommand(name, description)->callback([&, run] { exit = run(arguments); });
+    command->add_option("results", arguments.inputs, inputs)->required()->type_name("RESULTS");
+    command->add_option("-o,--output", arguments.output, "The file to write")->required()->type_name("FILE");
+    if (formats != nullptr) command->add_option("--format", arguments.format, formats)->type_name("F");
+    return command;
+  };
+  add("table", "Build a tuning table from results", table_command,
+      "Results of run or tune, and tables to merge",
+      "json, csv or header; by default, what the file's ending says");
+  add("report", "Write a dashboard as one HTML page", report_command, "Results files, or folders of them",
+      nullptr);
+
+  CLI::App* compare = add("compare", "Judge two results files: slower, faster, same or inconclusive",
+                          compare_command, "The base run, then the new one",
+                          "table, markdown or json; by default, what the file's ending says");
+  compare->get_option("results")->expected(2);
+  compare->get_option("--output")->required(false);
+  add_threshold(*compare, arguments.threshold);
+  compare->add_flag("--all", arguments.all, "List every result");
+
+  CLI::App* other = add("export", "Write results in another tool's format", export_command, "A results file",
+                        "gbench, github-benchmark, t4, kernel-tuner, csv or junit");
+  other->get_option("results")->expected(1);
+  other->get_option("--format")->required();
+  other->add_option("--filter", arguments.filter, "Only results whose id matches")->type_name("REGEX");
+}
+
 Exit run(int argc, char** argv) {
   CLI::App app("Checks and times fused OpenCL and NEON kernels.", "fuselab");
   app.set_version_flag("--version", "fuselab " FUSELAB_VERSION);
@@ -84,22 +119,17 @@ Exit run(int argc, char** argv) {
     return command;
   };
   add_run_command("check", "Compile every variant and check it against the reference");
-  add_run_command("run", "Check every variant, time those that pass, and print the best");
+  CLI::App* timed = add_run_command("run", "Check every variant, time those that pass, and print the best");
+  add_threshold(*timed, arguments.threshold)
+      ->needs(timed
+                  ->add_option("--baseline", arguments.baseline,
+                               "Compare with these results, and measure suspects again")
+                  ->type_name("FILE"));
   add_tune_options(*add_run_command("tune", "Search each case's variants for the fastest, within a budget"),
                    arguments);
 
-  std::string format;
-  Names results;
-  std::string output;
-  CLI::App* table = app.add_subcommand("table", "Build a tuning table from results")->callback([&] {
-    exit = table_command(results, output, format);
-  });
-  table->add_option("results", results, "Results of run or tune, and tables to merge")
-      ->required()
-      ->type_name("RESULTS");
-  table->add_option("-o,--output", output, "The table")->required()->type_name("FILE");
-  table->add_option("--format", format, "json, csv or header; by default, what the file's ending says")
-      ->type_name("F");
+  FileArguments files;
+  add_file_commands(app, files, exit);
 
   std::string op;
   std::string backend;

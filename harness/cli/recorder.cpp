@@ -34,6 +34,11 @@ void Recorder::begin(const DeviceRecord& device, std::string conditions) {
   advance("starting", 0);
 }
 
+void Recorder::say(const std::string& line) const {
+  bar_.clear();
+  print_line(line);
+}
+
 void Recorder::forget_timing(const std::string& id) { results_.at({device_->id, id})->timing.reset(); }
 
 void Recorder::advance(std::string_view stage, double variants) {
@@ -63,7 +68,8 @@ void Recorder::record(const Evaluation& evaluation) {
 
 void Recorder::case_done(const std::string& case_id) {
   const std::scoped_lock lock(mutex_);
-  if (!bar_.visible()) print_line(fmt::format("  {}: {}", case_id, tally(cases_[{device_->id, case_id}])));
+  if (!bar_.visible() && done_.emplace(device_->id, case_id).second)
+    print_line(fmt::format("  {}: {}", case_id, tally(cases_[{device_->id, case_id}])));
 }
 
 const Result* Recorder::earlier(const std::string& id) {

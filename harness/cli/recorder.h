@@ -20,6 +20,8 @@ class Recorder final : public Observer {
            double work);
 
   void begin(const DeviceRecord& device, std::string conditions);
+  // Prints a line above the progress bar.
+  void say(const std::string& line) const;
   // Without its timing, a result is timed again.
   void forget_timing(const std::string& id);
 
@@ -43,6 +45,7 @@ class Recorder final : public Observer {
   // By the device, and the result's or the case's id.
   std::map<Key, Result*> results_;
   std::map<Key, std::vector<const Result*>> cases_;
+  std::set<Key> done_;
   std::mutex mutex_;
 };
 

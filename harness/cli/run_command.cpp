@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "harness/cli/baseline.h"
 #include "harness/cli/dry_run.h"
 #include "harness/cli/duties.h"
 #include "harness/cli/session.h"
@@ -23,6 +24,7 @@ class Job {
  public:
   explicit Job(const RunArguments& arguments) : arguments_(arguments), tuning_(tune_options(arguments)) {
     if (!arguments.table.empty()) table_ = read_table(JsonNode::load(arguments.table, kAnySize));
+    if (!arguments.baseline.empty()) baseline_.emplace(arguments.baseline, arguments.threshold);
     ConfigReader reader;
     for (const std::string& file : arguments.files) configs_.push_back(reader.read(JsonNode::load(file)));
     if (configs_.empty()) configs_.push_back(reader.read(config_of_table(table_, arguments.table)));
@@ -55,9 +57,12 @@ class Job {
         return found == slots_[device].end() ? std::nullopt : std::optional(found->second.kernel->hash);
       });
     }
+    if (baseline_) narrow_baseline(backends);
     work(session);
     sort_results(session.run());
-    return session.finish(duties);
+    const Exit exit = session.finish(duties);
+    // An incomplete run would be blamed for all that it did not get to.
+    return baseline_ && session.run().complete && baseline_->report(session.run()) ? Exit::failed : exit;
   }
 
  private:
@@ -81,6 +86,20 @@ class Job {
       plan_[index].filtered_out =
           std::ranges::all_of(table_plans_, [&](const Plan& plan) { return plan[index].filtered_out; });
     }
+  }
+
+  void narrow_baseline(const std::set<Backend>& backends) {
+    std::set<std::string> left_out;
+    for (const PlannedCase& planned : plan_) {
+      if (planned.filtered_out) left_out.insert(planned.id);
+    }
+    const IdFilter selects = id_filter(arguments_.filter);
+    baseline_->keep_only([&](const DeviceRecord& device, const Result& result) {
+      const bool is_named = arguments_.devices.empty() || std::ranges::any_of(backends, [&](Backend backend) {
+                              return name_of(backend) == device.backend;
+                            });
+      return is_named && selects(result.id) && !left_out.contains(result.case_id);
+    });
   }
 
   void index_results(const std::vector<Device>& devices) {
@@ -111,11 +130,14 @@ class Job {
       return reproduce_command(session, result, c);
     };
     session.work(static_cast<double>(from(0)), reproduce,
-                 [&](std::size_t device, Stages& stages, Recorder& /*recorder*/) {
+                 [&](std::size_t device, Stages& stages, Recorder& recorder) {
                    if (is_tuning())
                      return tune_on_device(plan_, stages, tuning_, TableLookup(table_, stages.record()),
                                            from(device + 1));
-                   run_on_device(plan_for(device), stages);
+                   const auto measure = [&] { run_on_device(plan_for(device), stages); };
+                   measure();
+                   if (baseline_)
+                     baseline_->measure_suspects(session.run(), stages.record(), recorder, measure);
                  });
     if (tuning_.end) session.run().details["budget"] = arguments_.budget_seconds;
   }
@@ -146,7 +168,7 @@ class Job {
   }
 
   Names input_files() const {
-    Names files;
+    Names files{arguments_.baseline};
     for (const Config& config : configs_) {
       for (const auto& kernel : config.kernels)
         files.insert(files.end(), {kernel->path, kernel->source.path});
@@ -166,6 +188,7 @@ class Job {
   const RunArguments& arguments_;
   TuneOptions tuning_;
   Table table_;
+  std::optional<Baseline> baseline_;
   std::vector<Config> configs_;
   Plan plan_;
   Names device_ids_;

@@ -170,6 +170,7 @@ void Session::work(double amount, const Recorder::Reproduce& reproduce, const Wo
 }
 
 Exit Session::finish(const std::vector<Duty>& duties) {
+  run_.file = path();
   run_.complete = run_.problems.empty();
   if (run_.complete) run_.problems = unmet_duties(run_, duties);
   run_.seconds = seconds_since(start_);

@@ -7,24 +7,11 @@
 
 namespace fuselab {
 
-void require_other_file(const std::string& output, const Names& inputs) {
-  for (const std::string& input : inputs) {
-    std::error_code ignored;
-    const bool same = output == input || std::filesystem::equivalent(output, input, ignored);
-    if (same && !output.empty() && !std::filesystem::is_other(output, ignored)) {
-      throw InputError(output + ": this command also uses that file, and would write over it; name another");
-    }
-  }
-}
-
-Exit table_command(const Names& inputs, const std::string& output, const std::string& format) {
-  const std::string ending = to_lower(Path(output).extension().string());
-  const std::string form = !format.empty()                                   ? to_lower(format)
-                           : ending == ".csv"                                ? "csv"
-                           : contains({".h", ".hh", ".hpp", ".hxx"}, ending) ? "header"
-                                                                             : "json";
-  if (const Names forms{"json", "csv", "header"}; !contains(forms, form))
-    throw InputError("--format: " + unknown_name("format", form, forms));
+Exit table_command(const FileArguments& arguments) {
+  const Names& inputs = arguments.inputs;
+  const std::string& output = arguments.output;
+  const std::string form = chosen_format(arguments, {"json", "csv", "header"},
+                                         {{".csv", "csv"}, {".h", "header"}, {".hpp", "header"}});
   TableBuilder builder;
   for (const std::string& file : inputs) {
     const JsonNode root = JsonNode::load(file, kAnySize);

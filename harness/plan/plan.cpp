@@ -113,22 +113,25 @@ class CasePlanner {
 
 }  // namespace
 
-void apply_filter(Plan& plan, const std::string& filter) {
-  if (filter.empty()) return;
+IdFilter id_filter(const std::string& filter) {
   try {
-    const std::regex pattern(filter);
-    for (PlannedCase& planned : plan) {
-      // An id that is pasted whole works too, though its brackets mean something else in a pattern.
-      const auto selects = [&](const std::string& id) {
-        return id.find(filter) != std::string::npos || std::regex_search(id, pattern);
-      };
-      const bool had_variants = !planned.variants.empty();
-      std::erase_if(planned.variants,
-                    [&](const Variant& variant) { return !selects(planned.id + "/" + variant_id(variant)); });
-      planned.filtered_out = planned.variants.empty() && (had_variants || !selects(planned.id));
-    }
+    // An id that is pasted whole works too, though its brackets mean something else in a pattern.
+    return [filter, pattern = std::regex(filter)](const std::string& id) {
+      return id.find(filter) != std::string::npos || std::regex_search(id, pattern);
+    };
   } catch (const std::regex_error& error) {
     throw InputError(fmt::format("--filter: '{}' is not a regular expression: {}", filter, error.what()));
+  }
+}
+
+void apply_filter(Plan& plan, const std::string& filter) {
+  if (filter.empty()) return;
+  const IdFilter selects = id_filter(filter);
+  for (PlannedCase& planned : plan) {
+    const bool had_variants = !planned.variants.empty();
+    std::erase_if(planned.variants,
+                  [&](const Variant& variant) { return !selects(planned.id + "/" + variant_id(variant)); });
+    planned.filtered_out = planned.variants.empty() && (had_variants || !selects(planned.id));
   }
 }
 

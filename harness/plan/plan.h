@@ -30,7 +30,11 @@ using Plan = std::vector<PlannedCase>;
 // past the limits, and for a manifest whose expressions do not work out for a case.
 Plan make_plan(const std::vector<Config>& configs);
 
-// Keeps the variants whose id matches. Throws InputError for a pattern that is none.
+// Throws InputError for a pattern that is none.
+using IdFilter = std::function<bool(const std::string& id)>;
+IdFilter id_filter(const std::string& filter);
+
+// Keeps the variants whose id matches.
 void apply_filter(Plan& plan, const std::string& filter);
 
 // Deals the cases out in turn to `count` shards, and keeps those of one; `index` counts from 1.

@@ -47,6 +47,7 @@ std::optional<Contents::Damage> disagreement(std::span<const std::byte> now, con
 void Bench::keep(protocol::Tensors tensors) {
   tensors_ = std::move(tensors);
   is_staged_ = false;
+  intact_pattern_.reset();
   accepted_.assign(tensors_.outputs.size(), {});
   std::int64_t bytes = 0;
   for (const Tensor& input : tensors_.inputs) bytes += std::ssize(input.bytes);
@@ -71,6 +72,7 @@ void Bench::place(const Launch& launch, Placement placement, std::int64_t alignm
   // The device lets go of the old memory before any of it is unmapped.
   placed_.clear();
   is_staged_ = false;
+  intact_pattern_.reset();
   device_.bind(placed_);
   status().regions = {};
   for (const Buffer& buffer : launch.buffers) {
@@ -95,8 +97,9 @@ Contents Bench::contents(const Launch& launch, std::size_t buffer, unsigned patt
 }
 
 // A repeated launch finds scratch memory as the last one left it, as it does when timed.
-void Bench::fill(const Launch& launch, unsigned pattern, bool is_repeat) {
+void Bench::fill(const Launch& launch, unsigned pattern, bool is_repeat, bool keeps_inputs) {
   for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) {
+    if (keeps_inputs && launch.buffers[buffer].input >= 0 && launch.buffers[buffer].output < 0) continue;
     const Contents held = contents(launch, buffer, pattern);
     held.write_guards();
     held.write_elements();
@@ -214,16 +217,24 @@ Verdict Bench::check(const protocol::Check& request) {
     run_unguarded(launch);
     return verdict;
   }
-  place(launch, Placement::guarded);
+  // The last check has just found every input and guard as it was, so only the rest needs new contents.
+  const bool is_intact = intact_pattern_ == request.pattern % 2U && launch.buffers == staged_.buffers;
+  if (!is_intact) place(launch, Placement::guarded);
+  intact_pattern_.reset();
+  is_staged_ = false;
   for (std::int32_t round = 0; round < request.launches && verdict.finding == Finding::none; ++round) {
     const unsigned pattern = request.pattern + round;
-    fill(launch, pattern, round > 0);
+    fill(launch, pattern, round > 0, is_intact && round == 0);
     run(launch, launch.call);
     for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) device_.download(buffer);
     inspect_memory(launch, pattern, verdict);
     inspect_values(launch, pattern, round > 0, verdict);
   }
   if (request.return_outputs) verdict.outputs = outputs(launch);
+  if (verdict.finding == Finding::none) {
+    staged_ = launch;
+    intact_pattern_ = (request.pattern + request.launches - 1) % 2U;
+  }
   if (verdict.finding == Finding::none && request.guard_page_alignment > 0 &&
       device_.memory() == Memory::host) {
     run_against_guard_pages(launch, request.guard_page_alignment);

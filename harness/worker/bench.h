@@ -31,7 +31,7 @@ class Bench {
 
   void place(const Launch& launch, Placement placement, std::int64_t alignment = 1);
   Contents contents(const Launch& launch, std::size_t buffer, unsigned pattern) const;
-  void fill(const Launch& launch, unsigned pattern, bool is_repeat);
+  void fill(const Launch& launch, unsigned pattern, bool is_repeat, bool keeps_inputs = false);
   void prepare(const Launch& launch);
   void run(const Launch& launch, const Call& call);
   void run_unguarded(const Launch& launch);
@@ -49,7 +49,9 @@ class Bench {
   std::vector<Accepted> accepted_;
   std::deque<Arena> arenas_;
   std::vector<Placed> placed_;
+  // The last launch that was checked or staged, and which of the two its buffers are still ready for.
   Launch staged_;
+  std::optional<unsigned> intact_pattern_;
   bool is_staged_ = false;
 };
 

@@ -10,17 +10,23 @@ namespace fuselab::worker {
 namespace {
 
 constexpr std::size_t kMostThreads = 8;
-constexpr int kRounds = 20000;
+constexpr int kRounds = 20;
+constexpr std::size_t kChains = 256;
+constexpr int kLinks = 6;
 constexpr std::int64_t kBytes = 256 << 10;
 
-// Independent steps, enough to fill a core: whatever shares the core then slows them.
-void compute() {
-  std::array<std::uint64_t, 8> sums{};
+// Many short chains of loads, branches and float steps. A core overlaps them as far as its buffers reach,
+// and another thread on the same core halves those, just as it does for a kernel.
+[[gnu::noinline, gnu::aligned(64)]] void compute() {
+  std::array<volatile float, 2 * kChains> values{};
   for (int round = 0; round < kRounds; ++round) {
-#pragma GCC unroll 8
-    for (std::uint64_t& sum : sums) {
-      sum += round;
-      asm volatile("" : "+r"(sum));
+    for (std::size_t chain = 0; chain < kChains; ++chain) {
+      volatile float value = values[chain];
+      for (int link = 0; link < kLinks; ++link) {
+        const float last = value;
+        value = last > 1 ? last / 2 : last + 0.25F;
+      }
+      values[kChains + chain] = value;
     }
   }
 }

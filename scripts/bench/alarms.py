@@ -3,52 +3,65 @@
 import argparse
 import json
 import statistics
-from collections import Counter
 from pathlib import Path
 
 from common import Json, fuselab, print_table
 
-# Its time follows the number of rounds, which the source states.
-SOURCE = """kernel void relu(global const float* src, global float* dst, int count) {
+# A slower kernel has a fifth more work-items, which do the same work on scratch memory.
+SOURCE = """kernel void work(global const TYPE* src, global TYPE* dst, int whole, int items, global TYPE* scratch) {
   const int at = get_global_id(0);
-  if (at >= count) return;
-  volatile float value = src[at];
-#pragma nounroll
-  for (int round = 0; round < %d; ++round) value = fmax(value, 0.0f);
-  dst[at] = value;
+  if (at >= items) return;
+  const TYPE x = at < whole ? src[at] : scratch[at - whole];
+  *(at < whole ? dst + at : scratch + at) = FORMULA(x);
 }"""
-ROUNDS = {"base": 20, "same": 20, "slower": 24}
-MANIFEST = {
-    "name": "planted",
-    "op": "activation",
-    "backend": "opencl",
-    "source": "planted.cl",
-    "entry": "relu",
-    "supports": {"dtype": ["f32"], "activation": ["relu"]},
-    "parameters": {"local_x": [64, 256]},
-    "args": ["src", "dst", {"int": "dst.size"}],
-    "global": ["dst.size"],
-    "local": ["local_x"],
+PLANTED = {
+    "arithmetic": ("logistic", 1, 1 << 17, "#define TYPE float\n#define FORMULA(x) (1 / (1 + exp(-(x))))"),
+    "memory": ("relu", 16, 1 << 20, "#define TYPE float16\n#define FORMULA(x) fmax(x, 0.0f)"),
 }
-BUILT_IN = {
-    "shape": [[1, side, side, 32] for side in range(32, 132, 8)],
-    "activation": "relu6",
-    "parameters": {"vec_size": [4, 16], "local_x": [64, 256]},
-}
-FILES: dict[str, Json] = {
-    "planted.json": MANIFEST,
-    "own.json": {"kernels": ["planted.json"], "cases": [{"op": "activation", "activation": "relu", "shape": [[20000], [30000]]}]},
-    "built-in.json": {"cases": [BUILT_IN | {"op": "activation"}, BUILT_IN | {"op": "elementwise", "function": "add"}]},
-}
+EXTRA_PERCENT = {"base": 0, "same": 0, "slower": 20}
+
+
+def write_files(folder: Path, role: str) -> list[Path]:
+    cases = []
+    for name, (activation, width, size, macros) in PLANTED.items():
+        items = f"floor(dst.size / {width} * {100 + EXTRA_PERCENT[role]} / 100)"
+        # Every run but the base has an edited source, so a hash does not give the answer away.
+        (folder / f"{name}.cl").write_text(f"// {role}\n{macros}\n{SOURCE}")
+        manifest = {
+            "name": name,
+            "op": "activation",
+            "backend": "opencl",
+            "source": f"{name}.cl",
+            "entry": "work",
+            "supports": {"dtype": ["f32"], "activation": [activation]},
+            "requires": [f"dst.size % {width} == 0"],
+            "parameters": {"local_x": [64]},
+            "buffers": {"scratch": "8 * dst.size"},
+            "args": ["src", "dst", {"int": f"dst.size / {width}"}, {"int": items}, "scratch"],
+            "global": [items],
+            "local": ["local_x"],
+        }
+        (folder / f"{name}.json").write_text(json.dumps(manifest))
+        cases.append({"op": "activation", "activation": activation, "shape": [[size * n // 4] for n in (2, 3, 4, 5)]})
+    built_in: Json = {
+        "shape": [[1, side, side, 32] for side in range(24, 76, 2)],
+        "activation": "relu6",
+        "parameters": {"vec_size": [4, 16], "local_x": [64]},
+    }
+    configs = {
+        "own.json": {"kernels": [f"{name}.json" for name in PLANTED], "cases": cases},
+        "built-in.json": {"cases": [built_in | {"op": "activation"}, built_in | {"op": "elementwise", "function": "add"}]},
+    }
+    for name, config in configs.items():
+        (folder / name).write_text(json.dumps(config))
+    return [folder / name for name in configs]
 
 
 def measure(folder: Path, pair: int, role: str) -> Path:
     """Runs that the folder already holds are kept."""
     output = folder / f"{pair:02}-{role}.json"
     if not output.exists():
-        # Every run but the base has an edited source, so its hash does not give the answer away.
-        (folder / "planted.cl").write_text(f"// {role}\n{SOURCE % ROUNDS[role]}")
-        fuselab("run", folder / "built-in.json", folder / "own.json", "--device", "opencl", output=output)
+        fuselab("run", *write_files(folder, role), "--device", "opencl", output=output)
     return output
 
 
@@ -58,19 +71,18 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=20)
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
-    for name, content in FILES.items():
-        (options.folder / name).write_text(json.dumps(content))
-    runs = [{role: measure(options.folder, pair, role) for role in ROUNDS} for pair in range(options.pairs)]
+    runs = [{role: measure(options.folder, pair, role) for role in EXTRA_PERCENT} for pair in range(options.pairs)]
     rows = []
     for role in ("same", "slower"):
         found = [fuselab("compare", run["base"], run[role], "--format", "json", allowed=(0, 1)) for run in runs]
-        results = [result for one in found for result in one["results"]]
-        planted = statistics.median(result["measured_ratio"] for result in results if "/planted/" in result["id"])
-        caught = sum(any(r["verdict"] == "slower" and "/planted/" in r["id"] for r in one["results"]) for one in found)
-        blamed = sum(any(r["verdict"] == "slower" and "/planted/" not in r["id"] for r in one["results"]) for one in found)
-        verdicts = ", ".join(f"{count} {verdict}" for verdict, count in Counter(r["verdict"] for r in results).most_common())
-        rows.append([role, f"{planted:.3f}", sum(one["regression"] for one in found), caught, blamed, verdicts])
-    print_table(["Planted kernel", "Its median ratio", "Alarms", "For it", "For another", "All verdicts"], rows)
+        print(f"{role}: {sum(one['regression'] for one in found)} alarms in {len(found)} pairs of {len(found[0]['results'])}")
+        for kernel in [*PLANTED, "activation_cl", "elementwise_cl"]:
+            own = [[result for result in one["results"] if f"/{kernel}/" in result["id"]] for one in found]
+            ratios = [statistics.median(result["measured_ratio"] for result in pair) for pair in own]
+            alarms = sum(any(result["verdict"] == "slower" for result in pair) for pair in own)
+            spread = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+            rows.append([role, kernel, spread, alarms])
+    print_table(["Planted kernels are", "Kernel", "Plain ratio of medians", "Pairs that call it slower"], rows)
 
 
 if __name__ == "__main__":

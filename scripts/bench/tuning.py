@@ -21,7 +21,7 @@ from common import FUSELAB, HERE, Json, fuselab, print_table, winners
 ELEMENTS = 1 << 20
 SPACES = {
     60: {"unroll": [1, 2, 4], "vec_size": [1, 4, 8, 16], "local_x": [32, 64, 128, 256, 512]},
-    1000: {"unroll": list(range(1, 11)), "vec_size": [1, 2, 4, 8, 16], "local_x": list(range(32, 641, 32))},
+    1000: {"unroll": list(range(1, 11)), "vec_size": [1, 2, 4, 8, 16], "local_x": list(range(28, 257, 12))},
 }
 
 

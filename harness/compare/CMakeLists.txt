@@ -1,0 +1,1 @@
+fuselab_module(compare USES fuselab_results)

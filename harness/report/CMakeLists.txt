@@ -1,0 +1,8 @@
+fuselab_module(report USES fuselab_compare)
+find_file(FUSELAB_CHART_JS chart.min.js PATHS /usr/share/javascript/chart.js REQUIRED)
+fuselab_embed(report kChartScript ${FUSELAB_CHART_JS})
+fuselab_embed(report kPageTemplate ${CMAKE_CURRENT_SOURCE_DIR}/page/page.html)
+fuselab_embed(report kPageStyle ${CMAKE_CURRENT_SOURCE_DIR}/page/page.css)
+fuselab_embed(report kWidgetsScript ${CMAKE_CURRENT_SOURCE_DIR}/page/widgets.js)
+fuselab_embed(report kViewsScript ${CMAKE_CURRENT_SOURCE_DIR}/page/views.js)
+fuselab_embed(report kAppScript ${CMAKE_CURRENT_SOURCE_DIR}/page/app.js)
