@@ -45,6 +45,7 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 find_package(PkgConfig REQUIRED)
+find_package(Protobuf REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(muparser REQUIRED IMPORTED_TARGET muparser)
@@ -54,9 +55,12 @@ find_path(OpenCL_INCLUDE_DIR CL/cl.h REQUIRED)
 include(cmake/Modules.cmake)
 add_subdirectory(reference)
 add_subdirectory(harness)
+add_subdirectory(packaging)
 
-# The program looks for the built-in kernels beside itself.
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/kernels ${PROJECT_BINARY_DIR}/kernels SYMBOLIC)
+# The program looks for the built-in kernels and configs beside itself.
+foreach(folder kernels configs)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/${folder} SYMBOLIC)
+endforeach()
 
 if(FUSELAB_TESTS)
   enable_testing()

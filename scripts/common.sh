@@ -4,8 +4,9 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 # shellcheck disable=SC2034
-test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libonnx-dev libonnx-testdata libprotobuf-dev
-  libgemmlowp-dev python3-pytest python3-numpy python3-jsonschema)
+test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libonnx-testdata
+  libgemmlowp-dev python3-pytest python3-numpy python3-jsonschema python3-onnx python3-scipy python3-selenium
+  python3-venv libbenchmark-tools chromium chromium-driver graphviz man-db openssh-client openssh-server)
 
 install_missing() {
   if ! command -v apt-get >/dev/null; then

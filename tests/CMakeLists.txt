@@ -1,6 +1,4 @@
 find_package(GTest REQUIRED)
-find_package(Protobuf REQUIRED)
-find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)
 find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 find_path(GEMMLOWP_INCLUDE_DIR fixedpoint/fixedpoint.h PATH_SUFFIXES gemmlowp REQUIRED)
 find_path(ONNX_TEST_DATA node/test_relu/model.onnx PATHS /usr/share/libonnx-testdata/data REQUIRED)
@@ -9,11 +7,10 @@ find_program(FUSELAB_PYTHON python3 HINTS /usr/bin REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(fuselab-unit-tests ${sources})
-target_link_libraries(fuselab-unit-tests PRIVATE fuselab_engine GTest::gmock GTest::gtest_main
-                      ${RAPIDCHECK_LIBRARY} ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
+target_link_libraries(fuselab-unit-tests PRIVATE fuselab_cli fuselab_worker GTest::gmock GTest::gtest_main
+                      ${RAPIDCHECK_LIBRARY})
 target_include_directories(fuselab-unit-tests SYSTEM PRIVATE ${GEMMLOWP_INCLUDE_DIR})
-target_compile_definitions(fuselab-unit-tests PRIVATE ONNX_NAMESPACE=onnx ONNX_ML=1
-                           ONNX_TEST_DATA="${ONNX_TEST_DATA}")
+target_compile_definitions(fuselab-unit-tests PRIVATE ONNX_TEST_DATA="${ONNX_TEST_DATA}")
 if(NOT FUSELAB_SANITIZE)
   # Most of the time goes into compiling the tests, not into running them.
   target_compile_options(fuselab-unit-tests PRIVATE -O0)

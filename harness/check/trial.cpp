@@ -13,6 +13,15 @@ namespace {
 constexpr std::int64_t kSampledElements = 4099;
 constexpr double kNearlyEvery = 0.99;
 
+std::uint64_t next_serial() {
+  static std::atomic<std::uint64_t> serial = 0;
+  return ++serial;
+}
+
+Precision precision_of(const Case& c, const Allowances& allowances) {
+  return {c.dtype, allowances.half_arithmetic && c.dtype == DType::f16, allowances.relaxed};
+}
+
 void widen(Expected& expected, const Tolerance& tolerance) {
   for (std::int64_t index = 0; index < expected.size(); ++index) {
     if (std::isfinite(expected.value[index]))
@@ -27,11 +36,9 @@ Range input_range(const Case& c, const Allowances& allowances) {
 }
 
 Trial make_trial(const Problem& problem, const Recipe& recipe) {
-  static std::atomic<std::uint64_t> serial = 0;
   const Case& c = problem.c;
-  Trial trial{problem, recipe.kind, std::string(name_of(recipe.kind)), {}, ++serial};
-  Precision precision{c.dtype, recipe.allowances.half_arithmetic && c.dtype == DType::f16,
-                      recipe.allowances.relaxed};
+  Trial trial{problem, recipe.kind, std::string(name_of(recipe.kind)), {}, next_serial()};
+  Precision precision = precision_of(c, recipe.allowances);
   Draw draw(recipe.kind, hash_number(case_id(c) + trial.label, recipe.seed), c.activation, precision,
             input_range(c, recipe.allowances));
   Inputs& inputs = trial.tensors.inputs = c.op->draw(c, draw);
@@ -52,6 +59,15 @@ Trial make_trial(const Problem& problem, const Recipe& recipe) {
   for (Expected& expected : trial.tensors.outputs) {
     if (c.tolerance) widen(expected, *c.tolerance);
   }
+  return trial;
+}
+
+Trial given_trial(const Problem& problem, Inputs inputs, const Allowances& allowances, bool inputs_only) {
+  const Case& c = problem.c;
+  c.op->derive(c, inputs);
+  Trial trial{problem, std::nullopt, "the model's tensors", {std::move(inputs), {}}, next_serial()};
+  if (!inputs_only)
+    trial.tensors.outputs = c.op->evaluate(c, trial.tensors.inputs, Arithmetic(precision_of(c, allowances)));
   return trial;
 }
 

@@ -31,6 +31,8 @@ struct Recipe {
 };
 
 Trial make_trial(const Problem& problem, const Recipe& recipe);
+// On these tensors; the derived ones are filled in.
+Trial given_trial(const Problem& problem, Inputs inputs, const Allowances& allowances, bool inputs_only);
 
 // The case's range and the kernel's together; low > high where they have nothing in common.
 Range input_range(const Case& c, const Allowances& allowances);

@@ -8,18 +8,26 @@ namespace fuselab {
 
 enum class Exit : std::uint8_t { passed = 0, failed = 1, bad_input = 2, unchecked = 3, interrupted = 130 };
 
+// Where workers run.
+struct HostArguments {
+  std::string remote;
+  std::string via;
+  std::string cpus;
+  std::string cache;
+  std::int64_t cache_mebibytes = 1024;
+  double timeout_seconds = 30;
+};
+
 // Of every command that runs kernels.
-struct SessionArguments {
+struct SessionArguments : HostArguments {
   std::string command;
   // Configs, or a model.
   Names files;
   Names devices;
   std::string output;
   std::uint64_t seed = 1;
-  double timeout_seconds = 30;
   // 0 for one on each processor.
   std::size_t jobs = 0;
-  std::string cache;
   std::string cxx;
   std::string label;
   std::string dump;
@@ -34,6 +42,7 @@ struct SessionArguments {
 // Of check, run and tune.
 struct RunArguments : SessionArguments {
   std::string filter;
+  std::string shard;
   bool dry_run = false;
   bool show_macros = false;
   std::string strategy = "bayesian";
@@ -43,6 +52,16 @@ struct RunArguments : SessionArguments {
   std::string replay;
   std::string baseline;
   std::string threshold;
+};
+
+struct GraphArguments : SessionArguments {
+  Names input_shapes;
+  Names inputs;
+  Names kernels;
+  Names fallbacks;
+  std::string emit_config;
+  std::string dot;
+  bool dry_run = false;
 };
 
 // Of the commands that only read results.
@@ -57,13 +76,15 @@ struct FileArguments {
 
 // Each throws InputError for bad usage or a bad file.
 Exit run_command(const RunArguments& arguments);
+Exit graph_command(const GraphArguments& arguments);
 Exit replay_command(const RunArguments& arguments);
-Exit devices_command();
+Exit devices_command(const HostArguments& arguments);
 Exit list_command();
 Exit table_command(const FileArguments& arguments);
 Exit compare_command(const FileArguments& arguments);
 Exit report_command(const FileArguments& arguments);
 Exit export_command(const FileArguments& arguments);
+Exit merge_command(const FileArguments& arguments);
 Exit init_command(const std::string& op, const std::string& backend, const std::string& folder);
 
 // Refuses an output that would replace one of the command's own inputs.

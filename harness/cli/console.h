@@ -21,6 +21,7 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { clear(); }
 
+  void expect(double total) { total_ = std::max(total, 1.0); }
   bool visible() const { return visible_; }
   void advance(std::string_view stage, double amount);
   void clear() const;

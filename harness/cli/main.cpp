@@ -6,8 +6,29 @@
 namespace fuselab {
 namespace {
 
-void add_run_options(CLI::App& command, RunArguments& arguments) {
-  command.add_option("configs", arguments.files, "Config files")->type_name("CONFIG");
+void add_host_options(CLI::App& command, HostArguments& arguments) {
+  CLI::Option* remote =
+      command.add_option("--remote", arguments.remote, "Run the kernels on this machine, through ssh")
+          ->type_name("[USER@]HOST");
+  command.add_option("--via", arguments.via, "Run the kernels through this launcher, such as srun")
+      ->excludes(remote)
+      ->type_name("COMMAND");
+  command.add_option("--cpus", arguments.cpus, "The processors that kernels run on, such as 4-7")
+      ->type_name("LIST");
+  command.add_option("--timeout", arguments.timeout_seconds, "For one build or launch")
+      ->check(CLI::Range(0.001, 1e6).description(""))
+      ->capture_default_str()
+      ->type_name("SECONDS");
+  command.add_option("--cache-dir", arguments.cache, "For compiled kernels; ~/.cache/fuselab by default")
+      ->type_name("DIR");
+  command.add_option("--cache-limit", arguments.cache_mebibytes, "The size that the cache is cut back to")
+      ->envname("FUSELAB_CACHE_LIMIT")
+      ->check(CLI::Range(0.0, 1e9).description(""))
+      ->capture_default_str()
+      ->type_name("MIB");
+}
+
+void add_session_options(CLI::App& command, SessionArguments& arguments) {
   command
       .add_option("--device", arguments.devices,
                   "opencl, opencl:N, opencl:NAME, neon or neon:CPU; repeatable")
@@ -19,29 +40,31 @@ void add_run_options(CLI::App& command, RunArguments& arguments) {
       ->check(CLI::Range(0.0, 0x1p53).description(""))
       ->capture_default_str()
       ->type_name("N");
-  command.add_option("--filter", arguments.filter, "Only variants whose id matches")->type_name("REGEX");
-  command.add_option("--timeout", arguments.timeout_seconds, "For one build or launch")
-      ->check(CLI::Range(0.001, 1e6).description(""))
-      ->capture_default_str()
-      ->type_name("SECONDS");
   command
       .add_option("--jobs", arguments.jobs, "Parallel builds and checks; one for each processor by default")
       ->check(CLI::Range(1, 128).description(""))
       ->type_name("N");
-  command.add_option("--cache-dir", arguments.cache, "For compiled kernels; ~/.cache/fuselab by default")
-      ->type_name("DIR");
   command.add_option("--cxx", arguments.cxx, "The compiler for NEON kernels")->type_name("COMPILER");
   command.add_option("--label", arguments.label, "The device's key in results and tables")->type_name("TEXT");
-  command.add_option("--dump", arguments.dump, "Write each result's tensors as .npy files")->type_name("DIR");
   command.add_option("--junit", arguments.junit, "Also write JUnit XML")->type_name("FILE");
   command.add_option("--known-failures", arguments.known_failures, "Failures that do not fail the run")
       ->type_name("FILE");
+  add_host_options(command, arguments);
+}
+
+void add_run_options(CLI::App& command, RunArguments& arguments) {
+  add_session_options(command, arguments);
+  command.add_option("configs", arguments.files, "Config files")->type_name("CONFIG");
+  command.add_option("--filter", arguments.filter, "Only variants whose id matches")->type_name("REGEX");
+  command.add_option("--dump", arguments.dump, "Write each result's tensors as .npy files")->type_name("DIR");
+  command.add_option("--table", arguments.table, "Only a tuning table's choices; for tune, where to start")
+      ->type_name("FILE");
+  command.add_option("--shard", arguments.shard, "Only part I of N of the cases; merge joins the parts")
+      ->type_name("I/N");
   command.add_flag("--exhaustive", arguments.exhaustive,
                    "Also every f16 and 8-bit input, a sweep of f32, and a tensor over 2 GiB");
   command.add_flag("--sanitize", arguments.sanitize, "Also run OpenCL kernels under Oclgrind");
   command.add_flag("--resume", arguments.resume, "Go on from where the same command was stopped");
-  command.add_option("--table", arguments.table, "Only a tuning table's choices; for tune, where to start")
-      ->type_name("FILE");
   CLI::Option* dry_run =
       command.add_flag("--dry-run", arguments.dry_run, "List the variants, and run nothing");
   command.add_flag("--macros", arguments.show_macros, "Also list each variant's source and macros")
@@ -59,8 +82,38 @@ void add_tune_options(CLI::App& command, RunArguments& arguments) {
       ->check(CLI::Range(1.0, 1e9).description(""))
       ->type_name("N");
   command.add_option("--replay", arguments.replay, "Search a Kernel Tuner cache file, with no device")
-      ->excludes("--budget", "--device", "--table", "--filter", "--resume", "--dry-run", "configs")
+      ->excludes("--budget", "--device", "--table", "--filter", "--resume", "--shard", "--remote", "--via",
+                 "--dry-run", "configs")
       ->type_name("CACHE");
+}
+
+void add_graph_options(CLI::App& command, GraphArguments& arguments) {
+  const auto add_repeatable = [&](const char* name, Names& values, const char* description,
+                                  const char* type) {
+    command.add_option(name, values, description)->allow_extra_args(false)->type_name(type);
+  };
+  arguments.command = "graph";
+  command.add_option("model", arguments.files, "An ONNX file, or a JSON graph")
+      ->required()
+      ->expected(1)
+      ->type_name("MODEL");
+  add_repeatable("--input-shape", arguments.input_shapes, "The sizes of an input that the model leaves open",
+                 "NAME=1x3x224x224");
+  add_repeatable("--inputs", arguments.inputs, "An input's values; random ones by default", "NAME=FILE.npy");
+  add_repeatable("--kernels", arguments.kernels, "A kernel of your own, for the nodes that it takes",
+                 "MANIFEST");
+  add_repeatable("--fallback", arguments.fallbacks,
+                 "Run these nodes on the reference; also from FUSELAB_FALLBACK", "OP-OR-NODE");
+  command.add_option("--table", arguments.table, "Run a tuning table's variants")->type_name("FILE");
+  command.add_option("--dump", arguments.dump, "Write the graph's outputs as .npy files")->type_name("DIR");
+  command.add_option("--dot", arguments.dot, "Draw the graph, with what fused, for Graphviz")
+      ->type_name("FILE");
+  command
+      .add_option("--emit-config", arguments.emit_config,
+                  "Write the distinct fused cases as a config, and run nothing")
+      ->type_name("FILE");
+  command.add_flag("--dry-run", arguments.dry_run, "Show what fuses, and run nothing");
+  add_session_options(command, arguments);
 }
 
 CLI::Option* add_threshold(CLI::App& command, std::string& threshold) {
@@ -80,6 +133,7 @@ void add_file_commands(CLI::App& app, FileArguments& arguments, Exit& exit) {
   add("table", "Build a tuning table from results", table_command,
       "Results of run or tune, and tables to merge",
       "json, csv or header; by default, what the file's ending says");
+  add("merge", "Join the shards of a run", merge_command, "The shards' results", nullptr);
   add("report", "Write a dashboard as one HTML page", report_command, "Results files, or folders of them",
       nullptr);
 
@@ -101,10 +155,14 @@ void add_file_commands(CLI::App& app, FileArguments& arguments, Exit& exit) {
 Exit run(int argc, char** argv) {
   CLI::App app("Checks and times fused OpenCL and NEON kernels.", "fuselab");
   app.set_version_flag("--version", "fuselab " FUSELAB_VERSION);
+  app.set_help_all_flag("--help-all", "Print the options of every command");
   app.require_subcommand(1);
   Exit exit = Exit::passed;
 
-  app.add_subcommand("devices", "List the devices")->callback([&] { exit = devices_command(); });
+  HostArguments host;
+  add_host_options(
+      *app.add_subcommand("devices", "List the devices")->callback([&] { exit = devices_command(host); }),
+      host);
   app.add_subcommand("list", "List the operators, activations and built-in kernels")->callback([&] {
     exit = list_command();
   });
@@ -127,6 +185,11 @@ Exit run(int argc, char** argv) {
                   ->type_name("FILE"));
   add_tune_options(*add_run_command("tune", "Search each case's variants for the fastest, within a budget"),
                    arguments);
+
+  GraphArguments graph;
+  add_graph_options(*app.add_subcommand("graph", "Fuse a model's graph, and check it against the unfused one")
+                         ->callback([&] { exit = graph_command(graph); }),
+                    graph);
 
   FileArguments files;
   add_file_commands(app, files, exit);

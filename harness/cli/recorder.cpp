@@ -47,10 +47,14 @@ void Recorder::advance(std::string_view stage, double variants) {
 }
 
 void Recorder::record(const Evaluation& evaluation) {
-  Json object = result_json(evaluation, device_->id);
+  record_json(result_json(evaluation, device_->id), &evaluation.c);
+}
+
+void Recorder::record_json(Json object, const Case* c) {
+  object["device"] = device_->id;
   object["conditions"] = conditions_;
-  if (is_failure(evaluation.assessment.status)) {
-    const std::string command = reproduce_(object, evaluation.c);
+  if (object.contains("fault") && object["status"] != name_of(Status::skipped)) {
+    const std::string command = reproduce_(object, c);
     object["fault"]["reproduce"] = command;
     object["reproduce"] = command;
     mark_known(object, *device_);

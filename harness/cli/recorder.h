@@ -12,14 +12,16 @@ namespace fuselab {
 // Keeps results as they come, and shows how far the run is.
 class Recorder final : public Observer {
  public:
-  // The command that shows a failure again.
-  using Reproduce = std::function<std::string(const Json& result, const Case& c)>;
+  // The command that shows a failure again. The case is null for what is no kernel's result.
+  using Reproduce = std::function<std::string(const Json& result, const Case* c)>;
 
   // `run` may hold results already. `work` is what advance() will add up to.
   Recorder(RunRecord& run, ResultsFile& file, const std::vector<KnownFailure>& known, Reproduce reproduce,
            double work);
 
   void begin(const DeviceRecord& device, std::string conditions);
+  void expect(double work) { bar_.expect(work); }
+  void record_json(Json object, const Case* c = nullptr);
   // Prints a line above the progress bar.
   void say(const std::string& line) const;
   // Without its timing, a result is timed again.

@@ -7,6 +7,7 @@
 #include "harness/cli/table_plan.h"
 #include "harness/cli/tune_options.h"
 #include "harness/device/discovery.h"
+#include "harness/results/shard.h"
 
 namespace fuselab {
 namespace {
@@ -22,7 +23,8 @@ std::string exact_pattern(const std::string& id) {
 // check, run or tune.
 class Job {
  public:
-  explicit Job(const RunArguments& arguments) : arguments_(arguments), tuning_(tune_options(arguments)) {
+  explicit Job(const RunArguments& arguments)
+      : arguments_(arguments), tuning_(tune_options(arguments)), shard_(read_shard(arguments.shard)) {
     if (!arguments.table.empty()) table_ = read_table(JsonNode::load(arguments.table, kAnySize));
     if (!arguments.baseline.empty()) baseline_.emplace(arguments.baseline, arguments.threshold);
     ConfigReader reader;
@@ -42,14 +44,18 @@ class Job {
   Exit run() {
     std::set<Backend> backends;
     for (const std::string& id : device_ids_) backends.insert(backend_of_device_id(id));
-    if (arguments_.dry_run) return print_plan(plan_, backends, arguments_.show_macros);
+    if (arguments_.dry_run) {
+      if (shard_) keep_shard(plan_, shard_->index, shard_->count);
+      return print_plan(plan_, backends, arguments_.show_macros);
+    }
 
     Session session(arguments_, configs_.front().name, input_files(), request());
     session.find_devices(device_ids_);
     if (follows_table()) choose_from_table(session.devices());
-    const std::vector<Duty> duties =
+    std::vector<Duty> duties =
         duties_of(configs_, plan_, session.run().devices, !arguments_.filter.empty() || follows_table(),
                   !arguments_.devices.empty());
+    if (shard_) take_shard(session.run(), std::exchange(duties, {}));
     index_results(session.devices());
     if (arguments_.resume) {
       session.resume([&](std::size_t device, const Result& result) {
@@ -61,6 +67,9 @@ class Job {
     work(session);
     sort_results(session.run());
     const Exit exit = session.finish(duties);
+    if (shard_)
+      print_line(fmt::format("This is shard {} of {}; `fuselab merge` judges whether everything was checked",
+                             shard_->index, shard_->count));
     // An incomplete run would be blamed for all that it did not get to.
     return baseline_ && session.run().complete && baseline_->report(session.run()) ? Exit::failed : exit;
   }
@@ -86,6 +95,31 @@ class Job {
       plan_[index].filtered_out =
           std::ranges::all_of(table_plans_, [&](const Plan& plan) { return plan[index].filtered_out; });
     }
+  }
+
+  // Whether every duty was met can be told only from all shards together.
+  void take_shard(RunRecord& run, std::vector<Duty> duties) {
+    std::string work =
+        fmt::format("{} {} {} {} {} {}", arguments_.command, arguments_.seed, arguments_.exhaustive,
+                    arguments_.sanitize, static_cast<int>(tuning_.strategy), tuning_.max_evals);
+    for (const PlannedCase& planned : plan_) {
+      work += "\n" + planned.id;
+      for (const Variant& variant : planned.variants)
+        work += fmt::format(" {} {}", variant_id(variant), variant.kernel->hash);
+    }
+    keep_shard(plan_, shard_->index, shard_->count);
+    std::set<std::string> others;
+    for (std::size_t index = 0; index < plan_.size(); ++index) {
+      if (!plan_[index].filtered_out) continue;
+      others.insert(plan_[index].id);
+      for (Plan& plan : table_plans_) plan[index] = plan_[index];
+    }
+    std::erase_if(duties, [&](const Duty& duty) {
+      return duty.kind == Duty::Kind::of_case && others.contains(duty.key);
+    });
+    shard_->work = hash_text(work);
+    shard_->duties = std::move(duties);
+    run.details["shard"] = shard_json(*shard_);
   }
 
   void narrow_baseline(const std::set<Backend>& backends) {
@@ -126,8 +160,8 @@ class Job {
       return std::accumulate(amounts.begin() + static_cast<std::ptrdiff_t>(device), amounts.end(),
                              std::size_t{0});
     };
-    const auto reproduce = [&](const Json& result, const Case& c) {
-      return reproduce_command(session, result, c);
+    const auto reproduce = [&](const Json& result, const Case* c) {
+      return reproduce_command(session, result, *c);
     };
     session.work(static_cast<double>(from(0)), reproduce,
                  [&](std::size_t device, Stages& stages, Recorder& recorder) {
@@ -180,13 +214,16 @@ class Job {
   }
 
   std::string request() const {
-    return fmt::format("{}\n{}\n{}\n{}\n{}\n{} {} {} {}", arguments_.command, join(arguments_.files, "\n"),
-                       join(device_ids_, " "), arguments_.filter, arguments_.table, arguments_.seed,
-                       arguments_.exhaustive, arguments_.sanitize, arguments_.label);
+    return fmt::format("{}\n{}\n{}\n{}\n{}\n{} {} {} {} {} {} {} {}", arguments_.command,
+                       join(arguments_.files, "\n"), join(device_ids_, " "), arguments_.filter,
+                       arguments_.table, arguments_.seed, arguments_.exhaustive, arguments_.sanitize,
+                       arguments_.label, arguments_.shard, arguments_.remote, arguments_.via,
+                       arguments_.cpus);
   }
 
   const RunArguments& arguments_;
   TuneOptions tuning_;
+  std::optional<Shard> shard_;
   Table table_;
   std::optional<Baseline> baseline_;
   std::vector<Config> configs_;
@@ -202,7 +239,15 @@ class Job {
 Exit run_command(const RunArguments& arguments) {
   if (arguments.files.empty() && arguments.table.empty())
     throw InputError("name a config: fuselab " + arguments.command + " CONFIG...");
-  return Job(arguments).run();
+  // The name of a shipped config stands for its file.
+  RunArguments resolved = arguments;
+  for (std::string& file : resolved.files) {
+    const Path shipped = program_folder() / "configs" / (file + ".json");
+    if (std::error_code ignored; is_identifier(file) && !std::filesystem::is_regular_file(file, ignored) &&
+                                 std::filesystem::exists(shipped, ignored))
+      file = std::filesystem::canonical(shipped);
+  }
+  return Job(resolved).run();
 }
 
 }  // namespace fuselab

@@ -4,6 +4,9 @@
 
 #include "harness/cli/summary.h"
 #include "harness/device/discovery.h"
+#include "harness/device/processor_list.h"
+#include "harness/device/remote_host.h"
+#include "harness/results/clocks.h"
 #include "harness/results/junit.h"
 #include "harness/support/parallel.h"
 
@@ -13,6 +16,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kMostProblemsShown = 20;
+// sshd starts to refuse at ten connections that are opening at once.
+constexpr std::size_t kMostConnections = 8;
 
 std::string current_commit() {
   try {
@@ -42,14 +47,12 @@ void require_writable(const SessionArguments& arguments, Names inputs) {
         fmt::format("{}: cannot make this folder for --dump: {}", arguments.dump, error.message()));
 }
 
-EngineOptions engine_options(const SessionArguments& arguments) {
-  return {{prepare_cache_folder(arguments.cache), arguments.timeout_seconds},
-          arguments.seed,
-          arguments.jobs > 0 ? arguments.jobs : usable_processors(),
-          arguments.cxx,
-          arguments.command != "check",
-          arguments.exhaustive,
-          arguments.sanitize,
+EngineOptions engine_options(const SessionArguments& arguments, const Path& cache) {
+  const std::size_t processors =
+      arguments.remote.empty() ? usable_processors() : std::min(usable_processors(), kMostConnections);
+  return {worker_settings(arguments, cache), cache, arguments.seed,
+          arguments.jobs > 0 ? arguments.jobs : processors, arguments.cxx, arguments.command != "check",
+          arguments.exhaustive, arguments.sanitize,
           // A graph dumps its outputs itself.
           arguments.command == "graph" ? "" : arguments.dump};
 }
@@ -81,6 +84,15 @@ RunRecord new_run(const SessionArguments& arguments, const std::string& request)
 
 }  // namespace
 
+WorkerSettings worker_settings(const HostArguments& arguments, const Path& cache) {
+  return {!arguments.remote.empty()
+              ? remote_host(ssh_launcher(arguments.remote), arguments.remote, arguments.cache_mebibytes)
+          : !arguments.via.empty()
+              ? remote_host(launcher_words(arguments.via), "the far end of --via", arguments.cache_mebibytes)
+              : local_host(cache),
+          arguments.timeout_seconds, read_processor_list(arguments.cpus)};
+}
+
 std::string now_text() { return fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::time(nullptr))); }
 
 Session::Session(const SessionArguments& arguments, const std::string& name, const Names& inputs,
@@ -89,7 +101,8 @@ Session::Session(const SessionArguments& arguments, const std::string& name, con
       known_(arguments.known_failures.empty()
                  ? std::vector<KnownFailure>{}
                  : read_known_failures(JsonNode::load(arguments.known_failures))),
-      options_(engine_options(arguments)),
+      cache_(arguments.cache, arguments.cache_mebibytes),
+      options_(engine_options(arguments, cache_.path())),
       run_(new_run(arguments, request)),
       file_(open_results(arguments, name, inputs, run_)) {}
 
@@ -103,9 +116,10 @@ void Session::find_devices(const Names& ids) {
       run_.devices.push_back(record_of(device));
       devices_.push_back(std::move(device));
     } catch (const DeviceError& error) {
-      run_.problems.push_back(
-          fmt::format("the device {} is missing: {}. To do without it, name only the other: --device {}", id,
-                      error.what(), backend_of_device_id(id) == Backend::opencl ? "neon" : "opencl"));
+      const char* other = backend_of_device_id(id) == Backend::opencl ? "neon" : "opencl";
+      run_.problems.push_back(fmt::format(
+          "the device {} is missing: {}{}", id, error.what(),
+          ids.size() > 1 ? fmt::format(". To do without it, name only the other: --device {}", other) : ""));
     }
   }
 }
@@ -178,6 +192,9 @@ Exit Session::finish(const std::vector<Duty>& duties) {
   if (!arguments_.junit.empty()) write_file(arguments_.junit, junit_text(run_));
   print_summary(run_, known_);
   print_line(fmt::format("{}: {}", run_.complete ? "Results" : "Incomplete results", path().string()));
+  for (const DeviceRecord& device : run_.devices) {
+    if (const std::optional<std::string> warning = clock_warning(device)) print_warning(*warning);
+  }
   const Exit exit = conclude(run_);
   return interrupted_ ? Exit::interrupted : exit;
 }
@@ -193,6 +210,10 @@ Names Session::command_words(const std::string& command, const Names& files,
     words.insert(words.end(),
                  {"--cxx", Path(arguments_.cxx).has_parent_path() ? fs::absolute(arguments_.cxx).string()
                                                                   : arguments_.cxx});
+  for (const auto& [option, value] :
+       {std::pair("--remote", arguments_.remote), {"--via", arguments_.via}, {"--cpus", arguments_.cpus}}) {
+    if (!value.empty()) words.insert(words.end(), {option, value});
+  }
   if (arguments_.exhaustive) words.emplace_back("--exhaustive");
   if (arguments_.sanitize) words.emplace_back("--sanitize");
   return words;

@@ -2,6 +2,7 @@
 
 #include "harness/cli/commands.h"
 #include "harness/cli/recorder.h"
+#include "harness/compile/cache_folder.h"
 #include "harness/engine/stages.h"
 #include "harness/results/coverage.h"
 
@@ -43,6 +44,7 @@ class Session {
   const SessionArguments& arguments_;
   Clock::time_point start_ = Clock::now();
   std::vector<KnownFailure> known_;
+  CacheFolder cache_;
   EngineOptions options_;
   RunRecord run_;
   OrphanReaper reaper_;
@@ -51,6 +53,7 @@ class Session {
   bool interrupted_ = false;
 };
 
+WorkerSettings worker_settings(const HostArguments& arguments, const Path& cache);
 std::string now_text();
 // Prints the problems, and gives the exit code of a finished run.
 Exit conclude(const RunRecord& run);

@@ -23,7 +23,9 @@ class OpenClToolchain final : public Toolchain {
 
   Compiled compile(const Manifest& kernel, const std::string& text, const Names& entries,
                    Worker& worker) const override {
-    protocol::Reply reply = worker.ask(protocol::Build{text, options_of(kernel), entries});
+    protocol::Reply reply = worker.persist([&] {
+      return worker.ask(protocol::Build{text, options_of(kernel), entries});
+    });
     if (auto* built = std::get_if<protocol::Built>(&reply)) return std::move(*built);
     if (const auto* refused = std::get_if<protocol::Refused>(&reply)) return BuildFailure{refused->message};
     const auto& died = std::get<protocol::Died>(reply);

@@ -24,7 +24,12 @@ std::optional<Program> ProgramCache::find(const std::string& key) {
     const Names lines = split_lines(entry);
     if (lines.size() < 4 || lines[0] != hash_text(entry.substr(lines[0].size() + 1))) return std::nullopt;
     Program program{find_binary(lines[1]), lines[2], {lines.begin() + 3, lines.end()}, {}};
-    return program.binary ? std::optional(program) : std::nullopt;
+    if (!program.binary) return std::nullopt;
+    // The folder's limit goes by these times.
+    std::error_code ignored;
+    for (const Path& used : {folder_ / "variants" / key, folder_ / "programs" / lines[1]})
+      fs::last_write_time(used, fs::file_time_type::clock::now(), ignored);
+    return program;
   } catch (const InputError&) {
     return std::nullopt;
   }
@@ -38,23 +43,6 @@ void ProgramCache::store(const std::string& key, const Program& program) const {
 
 void ProgramCache::store(const Binary& binary) const {
   write_file(folder_ / "programs" / binary.hash, as_text(binary.bytes), false);
-}
-
-Path prepare_cache_folder(const std::string& named) {
-  const auto variable = [](const char* name) {
-    return Path(std::getenv(name) != nullptr ? std::getenv(name) : "");
-  };
-  const Path base =
-      variable("XDG_CACHE_HOME").is_absolute() ? variable("XDG_CACHE_HOME") : variable("HOME") / ".cache";
-  Path folder = fs::absolute(named.empty() ? base / "fuselab" : Path(named));
-  std::error_code error;
-  // What lies here is run as code, so nobody else may write to it.
-  if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
-  if (!error && access(folder.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
-  if (error)
-    throw InputError(fmt::format("{}: cannot keep the cache there: {}; name another folder with --cache-dir",
-                                 folder.string(), error.message()));
-  return folder;
 }
 
 }  // namespace fuselab

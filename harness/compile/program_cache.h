@@ -41,7 +41,4 @@ class ProgramCache {
   std::map<std::string, std::weak_ptr<const Binary>> binaries_;
 };
 
-// The private folder under XDG_CACHE_HOME or ~/.cache, or the one that is named; it is made if need be.
-Path prepare_cache_folder(const std::string& named);
-
 }  // namespace fuselab

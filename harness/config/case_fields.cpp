@@ -76,6 +76,22 @@ DType read_dtype(const JsonNode& node) {
   return static_cast<DType>(node.one_of(names, "data type"));
 }
 
+Quantization read_quantization(const JsonNode& entry) {
+  entry.allow_keys({"scale", "scales", "zero_point"});
+  const bool many = entry.find("scales").has_value();
+  if (many && entry.find("scale")) entry.fail("give scale or scales, not both");
+  Quantization quantization{{}, 0};
+  for (const JsonNode& scale : many ? entry.at("scales").one_or_many() : std::vector{entry.at("scale")}) {
+    if (!(scale.single() >= 0x1p-60F && scale.single() <= 0x1p60F))
+      scale.fail("a scale must be positive, between 2^-60 and 2^60");
+    quantization.scales.push_back(scale.single());
+  }
+  if (const std::optional<JsonNode> zero = entry.find("zero_point")) {
+    quantization.zero_point = static_cast<std::int32_t>(zero->whole(-128, 255, "a zero point"));
+  }
+  return quantization;
+}
+
 Range read_range(const JsonNode& node) {
   if (!node.is_array() || node.elements().size() != 2) node.fail("expected [LO, HI]");
   const Range range{node.elements()[0].number(), node.elements()[1].number()};

@@ -9,6 +9,7 @@ namespace fuselab {
 const Operator& read_operator(const JsonNode& node);
 DType read_dtype(const JsonNode& node);
 Range read_range(const JsonNode& node);
+Quantization read_quantization(const JsonNode& entry);
 
 // An array, or, where the operator has a layout, an object of n, h, w and c.
 Shape read_shape(const JsonNode& node, std::optional<Layout> layout = std::nullopt);

@@ -27,23 +27,11 @@ std::vector<std::pair<std::string, JsonNode>> tensor_members(const JsonNode& nod
   return members;
 }
 
-void read_quantization(const JsonNode& node, Case& c) {
+void read_quantizations(const JsonNode& node, Case& c) {
   for (const auto& [name, entry] :
        tensor_members(node, *c.op, {Role::input, Role::coefficients, Role::output})) {
-    entry.allow_keys({"scale", "scales", "zero_point"});
-    const bool many = entry.find("scales").has_value();
-    if (many && entry.find("scale")) entry.fail("give scale or scales, not both");
-    Quantization quantization{{}, 0};
-    for (const JsonNode& scale : many ? entry.at("scales").one_or_many() : std::vector{entry.at("scale")}) {
-      if (!(scale.single() >= 0x1p-60F && scale.single() <= 0x1p60F))
-        scale.fail("a scale must be positive, between 2^-60 and 2^60");
-      quantization.scales.push_back(scale.single());
-    }
-    if (const std::optional<JsonNode> zero = entry.find("zero_point")) {
-      quantization.zero_point = static_cast<std::int32_t>(zero->whole(-128, 255, "a zero point"));
-    }
-    c.per_channel |= many && name == "weights";
-    c.quantization[name] = quantization;
+    c.quantization[name] = read_quantization(entry);
+    c.per_channel |= name == "weights" && entry.find("scales");
   }
 }
 
@@ -155,7 +143,7 @@ std::vector<Choices> choices_of(const JsonNode& entry, const Operator& op) {
   add("strided", false, read_strided);
   if (op.info().has_quantized_weights)
     add("per_channel", false, [](const JsonNode& value, Case& c) { c.per_channel = value.flag(); });
-  add("quantization", false, read_quantization);
+  add("quantization", false, read_quantizations);
   add("range", true, [](const JsonNode& value, Case& c) { c.range = read_range(value); });
   add("tolerance", false, read_tolerance);
   add("inputs", false, read_input_paths);

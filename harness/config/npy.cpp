@@ -68,11 +68,6 @@ Shape parse_shape(std::string_view header) {
   return shape.empty() ? Shape{1} : shape;
 }
 
-Shape without_ones(Shape shape) {
-  std::erase(shape, 1);
-  return shape;
-}
-
 }  // namespace
 
 NpyArray parse_npy(std::string_view content) {
@@ -125,7 +120,7 @@ Tensor load_npy(const Path& file, const Shape& shape, DType type) {
   const std::string content = read_file(file);
   try {
     const NpyArray array = parse_npy(content);
-    if (without_ones(array.shape) != without_ones(shape)) {
+    if (!same_extents(array.shape, shape)) {
       throw InputError(
           fmt::format("its shape is {}, but the case needs {}", shape_text(array.shape), shape_text(shape)));
     }

@@ -3,18 +3,18 @@
 namespace fuselab {
 namespace {
 
-Command neon_command(const Device& device, Purpose purpose) {
-  const std::string worker = program_folder() / "fuselab-worker-aarch64";
+Command neon_command(const Device& device, Purpose purpose, Host& host) {
+  const std::string worker = host.program("fuselab-worker-aarch64");
   if (!device.emulated()) return {{worker}};
   Names arguments{"qemu-aarch64", "-cpu", device.emulated_cpu};
-  if (const Path root = FUSELAB_AARCH64_ROOT; !root.empty()) {
+  if (const Path root = FUSELAB_AARCH64_ROOT; !root.empty() && !host.is_aarch64()) {
     // The library path keeps the loader from mixing in arm64 packages of the host.
     arguments.insert(arguments.end(), {"-L", root, "-E", "LD_LIBRARY_PATH=" + (root / "lib").string()});
   }
   if (purpose == Purpose::time) {
     // QEMU's options double a comma to keep it.
     std::string plugin = "file=";
-    for (const char character : (program_folder() / "fuselab-count.so").string())
+    for (const char character : host.program("fuselab-count.so").string())
       plugin.append(character == ',' ? 2 : 1, character);
     arguments.insert(arguments.end(), {"-plugin", plugin});
   }
@@ -32,20 +32,23 @@ std::optional<std::string> Device::missing_feature(const Names& features) const 
 }
 
 Command worker_command(const Device& device, Purpose purpose, const WorkerSettings& settings) {
-  if (device.backend == Backend::neon) return neon_command(device, purpose);
-  const std::string worker = program_folder() / "fuselab-worker";
+  Host& host = *settings.host;
+  if (device.backend == Backend::neon) return neon_command(device, purpose, host);
+  const std::string worker = host.program("fuselab-worker");
   if (purpose >= Purpose::sanitize) {
     return {{"oclgrind", purpose == Purpose::sanitize ? "--data-races" : "--uninitialized", "--num-threads",
              "1", worker}};
   }
   // The drivers' own caches go with ours, so that an empty cache folder means cold caches.
-  Command command{
-      {worker},
-      {{"POCL_CACHE_DIR", settings.cache / "pocl"}, {"CUDA_CACHE_PATH", settings.cache / "nvidia"}}};
+  Command command{{worker},
+                  {{"POCL_CACHE_DIR", host.cache() / "pocl"}, {"CUDA_CACHE_PATH", host.cache() / "nvidia"}}};
   // PoCL would otherwise generate code anew for the local size of every probe.
   if (purpose == Purpose::probe && device.info.platform == "Portable Computing Language") {
     command.environment["POCL_WORK_GROUP_SPECIALIZATION"] = "0";
   }
+  // PoCL counts all processors, whichever it may use.
+  if (!settings.processors.empty())
+    command.environment["POCL_MAX_PTHREAD_COUNT"] = std::to_string(settings.processors.size());
   return command;
 }
 

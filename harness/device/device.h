@@ -1,16 +1,9 @@
 #pragma once
 
+#include "harness/device/host.h"
 #include "harness/protocol/messages.h"
-#include "harness/support/files.h"
-#include "harness/support/process.h"
 
 namespace fuselab {
-
-#if defined(__aarch64__)
-inline constexpr bool kHostIsAArch64 = true;
-#else
-inline constexpr bool kHostIsAArch64 = false;
-#endif
 
 struct Device {
   std::string id;
@@ -22,8 +15,9 @@ struct Device {
   // QEMU's name for the CPU; empty for real hardware.
   std::string emulated_cpu;
   protocol::DeviceInfo info;
-  // Of the machine that its workers run on, where that is another.
-  double host_memory_bytes = kInfinity;
+  // Of the machine that its workers run on.
+  double host_memory_bytes = 0;
+  std::size_t host_processors = 0;
 
   bool emulated() const { return !emulated_cpu.empty(); }
   // The first of these that it lacks.
@@ -31,8 +25,10 @@ struct Device {
 };
 
 struct WorkerSettings {
-  Path cache;
+  std::shared_ptr<Host> host;
   double timeout_seconds = 30;
+  // Empty for all, or on a CPU with several types of core for the most capable ones.
+  std::vector<std::int32_t> processors{};
 };
 
 // Some devices need a differently started worker for each of these. The last two run under Oclgrind.

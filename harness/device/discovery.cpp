@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "harness/device/processor_list.h"
 #include "harness/device/worker.h"
 #include "harness/support/errors.h"
 
@@ -11,18 +12,36 @@ namespace {
 constexpr const char* kDefaultCpu = "neoverse-n1";
 constexpr const char* kBaselineCpu = "cortex-a53";
 
-std::vector<Device> opencl_devices(Purpose purpose, const WorkerSettings& settings) {
+// One like `form` for each that its worker lists.
+std::vector<Device> listed_devices(const Device& form, Purpose purpose, const WorkerSettings& settings) {
+  Worker worker(form, purpose, settings);
+  const protocol::Devices listed = worker.persist([&] { return worker.list_devices(); });
   std::vector<Device> devices;
-  for (protocol::DeviceInfo& info : Worker({}, purpose, settings).list_devices()) {
-    const auto index = static_cast<std::int32_t>(devices.size());
-    devices.push_back({fmt::format("opencl:{}", index), "opencl:" + info.name, Backend::opencl, index, "",
-                       std::move(info)});
+  for (const protocol::DeviceInfo& info : listed.devices) {
+    Device& device = devices.emplace_back(form);
+    device.info = info;
+    device.host_memory_bytes = static_cast<double>(listed.host_memory_bytes);
+    device.host_processors = listed.host_processors;
+  }
+  return devices;
+}
+
+std::vector<Device> opencl_devices(Purpose purpose, const WorkerSettings& settings) {
+  std::vector<Device> devices = listed_devices({}, purpose, settings);
+  for (Device& device : devices) {
+    device.index = static_cast<std::int32_t>(&device - devices.data());
+    device.id = fmt::format("opencl:{}", device.index);
+    device.key = "opencl:" + device.info.name;
+    if (!settings.processors.empty() && !device.info.processors.empty())
+      device.key += " on CPUs " + processor_list_text(settings.processors);
   }
   std::ranges::stable_sort(devices, {}, [](const Device& device) { return device.info.type; });
   return devices;
 }
 
 std::vector<Device> installed_opencl_devices(const WorkerSettings& settings) {
+  // What keeps a worker from starting at all is not mended by installing a driver.
+  settings.host->program("fuselab-worker");
   std::string cause = "no OpenCL driver is installed";
   try {
     if (std::vector<Device> devices = opencl_devices(Purpose::check, settings); !devices.empty())
@@ -49,33 +68,43 @@ Device find_opencl_device(const std::string& which, const WorkerSettings& settin
   throw DeviceError("there is no such device; this machine has " + join(known, ", "));
 }
 
-Device find_neon_device(const std::string& cpu, const WorkerSettings& settings) {
-  Device device;
-  device.backend = Backend::neon;
-  device.emulated_cpu = cpu.empty() && !kHostIsAArch64 ? kDefaultCpu : cpu;
-  device.id = device.emulated() ? "neon:" + device.emulated_cpu : "neon";
+// A real CPU is one device for each type of its cores.
+std::vector<Device> neon_devices(const std::string& cpu, const WorkerSettings& settings) {
+  Device form;
+  form.backend = Backend::neon;
+  form.emulated_cpu = cpu.empty() && !settings.host->is_aarch64() ? kDefaultCpu : cpu;
+  form.id = form.emulated() ? "neon:" + form.emulated_cpu : "neon";
   if (!std::filesystem::exists(program_folder() / "fuselab-worker-aarch64")) {
     throw DeviceError(
         "this fuselab was built without a cross compiler. Run apt-get install g++-aarch64-linux-gnu "
         "qemu-user, and build again");
   }
-  std::string emulator;
+  const std::string driver = form.emulated() ? settings.host->emulator() : "native";
+  std::vector<Device> devices;
   try {
-    if (device.emulated()) emulator = run_program({{"qemu-aarch64", "--version"}}, 30).output;
-  } catch (const StartError& error) {
-    throw DeviceError(fmt::format("{}. Install it with apt-get install qemu-user", error.what()));
-  }
-  try {
-    device.info = Worker(device, Purpose::check, settings).list_devices().at(0);
+    devices = listed_devices(form, Purpose::check, settings);
   } catch (const DeviceError& error) {
     throw DeviceError(
         error.what() +
-        std::string(device.emulated() ? ". qemu-aarch64 -cpu help lists the CPUs that can be emulated" : ""));
+        std::string(!cpu.empty() ? ". qemu-aarch64 -cpu help lists the CPUs that can be emulated" : ""));
   }
-  device.key = device.emulated() ? "neon:emulated:" + device.emulated_cpu : "neon:" + device.info.name;
-  if (device.emulated()) device.info.name = device.emulated_cpu + " (emulated)";
-  device.info.driver = device.emulated() ? emulator.substr(0, emulator.find('\n')) : "native";
-  return device;
+  if (form.emulated()) devices.resize(1);
+  for (Device& device : devices) {
+    device.key = device.emulated() ? "neon:emulated:" + device.emulated_cpu : "neon:" + device.info.name;
+    if (device.emulated()) device.info.name = device.emulated_cpu + " (emulated)";
+    device.info.driver = driver;
+  }
+  return devices;
+}
+
+Device find_neon_device(const std::string& cpu, const WorkerSettings& settings) {
+  const std::vector<Device> devices = neon_devices(cpu, settings);
+  if (devices.size() > 1 && !settings.processors.empty()) {
+    throw DeviceError(fmt::format(
+        "--cpus mixes cores of different types, which are different devices: {} and {}",
+        processor_list_text(devices[0].info.processors), processor_list_text(devices[1].info.processors)));
+  }
+  return devices.at(0);
 }
 
 }  // namespace
@@ -104,9 +133,9 @@ Device find_sanitizer(const WorkerSettings& settings) {
 
 std::vector<Device> find_devices(Backend backend, const WorkerSettings& settings) {
   if (backend == Backend::opencl) return installed_opencl_devices(settings);
-  std::vector<Device> devices{find_neon_device("", settings)};
+  std::vector<Device> devices = neon_devices("", settings);
   try {
-    if (kHostIsAArch64) devices.push_back(find_neon_device(kDefaultCpu, settings));
+    if (settings.host->is_aarch64()) devices.push_back(find_neon_device(kDefaultCpu, settings));
     devices.push_back(find_neon_device(kBaselineCpu, settings));
   } catch (const DeviceError&) {
     // An AArch64 host has its own CPU, with or without QEMU.

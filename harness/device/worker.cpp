@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <csignal>
+#include <thread>
+
 #include "harness/support/errors.h"
 
 namespace fuselab {
@@ -12,6 +15,7 @@ using namespace protocol;
 // Each loaded program holds a file descriptor and memory.
 constexpr std::size_t kMostPrograms = 256;
 constexpr std::size_t kMostPutAside = 1024;
+constexpr int kMostRetries = 8;
 
 // The worker's supervisor enforces the timeout. This is for when the supervisor itself is stuck, and
 // leaves room for every launch of a check on a large tensor.
@@ -26,20 +30,40 @@ Reply Worker::exchange_frames(const std::function<void(const wire::Sink&)>& send
   throw_if_interrupted();
   const Clock::time_point deadline = seconds_from_now(backstop_seconds(settings_.timeout_seconds));
   Reply reply = Died{};
+  bool is_silent = false;
   try {
     // After a failed write, the worker's last word may still be there to read.
     send([&](std::span<const std::byte> bytes) { process_->write(bytes, deadline); });
     reply = wire::receive<Reply>([&](std::span<std::byte> bytes) {
       const Process::Transfer transfer = process_->read(bytes, deadline);
       if (transfer == Process::Transfer::timed_out) reply = Died{.cause = Death::timeout};
-      if (transfer != Process::Transfer::done) throw wire::Error("no reply");
+      is_silent = transfer != Process::Transfer::done;
+      if (is_silent) throw wire::Error("no reply");
     });
   } catch (const wire::Error&) {
     process_->wait(seconds_from_now(0.1));
   }
   printed_ = process_->take_errors();
-  if (std::holds_alternative<Died>(reply)) stop();
+  const auto* died = std::get_if<Died>(&reply);
+  if (died == nullptr) return reply;
+  stop();
+  // A scheduler or a shutdown sends these, and only a kernel that draws them twice is to blame.
+  const bool was_ended = died->cause == Death::lost ||
+                         (died->cause == Death::signal &&
+                          (died->code == SIGKILL || died->code == SIGTERM || died->code == SIGHUP));
+  if ((is_silent && settings_.host->is_remote()) || (was_ended && !is_retry_))
+    throw WorkerLost(fmt::format("the connection to the worker was lost: {}", trim(printed_)));
   return reply;
+}
+
+void Worker::wait_for_retry(int failures, const WorkerLost& lost) {
+  stop();
+  if (failures == kMostRetries)
+    throw DeviceError(fmt::format("{}; {} more tries ended in the same way", lost.what(), kMostRetries));
+  for (const Clock::time_point end = seconds_from_now(0.2 * (1 << failures)); Clock::now() < end;) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    throw_if_interrupted();
+  }
 }
 
 void Worker::give_up(const Reply& reply) {
@@ -52,22 +76,21 @@ void Worker::give_up(const Reply& reply) {
                                 trim(printed_)));
 }
 
-std::vector<DeviceInfo> Worker::list_devices() {
+Devices Worker::list_devices() {
   stop();
-  try {
-    process_ = std::make_unique<Process>(worker_command(device_, purpose_, settings_));
-  } catch (const StartError& error) {
-    throw DeviceError(error.what());
-  }
+  process_ = settings_.host->start(worker_command(device_, purpose_, settings_));
+  const bool is_core_type =
+      device_.backend == Backend::neon && !device_.emulated() && !device_.info.processors.empty();
   const bool counts = purpose_ == Purpose::time && device_.emulated();
-  Reply reply = exchange(Hello{kVersion, device_.backend, settings_.timeout_seconds, counts});
+  Reply reply = exchange(Hello{kVersion, device_.backend, settings_.timeout_seconds, counts,
+                               is_core_type ? device_.info.processors : settings_.processors});
   if (!std::holds_alternative<Devices>(reply)) give_up(reply);
-  return std::get<Devices>(reply).devices;
+  return std::get<Devices>(reply);
 }
 
 void Worker::start() {
   if (process_) return;
-  const std::vector<DeviceInfo> devices = list_devices();
+  const std::vector<DeviceInfo> devices = list_devices().devices;
   const std::size_t index = purpose_ >= Purpose::sanitize ? 0 : device_.index;
   // A driver that has failed drops out of the list, and another device takes its number.
   const bool same = index < devices.size() &&

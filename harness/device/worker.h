@@ -26,7 +26,20 @@ class Worker {
   protocol::Reply keep(std::uint64_t serial, const protocol::Tensors& tensors);
 
   // Starts the process without opening a device.
-  std::vector<protocol::DeviceInfo> list_devices();
+  protocol::Devices list_devices();
+  // Runs `work` again whenever it throws WorkerLost. A far machine gets about a minute to come back, and
+  // is then a DeviceError. Requests to a worker belong inside this, from where their state is set up.
+  template <typename Work>
+  auto persist(const Work& work) {
+    for (int failures = 0;; ++failures) {
+      try {
+        is_retry_ = failures > 0;
+        return work();
+      } catch (const WorkerLost& lost) {
+        wait_for_retry(failures, lost);
+      }
+    }
+  }
   void stop();
   // What the process printed during the last request.
   const std::string& printed() const { return printed_; }
@@ -34,6 +47,7 @@ class Worker {
 
  private:
   void start();
+  void wait_for_retry(int failures, const WorkerLost& lost);
   template <typename Request>
   protocol::Reply exchange(const Request& request) {
     return exchange_frames([&](const wire::Sink& sink) { wire::send<protocol::Request>(request, sink); });
@@ -52,6 +66,7 @@ class Worker {
   std::int64_t reusable_bytes_ = 0;
   std::map<std::uint64_t, std::int64_t> put_aside_;
   std::string printed_;
+  bool is_retry_ = false;
 };
 
 // Such as "was killed by SIGSEGV", to follow "the kernel".

@@ -147,7 +147,7 @@ Outcome Evaluator::check(Candidate& candidate, const Trial& trial, const Rigor& 
 
 Outcome Evaluator::evaluate(Candidate& candidate, const Trial& trial, const Rigor& rigor) {
   try {
-    return check(candidate, trial, rigor);
+    return worker_.persist([&] { return check(candidate, trial, rigor); });
   } catch (const Setback& setback) {
     return setback.outcome;
   }
@@ -179,25 +179,31 @@ Outcome Evaluator::confirm(Candidate& candidate, const Trial& trial, const Rigor
   return first;
 }
 
+Timing Evaluator::measure(Candidate& candidate, const Trial& trial, const Sampler& sampler) {
+  Timing timing;
+  const Stage stage{set_up(candidate, trial)};
+  expect<Done>(worker_.ask(stage), stage.launch);
+  timing.counted = rig_.device().emulated();
+  timing.threads = std::ssize(stage.launch.call.shares);
+  const Sample request{purpose_ == Purpose::time && !timing.counted &&
+                       rig_.device().info.type == DeviceType::cpu};
+  std::vector<Cost> costs;
+  const auto sample = [&] {
+    return costs.emplace_back(expect<Cost>(worker_.ask(request), stage.launch)).value;
+  };
+  // A first call also counts the loader's work of binding symbols.
+  if (timing.counted) sample();
+  timing.samples = timing.counted ? Samples{sample()} : sampler(sample);
+  for (const Cost& cost : std::span(costs).last(request.with_yardsticks ? timing.samples.size() : 0)) {
+    timing.yardsticks[0].push_back(cost.compute);
+    timing.yardsticks[1].push_back(cost.memory);
+  }
+  return timing;
+}
+
 Outcome Evaluator::time(Candidate& candidate, const Trial& trial, const Sampler& sampler, Timing& timing) {
   try {
-    const Stage stage{set_up(candidate, trial)};
-    expect<Done>(worker_.ask(stage), stage.launch);
-    timing.counted = rig_.device().emulated();
-    timing.threads = std::ssize(stage.launch.call.shares);
-    const Sample request{purpose_ == Purpose::time && !timing.counted &&
-                         rig_.device().info.type == DeviceType::cpu};
-    std::vector<Cost> costs;
-    const auto sample = [&] {
-      return costs.emplace_back(expect<Cost>(worker_.ask(request), stage.launch)).value;
-    };
-    // A first call also counts the loader's work of binding symbols.
-    if (timing.counted) sample();
-    timing.samples = timing.counted ? Samples{sample()} : sampler(sample);
-    for (const Cost& cost : std::span(costs).last(request.with_yardsticks ? timing.samples.size() : 0)) {
-      timing.yardsticks[0].push_back(cost.compute);
-      timing.yardsticks[1].push_back(cost.memory);
-    }
+    timing = worker_.persist([&] { return measure(candidate, trial, sampler); });
     return {};
   } catch (const Setback& setback) {
     return setback.outcome;
@@ -206,7 +212,9 @@ Outcome Evaluator::time(Candidate& candidate, const Trial& trial, const Sampler&
 
 std::int64_t Evaluator::time_copy(std::int64_t bytes) {
   try {
-    const auto sample = [&] { return expect<Cost>(worker_.ask(Copy{bytes}), {}).value; };
+    const auto sample = [&] {
+      return expect<Cost>(worker_.persist([&] { return worker_.ask(Copy{bytes}); }), {}).value;
+    };
     Samples samples(rig_.device().emulated() ? 1 : kCopySamples);
     sample();
     std::ranges::generate(samples, sample);
@@ -214,6 +222,11 @@ std::int64_t Evaluator::time_copy(std::int64_t bytes) {
   } catch (const Setback& setback) {
     throw DeviceError("cannot measure the copy rate: " + setback.outcome.message);
   }
+}
+
+Clocks Evaluator::clocks() {
+  const Reply reply = worker_.persist([&] { return worker_.ask(ReadClocks{}); });
+  return std::holds_alternative<Clocks>(reply) ? std::get<Clocks>(reply) : Clocks{};
 }
 
 }  // namespace fuselab

@@ -48,11 +48,13 @@ class Evaluator {
   Outcome time(Candidate& candidate, const Trial& trial, const Sampler& sampler, Timing& timing);
   // Nanoseconds, or instructions.
   std::int64_t time_copy(std::int64_t bytes);
+  protocol::Clocks clocks();
 
  private:
   // Builds and loads the program, and sends the tensors. Throws Setback.
   Launch set_up(Candidate& candidate, const Trial& trial);
   Outcome check(Candidate& candidate, const Trial& trial, const Rigor& rigor);
+  Timing measure(Candidate& candidate, const Trial& trial, const Sampler& sampler);
   Outcome trouble(const protocol::Reply& reply, const Launch& launch) const;
   template <typename Wanted>
   Wanted expect(protocol::Reply reply, const Launch& launch) const;

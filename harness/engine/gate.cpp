@@ -32,7 +32,7 @@ std::string try_huge_tensor(Evaluator& evaluator, Candidate& candidate, const Ca
   if (!huge) return "left out: the manifest does not claim it";
   const protocol::DeviceInfo& device = evaluator.rig().device().info;
   const auto bytes = static_cast<double>(huge->whole.bytes());
-  if (2.5 * bytes > physical_memory_bytes() ||
+  if (2.5 * bytes > evaluator.rig().device().host_memory_bytes ||
       (device.type != protocol::DeviceType::cpu && 1.25 * bytes > static_cast<double>(device.memory_bytes))) {
     return "left out: there is not enough memory";
   }

@@ -8,7 +8,7 @@ Rig::Rig(Device device, const EngineOptions& options)
     : device_(std::move(device)),
       options_(options),
       builder_(device_.backend == Backend::opencl ? opencl_toolchain(device_) : neon_toolchain(options.cxx),
-               options.worker.cache),
+               options.cache),
       lanes_(options.jobs) {}
 
 std::unique_ptr<Rig> Rig::for_sanitizer(const EngineOptions& options) {
@@ -30,8 +30,11 @@ Worker& Rig::worker(std::size_t lane, Purpose purpose) {
 
 void Rig::build_all(const std::set<BuildSpec>& specs, const std::function<void(double)>& report) {
   builder_.build_all(
-      specs, options_.jobs, [this](std::size_t lane) -> Worker& { return worker(lane, Purpose::probe); },
-      report);
+      specs,
+      device_.backend == Backend::opencl && options_.worker.host->is_remote()
+          ? std::min(options_.jobs, device_.host_processors)
+          : options_.jobs,
+      [this](std::size_t lane) -> Worker& { return worker(lane, Purpose::probe); }, report);
 }
 
 void Rig::stop_workers() {

@@ -9,6 +9,7 @@ namespace fuselab {
 
 struct EngineOptions {
   WorkerSettings worker;
+  Path cache;
   std::uint64_t seed = 1;
   std::size_t jobs = 1;
   // The compiler for NEON; empty for the default.

@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "harness/device/processor_list.h"
 #include "harness/engine/sanitizer.h"
 #include "harness/results/case_json.h"
+#include "harness/results/clocks.h"
 #include "harness/support/parallel.h"
 
 namespace fuselab {
@@ -55,6 +57,8 @@ DeviceRecord record_of(const Device& device) {
   DeviceRecord record{device.id,        device.key,         std::string(name_of(device.backend)),
                       device.info.name, device.info.driver, device.emulated()};
   record.details = {{"compiler", ""}, {"features", device.info.features}};
+  if (!device.emulated() && !device.info.processors.empty())
+    record.details["cpus"] = processor_list_text(device.info.processors);
   return record;
 }
 
@@ -68,7 +72,9 @@ Stages::Stages(const Device& device, const EngineOptions& options, DeviceRecord&
 }
 
 std::size_t Stages::launch_lanes() const {
-  const std::size_t jobs = rig_.options().jobs;
+  const std::size_t jobs =
+      std::min(rig_.options().jobs,
+               rig_.options().worker.host->is_remote() ? rig_.device().host_processors : rig_.options().jobs);
   return rig_.device().info.type == protocol::DeviceType::cpu ? jobs : std::min(jobs, kMostGpuLanes);
 }
 
@@ -179,6 +185,8 @@ void Stages::time(std::size_t count, double weight,
   in_parallel(count, record_.emulated ? rig_.options().jobs : 1, [&](std::size_t index, std::size_t lane) {
     Evaluator evaluator(rig_, lane, timing_purpose(code));
     measure(evaluator, index);
+    if (code == Code::exact && !record_.emulated && !rig_.device().info.processors.empty())
+      note_clocks(evaluator.clocks(), record_);
     observer_.advance("timing", weight / static_cast<double>(count));
   });
 }

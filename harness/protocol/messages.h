@@ -16,9 +16,11 @@ struct Hello {
   double timeout_seconds = 0;
   // The worker runs under QEMU with the plugin that counts instructions.
   bool counts_instructions = false;
+  // The processors to run on; empty for all that it may.
+  std::vector<std::int32_t> processors{};
 
   static void fields(auto& self, auto& io) {
-    io(self.version, self.backend, self.timeout_seconds, self.counts_instructions);
+    io(self.version, self.backend, self.timeout_seconds, self.counts_instructions, self.processors);
   }
 };
 
@@ -33,17 +35,21 @@ struct DeviceInfo {
   std::int64_t memory_bytes = 0;
   std::int64_t largest_buffer_bytes = 0;
   std::vector<std::string> features;
+  // Those of the host that the device is made of, if it is a CPU.
+  std::vector<std::int32_t> processors{};
 
   static void fields(auto& self, auto& io) {
     io(self.name, self.platform, self.driver, self.type, self.compute_units, self.memory_bytes,
-       self.largest_buffer_bytes, self.features);
+       self.largest_buffer_bytes, self.features, self.processors);
   }
 };
 
 struct Devices {
   std::vector<DeviceInfo> devices;
+  std::int64_t host_memory_bytes = 0;
+  std::int64_t host_processors = 0;
 
-  static void fields(auto& self, auto& io) { io(self.devices); }
+  static void fields(auto& self, auto& io) { io(self.devices, self.host_memory_bytes, self.host_processors); }
 };
 
 struct Open {
@@ -165,6 +171,18 @@ struct Cost {
   static void fields(auto& self, auto& io) { io(self.value, self.compute, self.memory); }
 };
 
+struct ReadClocks {
+  static void fields(auto& /*self*/, auto& /*io*/) {}
+};
+
+// Of the fastest processor that the worker runs on; 0 where the system does not say.
+struct Clocks {
+  std::string governor;
+  std::int64_t kilohertz = 0;
+
+  static void fields(auto& self, auto& io) { io(self.governor, self.kilohertz); }
+};
+
 struct Done {
   static void fields(auto& /*self*/, auto& /*io*/) {}
 };
@@ -196,7 +214,7 @@ struct Died {
   }
 };
 
-using Request = std::variant<Hello, Open, Build, Load, Tensors, Check, Stage, Sample, Copy, Swap>;
-using Reply = std::variant<Refused, Died, Done, Devices, Built, Verdict, Cost>;
+using Request = std::variant<Hello, Open, Build, Load, Tensors, Check, Stage, Sample, Copy, Swap, ReadClocks>;
+using Reply = std::variant<Refused, Died, Done, Devices, Built, Verdict, Cost, Clocks>;
 
 }  // namespace fuselab::protocol

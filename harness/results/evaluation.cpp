@@ -71,6 +71,12 @@ Json timing_json(const Case& c, Backend backend, const Timing& timing) {
 
 }  // namespace
 
+Json error_json(const ErrorSummary& error) {
+  return {{"max_abs", rounded(error.max_abs)},
+          {"max_ulp", rounded(error.max_ulp)},
+          {"bound_used", rounded(std::min(error.bound_used, 1e300))}};
+}
+
 Json parameters_json(const Variant& variant) {
   Json parameters = Json::object();
   for (std::size_t index = 0; index < variant.values.size(); ++index) {
@@ -99,10 +105,7 @@ Json result_json(const Evaluation& evaluation, const std::string& device) {
   if (const Json allowances = allowances_json(kernel); !allowances.empty()) object["allowances"] = allowances;
   object.update(notes);
   if (assessment.status == Status::skipped) return object;
-  const ErrorSummary& error = assessment.error;
-  object["error"] = {{"max_abs", rounded(error.max_abs)},
-                     {"max_ulp", rounded(error.max_ulp)},
-                     {"bound_used", rounded(std::min(error.bound_used, 1e300))}};
+  object["error"] = error_json(assessment.error);
   Json& checked = object["checked"] = {{"probes", assessment.probes},
                                        {"input_sets", assessment.trials},
                                        {"built", assessment.built_alone ? "alone" : "in a batch"}};

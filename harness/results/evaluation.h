@@ -51,6 +51,7 @@ struct Evaluation {
 
 Json result_json(const Evaluation& evaluation, const std::string& device);
 Json parameters_json(const Variant& variant);
+Json error_json(const ErrorSummary& error);
 
 // What a stored result says of a variant, so that a resumed run can go on from it.
 Assessment assessment_of(const Result& result);

@@ -1,7 +1,9 @@
 fuselab_module(worker USES fuselab_protocol Threads::Threads ${CMAKE_DL_LIBS} EXCEPT main.cpp)
 target_include_directories(fuselab_worker PRIVATE ${OpenCL_INCLUDE_DIR})
 add_executable(fuselab-worker main.cpp)
-target_link_libraries(fuselab-worker PRIVATE fuselab_worker)
+# A board then needs nothing but glibc.
+set(own_runtime -static-libstdc++ -static-libgcc)
+target_link_libraries(fuselab-worker PRIVATE fuselab_worker ${own_runtime})
 
 add_library(fuselab-count MODULE qemu_plugin/count.cpp)
 target_link_libraries(fuselab-count PRIVATE ${CMAKE_DL_LIBS})
@@ -36,7 +38,7 @@ elseif(FUSELAB_CROSS_CXX)
   endforeach()
   add_custom_command(
     OUTPUT ${PROJECT_BINARY_DIR}/fuselab-worker-aarch64
-    COMMAND ${FUSELAB_CROSS_CXX} ${objects} -pthread -ldl -o ${PROJECT_BINARY_DIR}/fuselab-worker-aarch64
+    COMMAND ${FUSELAB_CROSS_CXX} ${objects} ${own_runtime} -s -pthread -ldl -o ${PROJECT_BINARY_DIR}/fuselab-worker-aarch64
     DEPENDS ${objects}
     COMMENT "Linking fuselab-worker-aarch64"
     VERBATIM)

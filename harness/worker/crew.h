@@ -6,7 +6,10 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <optional>
 #include <vector>
+
+#include "harness/worker/affinity.h"
 
 namespace fuselab::worker {
 
@@ -16,7 +19,8 @@ using Task = std::function<void()>;
 class Crew {
  public:
   // Starts all tasks at once, each on its own thread; gives the nanoseconds until the last ends.
-  std::int64_t run(const std::vector<Task>& tasks);
+  // With `pinned`, each thread stays on a processor of its own, as far as there are enough.
+  std::int64_t run(const std::vector<Task>& tasks, bool pinned);
 
  private:
   struct Member {
@@ -29,6 +33,7 @@ class Crew {
     sem_t called{};
     sem_t done{};
     const Task* task = nullptr;
+    std::optional<std::int32_t> processor;
     std::int64_t start = 0;
     std::int64_t end = 0;
   };
@@ -37,6 +42,7 @@ class Crew {
 
   // The first is the calling thread.
   std::deque<Member> members_;
+  std::vector<std::int32_t> processors_ = allowed_processors();
   std::atomic<std::size_t> waiting_ = 0;
 };
 

@@ -58,7 +58,7 @@ class Device {
 std::vector<protocol::DeviceInfo> list_opencl_devices();
 std::unique_ptr<Device> open_opencl_device(std::size_t index);
 
-// One on AArch64, and none elsewhere.
+// On AArch64 one for each type of core, the most capable first; none elsewhere.
 std::vector<protocol::DeviceInfo> list_neon_devices();
 std::unique_ptr<Device> open_neon_device(bool counts_instructions);
 

@@ -1,6 +1,8 @@
 #include <cstdio>
 
+#include "harness/worker/affinity.h"
 #include "harness/worker/bench.h"
+#include "harness/worker/cores.h"
 #include "harness/worker/supervisor.h"
 #include "harness/worker/yardstick.h"
 
@@ -26,7 +28,11 @@ class Server {
                                                           std::to_string(hello.version)};
     }
     hello_ = hello;
-    return Devices{hello.backend == Backend::opencl ? list_opencl_devices() : list_neon_devices()};
+    if (!hello.processors.empty() && (!run_on(hello.processors) || allowed_processors() != hello.processors))
+      return Refused{protocol::Refusal::device_error,
+                     "--cpus names a processor that is not there, or that this process may not use"};
+    return Devices{hello.backend == Backend::opencl ? list_opencl_devices() : list_neon_devices(),
+                   host_memory_bytes(), std::ssize(allowed_processors())};
   }
 
   Reply operator()(const Open& open) {
@@ -58,6 +64,8 @@ class Server {
     bench_->stage(std::move(stage.launch));
     return Done{};
   }
+
+  Reply operator()(const ReadClocks& /*request*/) { return read_clocks(allowed_processors()); }
 
   Reply operator()(const Swap& swap) {
     bench_->swap(swap);

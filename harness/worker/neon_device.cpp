@@ -8,9 +8,11 @@
 #include <thread>
 
 #include "harness/worker/arena.h"
+#include "harness/worker/cores.h"
 #include "harness/worker/crew.h"
 #include "harness/worker/neon_call.h"
 #include "harness/worker/qemu_plugin/markers.h"
+#include "harness/worker/supervisor.h"
 
 namespace fuselab::worker {
 namespace {
@@ -53,7 +55,7 @@ class NeonDevice final : public Device {
     std::vector<Task> tasks;
     for (const NeonCall& share : shares(program, call))
       tasks.emplace_back([share] { share.with_register_check(); });
-    crew_.run(tasks);
+    crew_.run(tasks, false);
   }
 
   std::int64_t measure(const std::string& program, const Call& call) override {
@@ -64,7 +66,7 @@ class NeonDevice final : public Device {
 
   std::int64_t measure_copy(std::int64_t bytes) override {
     copied_.resize(2 * bytes, std::byte{1});
-    const std::int64_t threads = counts_instructions_ ? 1 : std::max(1U, std::thread::hardware_concurrency());
+    const std::int64_t threads = counts_instructions_ ? 1 : std::ssize(allowed_processors());
     std::vector<Task> copies;
     for (std::int64_t thread = 0; thread < threads; ++thread) {
       std::byte* from = copied_.data() + bytes * thread / threads;
@@ -102,7 +104,7 @@ class NeonDevice final : public Device {
   std::int64_t cost(const std::vector<Task>& tasks, const std::vector<Placed>& memory, const Task& overhead) {
     if (!counts_instructions_) {
       for (const Placed& buffer : memory) evict_from_caches(buffer.data, buffer.bytes);
-      return crew_.run(tasks);
+      return crew_.run(tasks, true);
     }
     // The overhead includes the one instruction that any function needs to return.
     const std::int64_t around = count(overhead) - 1;
@@ -119,30 +121,21 @@ class NeonDevice final : public Device {
   Crew crew_;
 };
 
-// The implementer and the part number name a core's design.
-std::string core_model() {
-  std::string model = "AArch64";
-  std::ifstream info("/proc/cpuinfo");
-  for (std::string line; std::getline(info, line) && !line.empty();) {
-    if (line.starts_with("CPU implementer") || line.starts_with("CPU part"))
-      model += line.substr(line.find(':') + 1);
-  }
-  return model;
-}
-
 }  // namespace
 
 std::vector<protocol::DeviceInfo> list_neon_devices() {
   if (!kIsAArch64) return {};
   constexpr unsigned long kHalfArithmetic = 1UL << 10U;
   constexpr unsigned long kDotProduct = 1UL << 20U;
-  const std::int64_t memory = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  protocol::DeviceInfo info{
-      core_model(), "Linux", "", protocol::DeviceType::cpu, std::thread::hardware_concurrency(),
-      memory,       memory,  {}};
-  if ((getauxval(AT_HWCAP) & kHalfArithmetic) != 0) info.features.emplace_back("fp16");
-  if ((getauxval(AT_HWCAP) & kDotProduct) != 0) info.features.emplace_back("dotprod");
-  return {info};
+  std::vector<std::string> features;
+  if ((getauxval(AT_HWCAP) & kHalfArithmetic) != 0) features.emplace_back("fp16");
+  if ((getauxval(AT_HWCAP) & kDotProduct) != 0) features.emplace_back("dotprod");
+  std::vector<protocol::DeviceInfo> devices;
+  for (const CoreType& type : core_types(allowed_processors())) {
+    devices.push_back({type.model, "Linux", "", protocol::DeviceType::cpu, std::ssize(type.processors),
+                       host_memory_bytes(), host_memory_bytes(), features, type.processors});
+  }
+  return devices;
 }
 
 std::unique_ptr<Device> open_neon_device(bool counts_instructions) {

@@ -5,6 +5,8 @@
 #include <map>
 #include <sstream>
 
+#include "harness/worker/affinity.h"
+
 namespace fuselab::worker {
 namespace {
 
@@ -91,6 +93,7 @@ protocol::DeviceInfo describe(cl_device_id device) {
               : (type & CL_DEVICE_TYPE_GPU) != 0 ? DeviceType::gpu
               : (type & CL_DEVICE_TYPE_CPU) != 0 ? DeviceType::cpu
                                                  : DeviceType::accelerator;
+  if (info.type == DeviceType::cpu) info.processors = allowed_processors();
   info.compute_units = device_info<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS);
   info.memory_bytes = device_info<cl_long>(device, CL_DEVICE_GLOBAL_MEM_SIZE);
   info.largest_buffer_bytes = device_info<cl_long>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);

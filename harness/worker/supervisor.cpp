@@ -50,8 +50,7 @@ Died explain(int wait_status) {
 
 // Nothing if the driver went first.
 std::optional<Died> watch(pid_t child, int driver) {
-  const std::int64_t allowance =
-      std::min<std::int64_t>(kKernelMemoryBytes, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2);
+  const std::int64_t allowance = std::min<std::int64_t>(kKernelMemoryBytes, host_memory_bytes() / 2);
   while (true) {
     int wait_status = 0;
     if (waitpid(child, &wait_status, WNOHANG) == child) return explain(wait_status);
@@ -75,6 +74,8 @@ Status& status() {
 std::int64_t monotonic_ns() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
+
+std::int64_t host_memory_bytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
 
 void supervise(const Channel& channel) {
   status();

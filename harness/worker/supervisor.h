@@ -29,6 +29,7 @@ struct Status {
 
 Status& status();
 std::int64_t monotonic_ns();
+std::int64_t host_memory_bytes();
 
 // Forks. Only the child returns; the parent watches its time and memory, reports its death, and ends
 // everything that it started once it or the driver is gone.

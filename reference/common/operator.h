@@ -112,6 +112,8 @@ class Operator {
   // Fills in the quantization that the case leaves out, to suit a kind of input.
   virtual void choose_quantization(Case& /*c*/, InputKind /*kind*/) const {}
   virtual Inputs draw(const Case& c, Draw& draw) const = 0;
+  // Fills in the tensors that follow from the quantization.
+  virtual void derive(const Case& /*c*/, Inputs& /*inputs*/) const {}
   // One result for each output. The case's quantization is complete.
   virtual std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
                                          const Arithmetic& arithmetic) const = 0;

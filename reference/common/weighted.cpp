@@ -138,6 +138,18 @@ void WeightedOperator::choose_quantization(Case& c, InputKind kind) const {
   c.quantization.emplace("weights", std::move(chosen));
 }
 
+void WeightedOperator::derive(const Case& c, Inputs& inputs) const {
+  const std::vector<TensorSpec> specs = tensors(c);
+  for (const Slot slot : {multipliers, shifts, scales})
+    inputs[slot] = Tensor(specs[slot].dtype, specs[slot].size());
+  for (std::int64_t channel = 0; channel < inputs[scales].size(); ++channel) {
+    const FixedPoint fixed(requantization_factor(c, channel));
+    inputs[multipliers].set(channel, fixed.multiplier);
+    inputs[shifts].set(channel, fixed.shift);
+    inputs[scales].set(channel, c.quantization.at("weights").scale(channel));
+  }
+}
+
 Inputs WeightedOperator::draw(const Case& c, Draw& draw) const {
   const std::vector<TensorSpec> specs = tensors(c);
   Inputs inputs(input_count());
@@ -146,14 +158,7 @@ Inputs WeightedOperator::draw(const Case& c, Draw& draw) const {
     inputs[src] = draw.tensor(specs[src], quantized_as(c, "src"));
     inputs[weights] = draw.tensor(specs[weights], quantized_as(c, "weights"));
     inputs[bias] = draw_quantized_bias(c, specs[bias], draw);
-    for (const Slot slot : {multipliers, shifts, scales})
-      inputs[slot] = Tensor(specs[slot].dtype, specs[slot].size());
-    for (std::int64_t channel = 0; channel < inputs[scales].size(); ++channel) {
-      const FixedPoint fixed(requantization_factor(c, channel));
-      inputs[multipliers].set(channel, fixed.multiplier);
-      inputs[shifts].set(channel, fixed.shift);
-      inputs[scales].set(channel, c.quantization.at("weights").scale(channel));
-    }
+    derive(c, inputs);
     return inputs;
   }
 

@@ -25,6 +25,7 @@ class WeightedOperator : public Operator {
   std::vector<TensorSpec> tensors(const Case& c) const final;
   void choose_quantization(Case& c, InputKind kind) const final;
   Inputs draw(const Case& c, Draw& draw) const final;
+  void derive(const Case& c, Inputs& inputs) const final;
   std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
                                  const Arithmetic& arithmetic) const final;
 

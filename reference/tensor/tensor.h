@@ -19,6 +19,13 @@ inline std::int64_t element_count(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies<>());
 }
 
+// Extents of 1 aside.
+inline bool same_extents(Shape one, Shape other) {
+  std::erase(one, 1);
+  std::erase(other, 1);
+  return one == other;
+}
+
 // Dimension 0 is the fastest; dimensions beyond the rank are 1.
 inline std::int64_t extent_from_last(const Shape& shape, std::size_t dimension) {
   return dimension < shape.size() ? shape[shape.size() - 1 - dimension] : 1;

@@ -1,8 +1,12 @@
 """Runs the real program on files that each test writes."""
 
+import contextlib
 import json
 import os
+import signal
+import socket
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +22,33 @@ RELU = {"op": "activation", "shape": [1, 8, 8, 16], "activation": "relu"}
 def validate(document, schema):
     text = (ROOT / "configs" / "schemas" / f"{schema}.schema.json").read_text()
     jsonschema.Draft7Validator(json.loads(text)).validate(document)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def descendants(pid):
+    """Parents come before their children."""
+    try:
+        children = [int(word) for file in Path(f"/proc/{pid}/task").glob("*/children") for word in file.read_text().split()]
+    except OSError:
+        return []
+    return [process for child in children for process in (child, *descendants(child))]
+
+
+def kill_all(pids):
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
 
 
 @dataclass
@@ -91,7 +122,7 @@ kernel void relu(global const float* src, global float* dst, int n) {{
 
     def fuselab(self, *arguments):
         results = self.folder / "results.json"
-        if arguments[0] in ("check", "run"):
+        if arguments[0] in ("check", "run", "tune", "graph") and "--resume" not in arguments:
             results.unlink(missing_ok=True)
         process = self.start(*arguments)
         out, err = process.communicate()
@@ -102,6 +133,12 @@ kernel void relu(global const float* src, global float* dst, int n) {{
 
     def check(self, *options, cases=(), command="check"):
         return self.fuselab(command, self.config(*cases).name, "-o", "results.json", *options)
+
+    def tune(self, *options, cases=()):
+        return self.check(*options, cases=cases, command="tune")
+
+    def read(self, name):
+        return json.loads((self.folder / name).read_text())
 
     def run(self, *options, cases=()):
         return self.check(*options, cases=cases, command="run")

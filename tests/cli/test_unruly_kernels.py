@@ -2,11 +2,10 @@
 
 import json
 import signal
-import time
 from pathlib import Path
 
 import pytest
-from conftest import RELU
+from conftest import RELU, wait_until
 
 FOREVER = "for (;;) dst[i] = ((volatile global float*)src)[i];"
 
@@ -21,13 +20,6 @@ def processes_in(folder):
         except OSError:
             continue
     return found
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,16 @@ template <typename Family>
 void try_decoding(std::uint32_t type, std::span<const std::byte> payload) {
   using namespace fuselab;
   try {
-    const Family message = wire::decode<Family>(type, payload);
-    const Bytes frame = std::visit([](const auto& held) { return wire::encode<Family>(held); }, message);
-    if (frame.size() != sizeof(wire::Header) + payload.size()) std::abort();
+    std::span<const std::byte> rest = payload;
+    const wire::Source source = [&](std::span<std::byte> target) {
+      std::copy_n(rest.begin(), target.size(), target.begin());
+      rest = rest.subspan(target.size());
+    };
+    wire::Decoder decoder(source, payload.size());
+    std::size_t length = 0;
+    const wire::Sink sink = [&](std::span<const std::byte> bytes) { length += bytes.size(); };
+    std::visit([&](const auto& held) { wire::send<Family>(held, sink); }, wire::decode<Family>(type, decoder));
+    if (length != sizeof(wire::Header) + payload.size()) std::abort();
   } catch (const wire::Error&) {
     return;
   }

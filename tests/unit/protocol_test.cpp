@@ -18,27 +18,49 @@ Request decode_frame(std::span<const std::byte> frame) {
   });
 }
 
+template <typename Message>
+Bytes frame_of(const Message& message) {
+  Bytes frame;
+  wire::send<Request>(message, [&](std::span<const std::byte> bytes) { frame.insert(frame.end(), bytes.begin(), bytes.end()); });
+  return frame;
+}
+
+TEST(Wire, LargeValuesPassInTheirOrder) {
+  std::vector<double> values(100'000);
+  std::iota(values.begin(), values.end(), 0);
+  const Tensors sent{{Tensor(DType::s32, values), Tensor(DType::u8, std::vector<double>{3})}, {{DType::f32, values, {1}, {}}}};
+  const auto received = std::get<Tensors>(decode_frame(frame_of(sent)));
+  EXPECT_EQ(received.inputs.at(0).bytes, sent.inputs[0].bytes);
+  EXPECT_EQ(received.inputs.at(1).values(), std::vector<double>{3});
+  EXPECT_EQ(received.outputs.at(0).value, values);
+}
+
 TEST(Wire, AMessageComesBackWhole) {
   const Tensors sent{{Tensor(DType::f16, std::vector<double>{1.5, -2})},
                      {{DType::qasymm8, {7.25}, {0.5}, {7}}}};
-  const auto received = std::get<Tensors>(decode_frame(wire::encode<Request>(sent)));
+  const auto received = std::get<Tensors>(decode_frame(frame_of(sent)));
   EXPECT_EQ(received.inputs.at(0).values(), (std::vector<double>{1.5, -2}));
   EXPECT_EQ(received.outputs.at(0).value, sent.outputs[0].value);
   EXPECT_EQ(received.outputs.at(0).fixed_point, sent.outputs[0].fixed_point);
 }
 
 TEST(Wire, ADamagedFrameIsAnError) {
-  const Bytes frame = wire::encode<Request>(Build{"source", "options", {"one", "two"}});
-  const std::span payload = std::span(frame).subspan(sizeof(wire::Header));
-  for (std::size_t length = 0; length < payload.size(); ++length)
-    EXPECT_THROW(wire::decode<Request>(2, payload.first(length)), wire::Error);
-  EXPECT_THROW(wire::decode<Request>(99, payload), wire::Error);
+  const Bytes frame = frame_of(Build{"source", "options", {"one", "two"}});
+  const auto with_header = [&](std::uint32_t type, std::uint64_t length) {
+    Bytes changed = frame;
+    store_raw(changed.data(), 0, wire::Header{wire::kMagic, type, length});
+    return changed;
+  };
+  const std::size_t whole = frame.size() - sizeof(wire::Header);
+  EXPECT_NO_THROW(decode_frame(with_header(2, whole)));
+  for (std::size_t length = 0; length < whole; ++length) EXPECT_THROW(decode_frame(with_header(2, length)), wire::Error);
+  EXPECT_THROW(decode_frame(with_header(99, whole)), wire::Error);
   EXPECT_THROW(decode_frame(as_bytes("hello from a kernel's printf")), wire::Error);
 }
 
 TEST(Worker, RefusesAnotherVersionOfTheProtocol) {
   const TemporaryFolder cache;
-  const WorkerSettings settings{cache.path()};
+  const WorkerSettings settings{local_host(cache.path())};
   Worker worker(find_device("opencl", settings), Purpose::check, settings);
   EXPECT_THAT(std::get<Refused>(worker.ask(Hello{kVersion + 1})).message, testing::HasSubstr("protocol"));
 }
@@ -46,20 +68,16 @@ TEST(Worker, RefusesAnotherVersionOfTheProtocol) {
 // Without the plugin, an emulated worker takes the path of Arm hardware: cache eviction and a clock.
 TEST(Worker, TimesNeonWithAClockWhenItDoesNotCount) {
   const TemporaryFolder cache;
-  const WorkerSettings settings{cache.path()};
+  const WorkerSettings settings{local_host(cache.path())};
   Worker worker(find_device("neon", settings), Purpose::check, settings);
   EXPECT_GT(std::get<Cost>(worker.ask(Copy{1 << 20})).value, 0);
 }
 
-TEST(Sampling, KeepsEachReportedTimeAfterTheWarmUp) {
+TEST(Sampling, KeepsTheReportedTimeAfterTheWarmUp) {
   std::int64_t next = 1000;
-  const Samples samples = sample_times([&] { return next++; });
-  ASSERT_EQ(samples.size(), 15);
-  EXPECT_EQ(samples.front(), 1002);
-  EXPECT_EQ(median(samples), 1009);
-  EXPECT_THROW(
-      sample_times([&]() -> std::int64_t { return ++next < 1022 ? next : throw std::range_error("lost"); }),
-      std::range_error);
+  EXPECT_EQ(sample_turn([&] { return next++; }, true), Samples{1002});
+  EXPECT_EQ(sample_turn([&] { return next++; }, false), Samples{1003});
+  EXPECT_THROW(sample_turn([]() -> std::int64_t { throw std::range_error("lost"); }, false), std::range_error);
 }
 
 TEST(SanitizerReport, IsFoundAmongAKernelsOwnOutput) {

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "harness/cli/commands.h"
+#include "harness/graph/graph_run.h"
+
+// The files that `fuselab graph` reads and writes.
+namespace fuselab {
+
+struct LoadedModel {
+  Graph graph;
+  // By the input's id.
+  std::map<ValueId, std::shared_ptr<const Tensor>> stated_inputs;
+  // All that was read besides the model itself.
+  Names files;
+};
+
+LoadedModel load_model(const GraphArguments& arguments);
+
+// The constants, the stated inputs, and drawn values for the other inputs.
+Tensors input_tensors(const LoadedModel& model, const Graph& fused, std::uint64_t seed);
+
+// The distinct cases that some kernel takes. Gives their number.
+std::size_t emit_config(const Path& file, const std::string& name, const Graph& fused, Target& target,
+                        const Names& manifests);
+
+// A config that runs one variant on the tensors of one node. Gives its path.
+Path write_reproduction(const Path& folder, const Variant& variant, const Trial& trial);
+
+// NAME.npy for each output, NAME.expected.npy for the reference's, and each input under inputs/.
+void dump_graph(const Path& folder, const Graph& fused, const GraphRun& run);
+
+}  // namespace fuselab

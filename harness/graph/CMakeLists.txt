@@ -1,0 +1,1 @@
+fuselab_module(graph USES fuselab_engine fuselab_table fuselab_glue)

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "harness/device/device.h"
+#include "harness/graph/fusion.h"
+#include "harness/table/lookup.h"
+
+namespace fuselab {
+
+// The kernels that a graph may use, and which of them takes a case.
+class Target {
+ public:
+  // A user's kernel comes before the built-in ones, and replaces one of its name.
+  Target(Kernels own, std::function<bool(const Manifest&)> can_run)
+      : own_(std::move(own)), can_run_(std::move(can_run)) {}
+
+  // The case with the variants that can run it, the default first. If a user's kernel can, only its own.
+  const PlannedCase& plan(const Case& c);
+
+  // No kernel takes the fused case, or fusing would keep a user's kernel from running.
+  Objection objection();
+
+ private:
+  const Manifest* own_kernel_for(const Case& c);
+
+  Kernels own_;
+  std::function<bool(const Manifest&)> can_run_;
+  std::map<const Operator*, Kernels> kernels_;
+  std::map<std::string, PlannedCase> plans_;
+};
+
+}  // namespace fuselab

@@ -1,0 +1,1 @@
+fuselab_module(glue USES fuselab_reference_common)
