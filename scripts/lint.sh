@@ -10,10 +10,13 @@ lint_format() {
 }
 
 lint_scripts() {
-  files '*.sh' .ci/run | xargs -0 shellcheck --external-sources
-  [[ -x build/ruff/bin/ruff ]] || { /usr/bin/python3 -m venv build/ruff && build/ruff/bin/pip install -q 'ruff==0.6.*'; }
-  build/ruff/bin/ruff check --no-cache --quiet .
-  build/ruff/bin/ruff format --no-cache --quiet --diff .
+  files '*.sh' '*.bash' .ci/run | xargs -0 shellcheck --external-sources
+  local tools=build/python-linters/bin
+  [[ -x $tools/mypy ]] || { /usr/bin/python3 -m venv "${tools%/*}" && $tools/pip install -q 'ruff==0.6.*' 'mypy==1.11.*'; }
+  $tools/ruff check --no-cache --quiet .
+  $tools/ruff format --no-cache --quiet --diff .
+  # The peers are not installed here, so their types are unknown.
+  $tools/mypy --strict --ignore-missing-imports --no-error-summary --cache-dir build/mypy scripts/bench
 }
 
 # Quiet unless it fails, since clang-tidy also counts the warnings that it leaves out.

@@ -46,10 +46,12 @@ std::optional<Merger> pad_into_window(Graph& graph, const Uses& uses, std::size_
   if (!pad.glue->zeros) throw Refusal("it pads with something other than zeros");
   require_equal_quantization(graph.values[pad.inputs[0]], graph.values[pad.outputs[0]]);
   Case& c = node.c.value();
-  const Image before = Image::of(pad.glue->zeros->at(0), layout_of(c));
-  const Image after = Image::of(pad.glue->zeros->at(1), layout_of(c));
-  if (before.n + before.c + after.n + after.c > 0) throw Refusal("it pads more than height and width");
-  Shape pads{before.h, after.h, before.w, after.w};
+  const auto& [before, after] = *pad.glue->zeros;
+  const std::size_t channels = layout_of(c) == Layout::nchw ? 1 : 3;
+  const std::size_t height = channels == 1 ? 2 : 1;
+  if (before[0] + before[channels] + after[0] + after[channels] > 0)
+    throw Refusal("it pads more than height and width");
+  Shape pads{before[height], after[height], before[height + 1], after[height + 1]};
   const FieldValue& own = c.fields.at("padding");
   const Shape stated =
       own == FieldValue(std::string("same"))

@@ -118,6 +118,8 @@ Results translate_resize(OnnxNode& node) {
     const float extent = static_cast<float>(stated[index]) * static_cast<float>(has_sizes ? 1 : from[axis]);
     to[axis] = extent >= 1 && extent < 0x1p31F ? static_cast<std::int64_t>(extent) : 0;
     if (!has_sizes) resizing.scales[axis] = stated[index];
+    if (resizing.mapping == Resizing::Mapping::align_corners && extent != std::floor(extent))
+      throw UnknownForm("with align_corners and a fractional size, on which runtimes disagree");
   }
   return glued(node, resize_glue(from, to, resizing));
 }

@@ -5,7 +5,9 @@
 #include "storage_cl.h"
 
 static inline floatv dequantize(storedv value, float scale, int zero_point) {
-  return (CONVERT(float, value) - (float)zero_point) * scale;
+  // Exact, and cheaper on a GPU than a conversion: these are the bits of 1.5 * 2^23 + value.
+  const floatv lifted = REINTERPRET(float, CONVERT(int, value) + 0x4b400000);
+  return (lifted - (0x1.8p23f + (float)zero_point)) * scale;
 }
 
 // Rounds to nearest. `inverse_scale` is 1 / scale.

@@ -50,7 +50,9 @@ def write_files(folder: Path, role: str) -> list[Path]:
     }
     configs = {
         "own.json": {"kernels": [f"{name}.json" for name in PLANTED], "cases": cases},
-        "built-in.json": {"cases": [built_in | {"op": "activation"}, built_in | {"op": "elementwise", "function": "add"}]},
+        "built-in.json": {
+            "cases": [built_in | {"op": "activation"}, built_in | {"op": "elementwise", "function": "add"}]
+        },
     }
     for name, config in configs.items():
         (folder / name).write_text(json.dumps(config))
@@ -75,7 +77,9 @@ def main() -> None:
     rows = []
     for role in ("same", "slower"):
         found = [fuselab("compare", run["base"], run[role], "--format", "json", allowed=(0, 1)) for run in runs]
-        print(f"{role}: {sum(one['regression'] for one in found)} alarms in {len(found)} pairs of {len(found[0]['results'])}")
+        print(
+            f"{role}: {sum(one['regression'] for one in found)} alarms in {len(found)} pairs of {len(found[0]['results'])}"
+        )
         for kernel in [*PLANTED, "activation_cl", "elementwise_cl"]:
             own = [[result for result in one["results"] if f"/{kernel}/" in result["id"]] for one in found]
             ratios = [statistics.median(result["measured_ratio"] for result in pair) for pair in own]

@@ -1,5 +1,6 @@
 """What the benchmarks share: running fuselab, and printing a table."""
 
+import itertools
 import json
 import os
 import shutil
@@ -32,6 +33,6 @@ def winners(document: Json) -> list[Json]:
 
 
 def print_table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    for row in [heading, ["---"] * len(heading), *rows]:
+    for row in itertools.chain([heading, ["---"] * len(heading)], rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print()

@@ -21,7 +21,14 @@ def streaming(options: argparse.Namespace) -> None:
     rows = []
     for best in tuned(options, "streaming", streaming_cases(options.mebibytes, ["f32", "f16", "qasymm8"])):
         timing = best["timing"]
-        rows.append([best["case_id"], variant(best), f"{timing['bytes_per_second'] / 1e9:.0f}", f"{timing['share_of_copy_rate']:.0%}"])
+        rows.append(
+            [
+                best["case_id"],
+                variant(best),
+                f"{timing['bytes_per_second'] / 1e9:.0f}",
+                f"{timing['share_of_copy_rate']:.0%}",
+            ]
+        )
     print_table(["Case", "Variant", "GB/s", "Of the copy rate"], rows)
 
 
@@ -40,7 +47,9 @@ def depthwise(options: argparse.Namespace) -> None:
             rows.append([*form, shape, variant(best), rate, *(f"{ratio:.2f}" for ratio in ratios[-1])])
         means = (f"{statistics.geometric_mean(column):.2f}" for column in zip(*ratios, strict=True))
         rows.append([*form, "Geometric mean", "", "", *means])
-    print_table(["Type", "Layout", "Shape", "Variant", "GB/s", "Times the convolution alone", "Times three steps"], rows)
+    print_table(
+        ["Type", "Layout", "Shape", "Variant", "GB/s", "Times the convolution alone", "Times three steps"], rows
+    )
 
 
 def matrices(options: argparse.Namespace) -> None:

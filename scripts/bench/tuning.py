@@ -129,7 +129,9 @@ def throughput(options: argparse.Namespace) -> None:
             theirs, timed = subprocess.check_output(command, env=os.environ | caches, text=True).split()[-2:]
         counts = f"{sum('timing' in result for result in run['results'])} and {timed}"
         stages = ", ".join(f"{stage} {seconds:.1f}" for stage, seconds in device["seconds"].items())
-        rows.append([device["name"], counts, f"{ours:.1f} s: {stages}", f"{float(theirs):.1f} s", f"{float(theirs) / ours:.1f}"])
+        rows.append(
+            [device["name"], counts, f"{ours:.1f} s: {stages}", f"{float(theirs):.1f} s", f"{float(theirs) / ours:.1f}"]
+        )
     print_table(["Device", "Variants timed", "fuselab", "Kernel Tuner", "Ratio"], rows)
 
 
@@ -142,7 +144,9 @@ def repeatability(options: argparse.Namespace) -> None:
         for seed in range(1, 6):
             for winner in winners(fuselab("tune", *common, "--seed", seed, "--max-evals", options.max_evals)):
                 chosen.setdefault(winner["case_id"], []).append(winner["id"])
-        escaped = {"".join(c if c.isalnum() or c in "/=,_" else f"[{c}]" for c in i) for ids in chosen.values() for i in ids}
+        escaped = {
+            "".join(c if c.isalnum() or c in "/=,_" else f"[{c}]" for c in i) for ids in chosen.values() for i in ids
+        }
         together = fuselab("run", *common, "--filter", f"^({'|'.join(escaped)})$")
     times = {result["id"]: result["timing"]["median"] for result in together["results"]}
     rows = []
@@ -166,7 +170,14 @@ def scale(options: argparse.Namespace) -> None:
             for command in (tune, [*tune, "--resume"], ["table", output, "-o", folder / "table.h"]):
                 seconds, mebibytes = own_cost(command)
                 results = len(json.loads(output.read_text())["results"])
-                rows.append([f"{command[0]}{' --resume' * ('--resume' in command)}", results, f"{seconds:.1f} s", f"{mebibytes} MiB"])
+                rows.append(
+                    [
+                        f"{command[0]}{' --resume' * ('--resume' in command)}",
+                        results,
+                        f"{seconds:.1f} s",
+                        f"{mebibytes} MiB",
+                    ]
+                )
     print_table(["Command", "Results", "Processor time", "Peak memory"], rows)
 
 

@@ -30,7 +30,7 @@ def streaming_cases(mebibytes: int, dtypes: list[str]) -> list[Json]:
     cases = []
     for dtype in dtypes:
         batch = mebibytes // BYTES[dtype]
-        common = {"dtype": dtype, "shape": [batch, 128, 128, 64], "activation": "relu6"}
+        common: Json = {"dtype": dtype, "shape": [batch, 128, 128, 64], "activation": "relu6"}
         cases += [
             common | {"op": "activation"},
             common | {"op": "activation", "activation": "logistic"},
@@ -53,7 +53,9 @@ def matrix_cases() -> list[Json]:
     return [c for c in cases if c["op"] == "fully_connected" or (c.get("kernel_size") == [1, 1] and "stride" not in c)]
 
 
-def tune_cases(cases: list[Json], *options: object, kernels: list[str] | None = None, keep: Path | None = None) -> list[Json]:
+def tune_cases(
+    cases: list[Json], *options: object, kernels: list[str] | None = None, keep: Path | None = None
+) -> list[Json]:
     """Each case's winner, which has passed the whole gate. It has the device's name under "on"."""
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder) / "config.json"

@@ -39,7 +39,9 @@ def free_port():
 def descendants(pid):
     """Parents come before their children."""
     try:
-        children = [int(word) for file in Path(f"/proc/{pid}/task").glob("*/children") for word in file.read_text().split()]
+        children = [
+            int(word) for file in Path(f"/proc/{pid}/task").glob("*/children") for word in file.read_text().split()
+        ]
     except OSError:
         return []
     return [process for child in children for process in (child, *descendants(child))]

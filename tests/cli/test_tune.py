@@ -72,7 +72,11 @@ def test_a_budget_ends_the_search_but_not_the_gate(project):
 
 @pytest.mark.parametrize(
     "command, ending, output",
-    [("tune", signal.SIGKILL, []), ("tune", signal.SIGINT, ["-o", "out.json"]), ("run", signal.SIGKILL, ["-o", "out.json"])],
+    [
+        ("tune", signal.SIGKILL, []),
+        ("tune", signal.SIGINT, ["-o", "out.json"]),
+        ("run", signal.SIGKILL, ["-o", "out.json"]),
+    ],
 )
 def test_a_stopped_run_resumes_and_repeats_nothing(project, command, ending, output):
     # Each launch on a case leaves a mark, and the second case waits while a file is there.
@@ -99,7 +103,11 @@ def test_a_stopped_run_resumes_and_repeats_nothing(project, command, ending, out
     assert all("timing" in result for result in document["results"])
     assert not list(project.folder.rglob("*.journal*"))
     # `run` had checked the first case, and still had to time it and to confirm its winner.
-    assert marks.read_text().count("5001") < marks.read_text().count("5002") if command == "run" else "5001" not in marks.read_text()
+    assert (
+        marks.read_text().count("5001") < marks.read_text().count("5002")
+        if command == "run"
+        else "5001" not in marks.read_text()
+    )
     marks.write_text("")
     assert (project.fuselab(*arguments, "--resume").code, marks.read_text()) == (0, "")
 
@@ -126,7 +134,13 @@ def cache_text():
     cache = {}
     for a, b, mode in itertools.product(*lists.values()):
         entry = {"a": a, "b": b, "mode": mode, "time": 1.0 + (a - 13) ** 2 + (b - 4) ** 2 + (mode == "x")}
-        entry |= {"time": "RuntimeFailedConfig"} if a == 1 else {"time": 0.1, "__error__": "CompilationFailed"} if a == 2 else {}
+        entry |= (
+            {"time": "RuntimeFailedConfig"}
+            if a == 1
+            else {"time": 0.1, "__error__": "CompilationFailed"}
+            if a == 2
+            else {}
+        )
         if a * b <= 150:
             cache[f"{a},{b},{mode}"] = entry
     return json.dumps({"kernel_name": "k", "tune_params_keys": list(lists), "tune_params": lists, "cache": cache})

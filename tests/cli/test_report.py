@@ -1,0 +1,98 @@
+"""The dashboard, opened from a file in headless Chromium."""
+
+import pytest
+from conftest import Project, wait_until
+from made_up_runs import HOSTILE, failed, timed, write_run
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
+
+VIEWS = ["attention", "matrix", "history", "space", "peak", "errors", "runs"]
+STEP_DAY = 9
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory, cache):
+    project = Project(tmp_path_factory.mktemp("report"), cache)
+    for day in range(1, 15):
+        cost = 150_000 if day >= STEP_DAY else 100_000
+        results = [timed(111, cost * v + day + x, vec_size=v, local_x=x) for v in (4, 8) for x in (64, 128)]
+        results += [timed(222, 50_000 + day), failed(333, HOSTILE, kernel=HOSTILE[:-1])]
+        write_run(project, f"runs/{day}.json", results, day=day, complete=day != 13)
+    write_run(project, "runs/counts.json", [timed(111, 900, unit="instructions")], key="neon:emulated")
+    run = project.fuselab("report", "runs", "-o", "report.html")
+    assert run.code == 0, run.err
+    return (project.folder / "report.html").as_uri()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = webdriver.ChromeOptions()
+    for argument in (
+        "--headless=new",
+        "--no-sandbox",
+        "--disable-dev-shm-usage",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+    ):
+        options.add_argument(argument)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options) as driver:
+        yield driver
+
+
+@pytest.fixture
+def page(browser, address):
+    browser.get("about:blank")
+    browser.set_window_size(1280, 900)
+    browser.get(address)
+    yield browser
+    assert browser.get_log("browser") == []
+    assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+
+
+def text(page):
+    return page.find_element(By.ID, "view").text
+
+
+def show(page, view):
+    page.find_element(By.ID, f"view-{view}").send_keys(Keys.ENTER)
+    wait_until(lambda: page.execute_script("return document.querySelector('[aria-current]').id") == f"view-{view}", 10)
+
+
+def test_it_opens_on_what_needs_attention(page):
+    for wanted in (HOSTILE[:-1], "reproduce: fuselab check", "Incomplete: ", "Slower", f"{STEP_DAY:02}" * 5):
+        assert wanted in text(page)
+    assert (page.title, page.find_elements(By.TAG_NAME, "img")) == ("fuselab report", [])
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_every_view_fits_and_is_reached_by_keyboard(page, width):
+    metrics = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+    for view in VIEWS:
+        show(page, view)
+        assert text(page)
+        assert page.execute_script("return document.documentElement.scrollWidth") <= width
+    page.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_a_link_keeps_the_view_the_filter_and_the_theme(page):
+    show(page, "errors")
+    page.find_element(By.ID, "filter").send_keys("222")
+    wait_until(lambda: "q=222" in page.current_url and "/111/" not in text(page), 10)
+    page.find_element(By.ID, "theme").click()
+    link, shown = page.current_url, text(page)
+    page.get("about:blank")
+    page.get(link)
+    assert (text(page), "/222/" in shown) == (shown, True)
+    assert page.execute_script("return document.documentElement.dataset.theme") == "dark"
+
+
+def test_links_lead_from_a_step_to_its_tuning_space(page):
+    page.find_element(By.PARTIAL_LINK_TEXT, "/111/").click()
+    wait_until(lambda: page.find_elements(By.LINK_TEXT, "Its tuning space"), 10)
+    assert page.execute_script("return drawn.map((chart) => chart.data.datasets[0].data.length)") == [14]
+    page.find_element(By.LINK_TEXT, "Its tuning space").click()
+    wait_until(lambda: len(page.find_elements(By.CLASS_NAME, "heat")) == 4, 10)
+    assert "vec_size=4" in page.find_element(By.CLASS_NAME, "winner").get_attribute("title")
