@@ -6,7 +6,6 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 fuselab=${1:-$root/build/fuselab}
 check_options=("${@:2}")
-package=libarm-compute20
 work=$root/build/acl
 library=$work/package/usr/lib/aarch64-linux-gnu/libarm_compute_core.so.20
 results=$work/results.json
@@ -15,28 +14,6 @@ unmet=0
 fail() {
   echo "acl.sh: $*" >&2
   exit 2
-}
-
-# apt with its own lists and cache, so that it needs no root and leaves the system as it is.
-private_apt() {
-  apt-get -qq -c "$work/apt/no-hooks.conf" -oAPT::Architecture=arm64 -oAPT::Architectures=arm64 \
-    -oDir::State::Lists="$work/apt/lists" -oDir::State::status=/dev/null -oDir::Cache="$work/apt" \
-    -oAcquire::Languages=none -oAPT::Sandbox::User="$(id -un)" "$@"
-}
-
-download_library() {
-  command -v apt-get >/dev/null || fail "needs apt-get, to download Debian 12's arm64 package $package"
-  rm -rf "$work/apt" "$work/package"
-  mkdir -p "$work/apt/lists/partial"
-  # The system's update hooks refresh and clean the system's own caches.
-  printf '#clear APT::Update::%s;\n' Pre-Invoke Post-Invoke Post-Invoke-Success >"$work/apt/no-hooks.conf"
-  # A source without arm64 lists is no obstacle if another has the package.
-  private_apt update || true
-  (cd "$work/apt" && private_apt download "$package") ||
-    fail "this system's apt sources have no arm64 package $package, or cannot be reached; Debian 12 has it"
-  dpkg-deb --extract "$work/apt/$package"_*.deb "$work/apt/package"
-  mv "$work/apt/package" "$work/package"
-  rm -rf "$work/apt"
 }
 
 # The library holds each OpenCL program, with its includes expanded, as one NUL-terminated string.
@@ -61,7 +38,7 @@ expect() {
 command -v "$fuselab" >/dev/null || fail "$fuselab is not a program; build it, or give its path as the first argument"
 command -v jq >/dev/null || fail "needs jq (apt-get install jq)"
 
-[[ -f $library ]] || download_library
+"$root/scripts/fetch-arm64.sh" bookworm "$work/package" libarm-compute20
 cp "$root"/tests/acl/*.json "$work"
 for manifest in $(jq -r '.kernels[]' "$work/config.json"); do
   extract_source "$(jq -r .entry "$work/$manifest")" "$(jq -r .source "$work/$manifest")"

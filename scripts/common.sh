@@ -8,6 +8,9 @@ test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libonnx-testdata
   libgemmlowp-dev python3-pytest python3-numpy python3-jsonschema python3-onnx python3-scipy python3-selenium
   python3-venv libbenchmark-tools chromium chromium-driver graphviz man-db openssh-client openssh-server)
 
+# shellcheck disable=SC2034
+peer_packages=(libxnnpack-dev libpthreadpool-dev libdnnl-dev)
+
 install_missing() {
   if ! command -v apt-get >/dev/null; then
     echo "There is no apt-get here. Going on as if these were installed: $*" >&2

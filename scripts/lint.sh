@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the formatter and the linters on all code, with warnings as errors.
-# Usage: scripts/lint.sh [PART...], where a part is format, scripts, host or kernels.
+# Usage: scripts/lint.sh [PART...], where a part is format, scripts, host, peers or kernels.
 source "$(dirname "$0")/common.sh"
 
 files() { git ls-files --cached --others --exclude-standard -z -- "$@"; }
@@ -47,6 +47,14 @@ tidy_host() {
     -DFUSELAB_VERSION='""' -DFUSELAB_AARCH64_ROOT='""' -DONNX_TEST_DATA='""' -DONNX_NAMESPACE=onnx -DONNX_ML=1
 }
 
+lint_peers() {
+  scripts/fetch-arm64.sh trixie build/acl-headers libarm-compute-dev
+  tidy scripts/bench/cpu_peers.cpp -- -std=c++20 -Wall -Wextra &
+  tidy scripts/bench/acl_peer.cpp -- -std=c++17 -Wall -Wextra --target=aarch64-linux-gnu -I. \
+    -isystem build/acl-headers/usr/include/aarch64-linux-gnu
+  wait $!
+}
+
 # Takes a line of `fuselab check --dry-run --macros`: an id, a source and its macros.
 tidy_kernel() {
   local fields language=(--target=aarch64-linux-gnu -march=armv8.2-a+fp16+dotprod)
@@ -73,9 +81,9 @@ lint_kernels() {
 }
 
 export -f tidy tidy_host tidy_kernel
-install_missing git clang-format-16 clang-tidy-16 shellcheck python3-venv "${test_packages[@]}"
+install_missing git clang-format-16 clang-tidy-16 shellcheck "${test_packages[@]}" "${peer_packages[@]}"
 parts=("$@")
-((${#parts[@]} > 0)) || parts=(format scripts host kernels)
+((${#parts[@]} > 0)) || parts=(format scripts host peers kernels)
 scripts/setup.sh
 for part in "${parts[@]}"; do
   echo "Linting: $part"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import gpu_peers
 from common import Json, print_table
-from workloads import DEPTHWISE_SHAPES, depthwise_case, matrix_cases, median, streaming_cases, tune_cases, variant
+from workloads import DEPTHWISE_SHAPES, depthwise_case, matrix_cases, median, tune_cases, variant
 
 
 def tuned(options: argparse.Namespace, part: str, cases: list[Json], *more: object) -> list[Json]:
@@ -15,21 +15,6 @@ def tuned(options: argparse.Namespace, part: str, cases: list[Json], *more: obje
     found = tune_cases(cases, "--device", "opencl", "--max-evals", options.max_evals, *more, keep=keep)
     print(f"{part} on {found[0]['on']}")
     return found
-
-
-def streaming(options: argparse.Namespace) -> None:
-    rows = []
-    for best in tuned(options, "streaming", streaming_cases(options.mebibytes, ["f32", "f16", "qasymm8"])):
-        timing = best["timing"]
-        rows.append(
-            [
-                best["case_id"],
-                variant(best),
-                f"{timing['bytes_per_second'] / 1e9:.0f}",
-                f"{timing['share_of_copy_rate']:.0%}",
-            ]
-        )
-    print_table(["Case", "Variant", "GB/s", "Of the copy rate"], rows)
 
 
 def depthwise(options: argparse.Namespace) -> None:
@@ -66,10 +51,9 @@ def matrices(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (streaming, depthwise, matrices)}
+    parts = {part.__name__: part for part in (depthwise, matrices)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; all by default")
-    parser.add_argument("--mebibytes", type=int, default=256, help="of each streamed tensor")
     parser.add_argument("--max-evals", type=int, default=16)
     parser.add_argument("--keep", type=Path, help="a folder for the results files")
     options = parser.parse_args()

@@ -53,14 +53,17 @@ def matrix_cases() -> list[Json]:
     return [c for c in cases if c["op"] == "fully_connected" or (c.get("kernel_size") == [1, 1] and "stride" not in c)]
 
 
+def write_config(folder: Path, cases: list[Json], kernels: list[str] | None = None) -> Path:
+    (folder / "config.json").write_text(json.dumps({"kernels": kernels or ["builtin"], "cases": cases}))
+    return folder / "config.json"
+
+
 def tune_cases(
     cases: list[Json], *options: object, kernels: list[str] | None = None, keep: Path | None = None
 ) -> list[Json]:
     """Each case's winner, which has passed the whole gate. It has the device's name under "on"."""
     with tempfile.TemporaryDirectory() as folder:
-        config = Path(folder) / "config.json"
-        config.write_text(json.dumps({"kernels": kernels or ["builtin"], "cases": cases}))
-        run = fuselab("tune", config, *options, output=keep)
+        run = fuselab("tune", write_config(Path(folder), cases, kernels), *options, output=keep)
     found = winners(run)
     if len(found) != len(cases):
         raise SystemExit(f"{len(cases)} cases gave {len(found)} winners")
