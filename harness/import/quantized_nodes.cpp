@@ -69,11 +69,11 @@ class NodeQuantizer {
   }
 
   void quantize(std::size_t position) {
-    std::optional<std::size_t> clamp = only_reader(position);
-    if (clamp && !(graph_.nodes[*clamp].is("activation") && graph_.nodes[*clamp].c->activation.only_clamps()))
-      clamp.reset();
-    const std::optional<std::size_t> last = only_reader(clamp.value_or(position));
-    if (!converts(last, "quantize")) return;
+    const std::size_t next = only_reader(position).value_or(position);
+    const bool is_clamped = next != position && graph_.nodes[next].is("activation") &&
+                            graph_.nodes[next].c.value().activation.only_clamps();
+    const std::optional<std::size_t> last = only_reader(is_clamped ? next : position);
+    if (!last || !converts(last, "quantize")) return;
     const ValueId result = graph_.nodes[*last].outputs.front();
     const DType type = graph_.values[result].dtype;
 
@@ -93,14 +93,14 @@ class NodeQuantizer {
     // Clamping and then rounding is rounding and then clamping, so the clamp's input can be 8-bit too.
     Value between = graph_.values[result];
     between.name = graph_.values[node.outputs.front()].name;
-    node.outputs = {clamp ? graph_.add(between) : result};
+    node.outputs = {is_clamped ? graph_.add(between) : result};
     complete_case(node, graph_);
-    if (clamp) {
-      Node activation = graph_.nodes[*clamp];
+    if (is_clamped) {
+      Node activation = graph_.nodes[next];
       activation.inputs = node.outputs;
       activation.outputs = {result};
       complete_case(activation, graph_);
-      graph_.nodes[*clamp] = std::move(activation);
+      graph_.nodes[next] = std::move(activation);
     }
     graph_.nodes[position] = std::move(node);
     replaced_.insert(*last);
