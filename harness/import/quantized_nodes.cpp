@@ -23,8 +23,8 @@ class NodeQuantizer {
         graph_.values.resize(values);
       }
     }
-    for (auto position = replaced_.rbegin(); position != replaced_.rend(); ++position)
-      graph_.nodes.erase(graph_.nodes.begin() + static_cast<std::ptrdiff_t>(*position));
+    for (const std::size_t position : replaced_)
+      graph_.nodes.erase(graph_.nodes.begin() + static_cast<std::ptrdiff_t>(position));
   }
 
  private:
@@ -109,7 +109,8 @@ class NodeQuantizer {
   Graph& graph_;
   const Uses uses_;
   const DequantizedConstants& dequantized_;
-  std::set<std::size_t> replaced_;
+  // The last comes first, so that erasing one moves none of the others.
+  std::set<std::size_t, std::greater<>> replaced_;
 };
 
 }  // namespace

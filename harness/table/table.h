@@ -22,6 +22,7 @@ struct TableVariant {
 };
 
 // The best variant of one case on one device and driver.
+// NOLINTNEXTLINE(bugprone-exception-escape): an empty Json allocates nothing.
 struct TableEntry {
   std::string device;
   std::string backend;

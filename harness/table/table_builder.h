@@ -7,7 +7,7 @@ namespace fuselab {
 // Joins results and tables into one table.
 class TableBuilder {
  public:
-  void add(RunRecord run);
+  void add(RunRecord added);
   void add(const Table& table);
 
   // For each device, driver and case, the best variant that has passed the whole gate. Where inputs hold

@@ -63,8 +63,8 @@ def acl(options: argparse.Namespace) -> None:
         Path(kernels[-1]).write_text(json.dumps(manifest))
     cases = [depthwise_case(options.batch, (64, 56, 1), "f32", "nhwc")]
     for op, activation in (("activation", "relu6"), ("activation", "logistic"), ("batch_norm", "relu6")):
-        cases.append({"op": op, "activation": activation, "shape": cases[0]["shape"]})
-    everything = argparse.Namespace(device=options.device, max_evals=60)
+        cases.append({"op": op, "activation": activation, "shape": [options.batch, 56, 56, 64]})
+    everything = argparse.Namespace(device=options.device, max_evals=4 * options.max_evals)
     pairs = zip(tuned(everything, cases), tuned(everything, cases, kernels), strict=True)
     rows = (
         [ours["case_id"], variant(ours), variant(theirs), f"{median(theirs) / median(ours):.2f}"]

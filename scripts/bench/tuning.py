@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -40,14 +41,17 @@ def peer_search(cache: Path, content: Json, evaluations: int, seed: int) -> list
     random.seed(seed)
     numpy.random.seed(seed)
     names = content["tune_params_keys"]
-    with contextlib.redirect_stdout(io.StringIO()):
+    def is_measured(parameters: Json) -> bool:
+        return ",".join(str(parameters[name]) for name in names) in content["cache"]
+
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
         results, _ = kernel_tuner.tune_kernel(
             content["kernel_name"],
             f"__global__ void {content['kernel_name']}() {{}}",
             content["problem_size"],
             [],
             content["tune_params"],
-            restrictions=lambda p: ",".join(str(p[name]) for name in names) in content["cache"],
+            restrictions=is_measured,
             strategy="genetic_algorithm",
             strategy_options={"max_fevals": evaluations},
             cache=str(cache),
