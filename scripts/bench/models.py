@@ -51,8 +51,8 @@ def run(model: Path, *options: object, allowed: tuple[int, ...] = (0,)) -> tuple
     return results, seconds, float(abs(numpy.load(model.parent / "y.npy") - theirs).max() / abs(theirs).max())
 
 
-def measure(model: Path, tuning_seconds: float) -> list[object]:
-    results, seconds, difference = run(model)
+def measure(model: Path, device: str, tuning_seconds: float) -> list[object]:
+    results, seconds, difference = run(model, "--device", device)
     graph = results["graph"]
     activations = {node.name for node in onnx.load(model).graph.node if node.op_type in ("Relu", "Clip")}
     fused = activations & {name for node in graph["nodes"] for name in node["of"][1:]}
@@ -62,22 +62,22 @@ def measure(model: Path, tuning_seconds: float) -> list[object]:
         config, found = model.with_suffix(".config.json"), model.with_suffix(".tuned.json")
         table = model.with_suffix(".table.json")
         fuselab("graph", model, "--emit-config", config)
-        fuselab("tune", config, "--device", "opencl", "--budget", tuning_seconds, output=found)
+        fuselab("tune", config, "--device", device, "--budget", tuning_seconds, output=found)
         fuselab("table", found, output=table)
-        tuned = f"{total['cost'] / run(model, '--table', table)[0]['graph']['total']['cost']:.2f}"
+        tuned = f"{total['cost'] / run(model, '--device', device, '--table', table)[0]['graph']['total']['cost']:.2f}"
     counts = [f"{graph['nodes_before']} to {graph['nodes_after']}", f"{len(fused)} of {len(activations)}"]
     gains = [f"{total['cost'] / 1e6:.2f} ms", f"{total['unfused_cost'] / total['cost']:.2f}", tuned]
     return [model.stem, results["devices"][0]["name"], *counts, f"{difference:.1e}", *gains, f"{seconds:.0f} s"]
 
 
-def plant_fault(model: Path) -> None:
+def plant_fault(model: Path, device: str) -> None:
     (model.parent / "wrong_add.cl").write_text(WRONG_ADD)
     manifest = model.parent / "wrong_add.json"
     about = {"name": "wrong_add", "op": "elementwise", "backend": "opencl", "source": "wrong_add.cl", "entry": "add"}
     launch = {"args": ["lhs", "rhs", "dst", {"int": "dst.size"}], "global": ["dst.size"]}
     manifest.write_text(json.dumps(about | launch | {"supports": {"dtype": ["f32"], "function": ["add"]}}))
-    results, _, wrong = run(model, "--kernels", manifest, allowed=(1,))
-    _, _, restored = run(model, "--kernels", manifest, "--fallback", "Add")
+    results, _, wrong = run(model, "--device", device, "--kernels", manifest, allowed=(1,))
+    _, _, restored = run(model, "--device", device, "--kernels", manifest, "--fallback", "Add")
     print(
         f"A wrong add: named {results['graph']['first_wrong_node']}, off by {wrong:.1e}; with --fallback {restored:.1e}"
     )
@@ -87,6 +87,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the models")
     parser.add_argument("--tune", type=float, default=0, metavar="SECONDS", help="the budget for each folded model")
+    parser.add_argument("--device", default="opencl")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     heading = [
@@ -101,9 +102,9 @@ def main() -> None:
         "Check",
     ]
     models = [(name, folded) for name in ("mobilenet_v2", "resnet18") for folded in (True, False)]
-    rows = (measure(export(options.folder, *model), options.tune * model[1]) for model in models)
+    rows = (measure(export(options.folder, *model), options.device, options.tune * model[1]) for model in models)
     print_table(heading, rows)
-    plant_fault(export(options.folder, "resnet18", True))
+    plant_fault(export(options.folder, "resnet18", True), options.device)
 
 
 if __name__ == "__main__":

@@ -42,11 +42,11 @@ def peer_count(peer: Path, work: str, dtype: str) -> str:
     qemu = ["qemu-aarch64", "-cpu", "neoverse-n1", "-plugin", f"{Path(FUSELAB).resolve().parent}/fuselab-count.so"]
     loader = [f"{LIBRARIES}/ld-linux-aarch64.so.1", "--library-path", str(LIBRARIES)]
     done = subprocess.run([*qemu, *loader, peer, work, dtype], capture_output=True, text=True)
-    return f"{int(done.stdout) / ELEMENTS:.2f}" if done.returncode == 0 else f"fails: {done.stderr.strip()[-80:]}"
+    return f"{int(done.stdout) / ELEMENTS:.2f}" if done.returncode == 0 else f"fails with status {done.returncode}"
 
 
 def main_loop(best: Json, folder: Path) -> list[str]:
-    """Of the variant's loops without a branch inside, the one with the most vector instructions."""
+    """Of the variant's innermost loops, the one with the most vector instructions."""
     config = write_config(folder, [best["case"]])
     listing = subprocess.check_output([FUSELAB, "check", config, "--dry-run", "--macros"], text=True).splitlines()
     _, source, *macros = next(line for line in listing if line.startswith(best["id"] + "\t")).split("\t")
@@ -54,12 +54,15 @@ def main_loop(best: Json, folder: Path) -> list[str]:
     compiler = ["aarch64-linux-gnu-g++", "-std=gnu++20", "-O2", architecture, f"-I{ROOT}/kernels/common"]
     lines = subprocess.check_output([*compiler, *macros, "-S", source, "-o-"], text=True).splitlines()
     loops = []
+    last_end = 0
     for end, line in enumerate(lines):
         branch = re.fullmatch(r"\t(b\.?\w\w|cbn?z|tbn?z)\t.*?(\.L\d+)", line)
         if branch and f"{branch[2]}:" in lines[:end]:
-            body = [one for one in lines[lines.index(f"{branch[2]}:") : end] if re.match(r"\t[a-z]", one)]
-            if not any(".L" in one.replace(".LC", "") for one in body):
-                loops.append([*body, line])
+            start = lines.index(f"{branch[2]}:")
+            body = [one for one in lines[start:end] if re.match(r"\t[a-z]", one)]
+            if start > last_end:
+                loops.append([one for one in body if ".L" not in one] + [line])
+            last_end = end
     return max(loops, key=lambda loop: sum(bool(re.search(r"\b[vq]\d", one)) for one in loop), default=[])
 
 

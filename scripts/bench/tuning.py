@@ -41,6 +41,7 @@ def peer_search(cache: Path, content: Json, evaluations: int, seed: int) -> list
     random.seed(seed)
     numpy.random.seed(seed)
     names = content["tune_params_keys"]
+
     def is_measured(parameters: Json) -> bool:
         return ",".join(str(parameters[name]) for name in names) in content["cache"]
 

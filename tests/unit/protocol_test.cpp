@@ -21,24 +21,27 @@ Request decode_frame(std::span<const std::byte> frame) {
 template <typename Message>
 Bytes frame_of(const Message& message) {
   Bytes frame;
-  wire::send<Request>(message, [&](std::span<const std::byte> bytes) { frame.insert(frame.end(), bytes.begin(), bytes.end()); });
+  wire::send<Request>(message, [&](std::span<const std::byte> bytes) {
+    frame.insert(frame.end(), bytes.begin(), bytes.end());
+  });
   return frame;
 }
 
 TEST(Wire, LargeValuesPassInTheirOrder) {
   std::vector<double> values(100'000);
   std::iota(values.begin(), values.end(), 0);
-  const Tensors sent{{Tensor(DType::s32, values), Tensor(DType::u8, std::vector<double>{3})}, {{DType::f32, values, {1}, {}}}};
-  const auto received = std::get<Tensors>(decode_frame(frame_of(sent)));
+  const protocol::Tensors sent{{Tensor(DType::s32, values), Tensor(DType::u8, std::vector<double>{3})},
+                               {{DType::f32, values, {1}, {}}}};
+  const auto received = std::get<protocol::Tensors>(decode_frame(frame_of(sent)));
   EXPECT_EQ(received.inputs.at(0).bytes, sent.inputs[0].bytes);
   EXPECT_EQ(received.inputs.at(1).values(), std::vector<double>{3});
   EXPECT_EQ(received.outputs.at(0).value, values);
 }
 
 TEST(Wire, AMessageComesBackWhole) {
-  const Tensors sent{{Tensor(DType::f16, std::vector<double>{1.5, -2})},
-                     {{DType::qasymm8, {7.25}, {0.5}, {7}}}};
-  const auto received = std::get<Tensors>(decode_frame(frame_of(sent)));
+  const protocol::Tensors sent{{Tensor(DType::f16, std::vector<double>{1.5, -2})},
+                               {{DType::qasymm8, {7.25}, {0.5}, {7}}}};
+  const auto received = std::get<protocol::Tensors>(decode_frame(frame_of(sent)));
   EXPECT_EQ(received.inputs.at(0).values(), (std::vector<double>{1.5, -2}));
   EXPECT_EQ(received.outputs.at(0).value, sent.outputs[0].value);
   EXPECT_EQ(received.outputs.at(0).fixed_point, sent.outputs[0].fixed_point);
@@ -53,7 +56,8 @@ TEST(Wire, ADamagedFrameIsAnError) {
   };
   const std::size_t whole = frame.size() - sizeof(wire::Header);
   EXPECT_NO_THROW(decode_frame(with_header(2, whole)));
-  for (std::size_t length = 0; length < whole; ++length) EXPECT_THROW(decode_frame(with_header(2, length)), wire::Error);
+  for (std::size_t length = 0; length < whole; ++length)
+    EXPECT_THROW(decode_frame(with_header(2, length)), wire::Error);
   EXPECT_THROW(decode_frame(with_header(99, whole)), wire::Error);
   EXPECT_THROW(decode_frame(as_bytes("hello from a kernel's printf")), wire::Error);
 }
@@ -77,7 +81,8 @@ TEST(Sampling, KeepsTheReportedTimeAfterTheWarmUp) {
   std::int64_t next = 1000;
   EXPECT_EQ(sample_turn([&] { return next++; }, true), Samples{1002});
   EXPECT_EQ(sample_turn([&] { return next++; }, false), Samples{1003});
-  EXPECT_THROW(sample_turn([]() -> std::int64_t { throw std::range_error("lost"); }, false), std::range_error);
+  EXPECT_THROW(sample_turn([]() -> std::int64_t { throw std::range_error("lost"); }, false),
+               std::range_error);
 }
 
 TEST(SanitizerReport, IsFoundAmongAKernelsOwnOutput) {
