@@ -7,4 +7,4 @@ install_missing "${test_packages[@]}" slurmctld slurmd slurm-client mmdebstrap d
 scripts/setup.sh
 [[ -d build/peers ]] || /usr/bin/python3 -m venv --system-site-packages build/peers
 build/peers/bin/pip install -q 'kernel-tuner==1.5.*' check-jsonschema
-PYTHONPATH=tests/cli exec build/peers/bin/python -B -m pytest -q -p no:cacheprovider -p conftest tests/long "$@"
+exec build/peers/bin/python -B -m pytest -q -p no:cacheprovider tests/cli/long_*.py "$@"
