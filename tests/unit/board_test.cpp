@@ -15,7 +15,8 @@ class BigLittle : public testing::Test {
   BigLittle() {
     std::string info;
     for (int processor = 0; processor < 6; ++processor) {
-      info += fmt::format("processor\t: {}\nBogoMIPS\t: 48.00\nCPU implementer\t: 0x41\nCPU part\t: {}\n\n", processor, processor < 4 ? "0xd05" : "0xd0b");
+      info += fmt::format("processor\t: {}\nBogoMIPS\t: 48.00\nCPU implementer\t: 0x41\nCPU part\t: {}\n\n",
+                          processor, processor < 4 ? "0xd05" : "0xd0b");
       set(processor, "cpu_capacity", processor < 4 ? "414" : "1024");
       set(processor, "cpufreq/scaling_governor", "ondemand");
       set(processor, "cpufreq/scaling_cur_freq", processor < 4 ? "1800000" : "2400000");
@@ -24,7 +25,8 @@ class BigLittle : public testing::Test {
   }
 
   void set(int processor, const char* name, const std::string& value) {
-    write_file(root.path() / fmt::format("sys/devices/system/cpu/cpu{}/{}", processor, name), value + "\n", false);
+    write_file(root.path() / fmt::format("sys/devices/system/cpu/cpu{}/{}", processor, name), value + "\n",
+               false);
   }
 
   TemporaryFolder root;
@@ -47,16 +49,19 @@ TEST_F(BigLittle, AClockThatMovesIsAWarning) {
   EXPECT_EQ(clock_warning(device), std::nullopt);
   set(5, "cpufreq/scaling_cur_freq", "1608000");
   read();
-  EXPECT_THAT(clock_warning(device).value_or(""), testing::HasSubstr("1608 to 2400 MHz, under the governor ondemand"));
+  EXPECT_THAT(clock_warning(device).value_or(""),
+              testing::HasSubstr("1608 to 2400 MHz, under the governor ondemand"));
 }
 
 TEST(ProcessorList, IsSpeltAsTasksetDoes) {
   EXPECT_EQ(processor_list_text(read_processor_list("7, 0,4-6")), "0,4-7");
-  for (const char* text : {"a", "3-1", "-1", "1-", "1,,2", "1-2x", "99999"}) EXPECT_THROW(read_processor_list(text), InputError) << text;
+  for (const char* text : {"a", "3-1", "-1", "1-", "1,,2", "1-2x", "99999"})
+    EXPECT_THROW(read_processor_list(text), InputError) << text;
 }
 
 TEST(Launcher, IsSplitAndNotExpanded) {
-  EXPECT_THAT(launcher_words(R"( docker  run -v "a b":/c '' \$HOME '$(x)';)"), testing::ElementsAre("docker", "run", "-v", "a b:/c", "", "$HOME", "$(x);"));
+  EXPECT_THAT(launcher_words(R"( docker  run -v "a b":/c '' \$HOME '$(x)';)"),
+              testing::ElementsAre("docker", "run", "-v", "a b:/c", "", "$HOME", "$(x);"));
   EXPECT_THROW(launcher_words("srun 'open"), InputError);
   EXPECT_THROW(ssh_launcher("-oProxyCommand=x"), InputError);
 }

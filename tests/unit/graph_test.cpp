@@ -12,7 +12,8 @@ namespace {
 // Mostly chains, so that rules apply, with enough branches and outputs to make them refuse.
 class RandomGraph {
  public:
-  explicit RandomGraph(std::uint64_t seed) : random_(seed), type_(random_.one_in(3) ? DType::f16 : DType::f32) {
+  explicit RandomGraph(std::uint64_t seed)
+      : random_(seed), type_(random_.one_in(3) ? DType::f16 : DType::f32) {
     values_ = builder_.graph().inputs = {builder_.add_value({"x", {1, 5, 4, 3}, type_})};
     for (std::int64_t count = random_.whole(2, 9); count > 0; --count) {
       builder_.begin("node", "random");
@@ -41,7 +42,8 @@ class RandomGraph {
     Case c = default_case(operator_named(is_conv ? "conv" : "depthwise"));
     c.fields["padding"] = random_.one_in(2) ? FieldValue(std::string("same")) : Shape{1, 0, 1, 1};
     c.fields["stride"] = Shape{random_.whole(1, 2), 1};
-    return builder_.add_operator(c, {input, constant(is_conv ? Shape{3, 2, 3, 3} : Shape{2, 3, 3}, -0.5, 0.5), optional_vector()});
+    return builder_.add_operator(
+        c, {input, constant(is_conv ? Shape{3, 2, 3, 3} : Shape{2, 3, 3}, -0.5, 0.5), optional_vector()});
   }
 
   ValueId add_node(ValueId input) {
@@ -49,19 +51,29 @@ class RandomGraph {
     const Shape shape = builder_[input].shape;
     switch (random_.whole(0, 7)) {
       case 0:
-        return add_window(builder_.add_glue(pad_glue(shape, {0, random_.whole(0, 2), 1, 0}, {0, 1, random_.whole(0, 1), 0}, PadMode::constant, random_.one_in(4) ? 1 : 0), {input}));
+        return add_window(
+            builder_.add_glue(pad_glue(shape, {0, random_.whole(0, 2), 1, 0}, {0, 1, random_.whole(0, 1), 0},
+                                       PadMode::constant, random_.one_in(4) ? 1 : 0),
+                              {input}));
       case 1:
         return add_window(input);
       case 2:
       case 3:
-        return builder_.add_operator(default_case(operator_named("batch_norm")), {input, constant({3}), constant({3}, 0.5, 2), optional_vector(), optional_vector()});
+        return builder_.add_operator(
+            default_case(operator_named("batch_norm")),
+            {input, constant({3}), constant({3}, 0.5, 2), optional_vector(), optional_vector()});
       case 4: {
         const ValueId other = random_.pick(values_);
-        const ValueId sum = values_.emplace_back(builder_.combine("add", input, builder_[other].shape == shape ? other : input));
-        return builder_.combine("add", constant({3}), builder_.combine("mul", sum, constant(random_.one_in(3) ? Shape{} : Shape{3})));
+        const ValueId sum = values_.emplace_back(
+            builder_.combine("add", input, builder_[other].shape == shape ? other : input));
+        return builder_.combine(
+            "add", constant({3}),
+            builder_.combine("mul", sum, constant(random_.one_in(3) ? Shape{} : Shape{3})));
       }
       default:
-        return builder_.activate(input, random_.pick(std::vector<Activation>{{relu}, {brelu, 1}, {logistic}, {tanh, 1, 1}, {lrelu, 0.1F}, {abs}, {hard_swish}}));
+        return builder_.activate(
+            input, random_.pick(std::vector<Activation>{
+                       {relu}, {brelu, 1}, {logistic}, {tanh, 1, 1}, {lrelu, 0.1F}, {abs}, {hard_swish}}));
     }
   }
 
@@ -85,14 +97,17 @@ TEST(Fusion, FusedEqualsUnfusedOnRandomGraphs) {
     SCOPED_TRACE(seed);
     RandomGraph random(seed);
     const Graph& model = random.graph();
-    const Fusion fusion = fuse(model, [](const Case& /*fused*/, const auto& /*parts*/) { return std::nullopt; });
+    const Fusion fusion =
+        fuse(model, [](const Case& /*fused*/, const auto& /*parts*/) { return std::nullopt; });
     for (const NodePair& pair : fusion.fused) ++fused[pair.rule];
     for (const NodePair& pair : fusion.refused) ++refused[pair.rule];
     const Tensor input = random.drawn({1, 5, 4, 3}, -3, 3);
     const Tensors truth = evaluated(model, fusion.graph, input);
     const Tensors actual = evaluated(fusion.graph, fusion.graph, input);
     for (const auto& [name, value] : model.outputs)
-      ASSERT_THAT(actual[value]->values(), testing::Pointwise(testing::DoubleNear(input.dtype == DType::f16 ? 0.05 : 1e-5), truth[value]->values()));
+      ASSERT_THAT(actual[value]->values(),
+                  testing::Pointwise(testing::DoubleNear(input.dtype == DType::f16 ? 0.05 : 1e-5),
+                                     truth[value]->values()));
     for (const Node& node : fusion.graph.nodes) {
       if (node.sources.size() == 1) continue;
       ASSERT_EQ(disprove_fusion(node, trial_of(node, truth, {}), model, truth), std::nullopt);
@@ -101,7 +116,8 @@ TEST(Fusion, FusedEqualsUnfusedOnRandomGraphs) {
       ASSERT_NE(disprove_fusion(wrong, trial_of(wrong, truth, {}), model, truth), std::nullopt);
     }
   }
-  for (const char* rule : {"pad", "batch_norm", "add_mul_add", "activation"}) EXPECT_GT(fused[rule], 50) << rule;
+  for (const char* rule : {"pad", "batch_norm", "add_mul_add", "activation"})
+    EXPECT_GT(fused[rule], 50) << rule;
   for (const char* rule : {"pad", "batch_norm", "activation"}) EXPECT_GT(refused[rule], 10) << rule;
 }
 
@@ -115,10 +131,13 @@ Proto parsed(const Path& file) {
 // Runs one of ONNX's own test models, with all inputs but the first as constants. Gives the types of its
 // nodes, or none if the importer refuses it.
 Names run_onnx_model(const Path& folder) {
-  const auto tensor_file = [&](const char* kind, std::size_t index) { return folder / "test_data_set_0" / (kind + std::to_string(index) + ".pb"); };
+  const auto tensor_file = [&](const char* kind, std::size_t index) {
+    return folder / "test_data_set_0" / (kind + std::to_string(index) + ".pb");
+  };
   auto model = parsed<onnx::ModelProto>(folder / "model.onnx");
   for (int index = 1; std::filesystem::exists(tensor_file("input_", index)); ++index) {
-    onnx::TensorProto& constant = *model.mutable_graph()->add_initializer() = parsed<onnx::TensorProto>(tensor_file("input_", index));
+    onnx::TensorProto& constant = *model.mutable_graph()->add_initializer() =
+        parsed<onnx::TensorProto>(tensor_file("input_", index));
     constant.set_name(model.graph().input(index).name());
   }
   const TemporaryFolder scratch;
@@ -130,16 +149,22 @@ Names run_onnx_model(const Path& folder) {
   } catch (const InputError&) {
     return {};
   }
-  if (!graph.unknown.empty() || graph.inputs.size() != 1 || graph.outputs.size() != static_cast<std::size_t>(model.graph().output_size())) return {};
-  const auto load = [&](const char* kind, std::size_t index) { return onnx_constant(parsed<onnx::TensorProto>(tensor_file(kind, index)), folder, files); };
+  if (!graph.unknown.empty() || graph.inputs.size() != 1 ||
+      graph.outputs.size() != static_cast<std::size_t>(model.graph().output_size()))
+    return {};
+  const auto load = [&](const char* kind, std::size_t index) {
+    return onnx_constant(parsed<onnx::TensorProto>(tensor_file(kind, index)), folder, files);
+  };
   const Tensors actual = evaluated(graph, graph, *load("input_", 0).constant);
   for (std::size_t output = 0; output < graph.outputs.size(); ++output) {
     const Value expected = load("output_", output);
     const ValueId value = graph.outputs[output].second;
     EXPECT_EQ(graph.values[value].shape, expected.shape);
     double scale = 1;
-    for (const double real : expected.constant->values()) scale = std::max(scale, std::isfinite(real) ? std::abs(real) : 0);
-    EXPECT_THAT(actual[value]->values(), testing::Pointwise(testing::NanSensitiveDoubleNear(2e-5 * scale), expected.constant->values()));
+    for (const double real : expected.constant->values())
+      scale = std::max(scale, std::isfinite(real) ? std::abs(real) : 0);
+    EXPECT_THAT(actual[value]->values(), testing::Pointwise(testing::NanSensitiveDoubleNear(2e-5 * scale),
+                                                            expected.constant->values()));
   }
   Names types;
   for (const onnx::NodeProto& node : model.graph().node()) types.push_back(node.op_type());
@@ -158,7 +183,13 @@ TEST(OnnxImport, WhateverItTakesOfOnnxsOwnTestsComesOutRight) {
     }
   }
   RecordProperty("models", models);
-  EXPECT_THAT(types, testing::IsSupersetOf({"Conv", "Gemm", "MatMul", "BatchNormalization", "Clip", "MaxPool", "AveragePool", "GlobalAveragePool", "Reshape", "Flatten", "Transpose", "Concat", "Pad", "Resize", "Softmax", "ReduceMean", "Slice", "Split", "Gather", "Squeeze", "Unsqueeze", "QuantizeLinear", "DequantizeLinear"}));
+  EXPECT_THAT(types,
+              testing::IsSupersetOf({"Conv",      "Gemm",           "MatMul",          "BatchNormalization",
+                                     "Clip",      "MaxPool",        "AveragePool",     "GlobalAveragePool",
+                                     "Reshape",   "Flatten",        "Transpose",       "Concat",
+                                     "Pad",       "Resize",         "Softmax",         "ReduceMean",
+                                     "Slice",     "Split",          "Gather",          "Squeeze",
+                                     "Unsqueeze", "QuantizeLinear", "DequantizeLinear"}));
 }
 
 }  // namespace

@@ -59,7 +59,8 @@ TEST(Search, GivesEachPointOnceAndItsStartsFirst) {
     Search search(space, strategy, 7, {40, 5, 40, 6});
     search.tell(6, 10);
     std::vector<std::size_t> taken;
-    while (const std::optional<std::size_t> point = search.next()) search.tell(taken.emplace_back(*point), bowl(space.points[*point]));
+    while (const std::optional<std::size_t> point = search.next())
+      search.tell(taken.emplace_back(*point), bowl(space.points[*point]));
     EXPECT_EQ(taken.size(), space.points.size() - 1);
     EXPECT_EQ(std::set(taken.begin(), taken.end()).size(), taken.size());
     EXPECT_THAT(std::vector(taken.begin(), taken.begin() + 2), testing::ElementsAre(40, 5));
@@ -78,14 +79,16 @@ TEST(MedianRatio, HasTheSignTestsInterval) {
 std::vector<double> noisy_levels(Random& random, const std::vector<std::pair<int, double>>& levels) {
   std::vector<double> costs;
   for (const auto& [count, level] : levels) {
-    for (int run = 0; run < count; ++run) costs.push_back(level * (1 + random.uniform(-0.04, 0.04) + random.uniform(-0.04, 0.04)));
+    for (int run = 0; run < count; ++run)
+      costs.push_back(level * (1 + random.uniform(-0.04, 0.04) + random.uniform(-0.04, 0.04)));
   }
   return costs;
 }
 
 TEST(Steps, AreFoundWhereTheyAreAndNowhereElse) {
   Random random(1);
-  for (int series = 0; series < 200; ++series) EXPECT_THAT(find_steps(noisy_levels(random, {{100, 50}}), 0.05), testing::IsEmpty());
+  for (int series = 0; series < 200; ++series)
+    EXPECT_THAT(find_steps(noisy_levels(random, {{100, 50}}), 0.05), testing::IsEmpty());
   const auto positions = [&](const std::vector<std::pair<int, double>>& levels) {
     std::vector<std::size_t> found;
     for (const Step& step : find_steps(noisy_levels(random, levels), 0.05)) found.push_back(step.position);
