@@ -25,8 +25,12 @@ Command neon_command(const Device& device, Purpose purpose, Host& host) {
 }  // namespace
 
 std::optional<std::string> Device::missing_feature(const Names& features) const {
+  using protocol::DeviceType;
   for (const std::string& feature : features) {
-    if (!contains(info.features, feature)) return feature;
+    const bool is_type = (feature == "cpu" && info.type == DeviceType::cpu) ||
+                         (feature == "gpu" && info.type == DeviceType::gpu) ||
+                         ((feature == "cpu" || feature == "gpu") && info.type == DeviceType::simulator);
+    if (!is_type && !contains(info.features, feature)) return feature;
   }
   return std::nullopt;
 }

@@ -128,7 +128,9 @@ inline Choice lookup(const std::string& device, const std::string& kind, const S
   Choice choice;
   std::vector<double> best_rank;
   const auto offer = [&](const detail::Entry& entry, const detail::Variant& variant, Match match) {
-    if (variant.kernel == nullptr || (entry.shape != shape && !static_cast<bool>(variant.is_valid_for(shape)))) return;
+    if (variant.kernel == nullptr ||
+        (entry.shape != shape && !static_cast<bool>(variant.is_valid_for(shape))))
+      return;
     const bool stale = match != Match::fallback && !options.driver.empty() && options.driver != entry.driver;
     const std::vector<double> rank{static_cast<double>(match), stale ? 1.0 : 0.0,
                                    entry.device == device ? 0.0 : 1.0, detail::distance(entry.shape, shape)};

@@ -9,11 +9,13 @@ kernel void add_relu(global const float* lhs, global const float* rhs, global fl
     const int at = first + step * VEC_SIZE;
 #if VEC_SIZE > 1
     if (at + VEC_SIZE <= count) {
-      const WIDE(float, VEC_SIZE) sum = WIDE(vload, VEC_SIZE)(0, lhs + at) + WIDE(vload, VEC_SIZE)(0, rhs + at);
+      const WIDE(float, VEC_SIZE) sum =
+          WIDE(vload, VEC_SIZE)(0, lhs + at) + WIDE(vload, VEC_SIZE)(0, rhs + at);
       WIDE(vstore, VEC_SIZE)(fmax(sum, 0.0f), 0, dst + at);
       continue;
     }
 #endif
-    for (int rest = at; rest < min(at + VEC_SIZE, count); ++rest) dst[rest] = fmax(lhs[rest] + rhs[rest], 0.0f);
+    for (int rest = at; rest < min(at + VEC_SIZE, count); ++rest)
+      dst[rest] = fmax(lhs[rest] + rhs[rest], 0.0f);
   }
 }

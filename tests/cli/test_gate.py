@@ -114,6 +114,14 @@ def test_a_feature_is_skipped_where_it_is_missing_and_fails_where_it_is_not_decl
     assert "SIGILL" in run.out
 
 
+def test_a_kernel_for_one_type_of_device_is_skipped_on_another(project):
+    project.opencl("for_cpus", features=["cpu"])
+    project.opencl("for_gpus", features=["gpu"])
+    run = project.check("--device", "opencl:portable")
+    assert (run.code, run.verdicts()) == (3, ["pass", ("skipped", "feature")])
+    assert "for_gpus.json" in run.err
+
+
 def test_known_failures_do_not_fail_the_run_and_junit_stays_text(project):
     name = '<b>&"tail"\x1b'
     project.opencl("tail", LOSES_TAIL, name=name, parameters={"vec_size": [1, 4, 8]})

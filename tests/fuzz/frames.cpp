@@ -15,7 +15,8 @@ void try_decoding(std::uint32_t type, std::span<const std::byte> payload) {
     wire::Decoder decoder(source, payload.size());
     std::size_t length = 0;
     const wire::Sink sink = [&](std::span<const std::byte> bytes) { length += bytes.size(); };
-    std::visit([&](const auto& held) { wire::send<Family>(held, sink); }, wire::decode<Family>(type, decoder));
+    std::visit([&](const auto& held) { wire::send<Family>(held, sink); },
+               wire::decode<Family>(type, decoder));
     if (length != sizeof(wire::Header) + payload.size()) std::abort();
   } catch (const wire::Error&) {
     return;
