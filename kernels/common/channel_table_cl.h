@@ -30,6 +30,23 @@ static inline void fill_entry(global real* table, uint channels, uint run, int c
   table[column * column_length(channels, run) + get_global_id(0)] = (real)value;
 }
 
+#if ON_CPU
+
+// PoCL builds mul_hi from 16-bit products, and moves a uint2 through vector registers.
+static inline uint quotient_of(uint dividend, uint divisor, uint inverse) {
+  const uint estimate = (ulong)dividend * inverse >> 32;
+  return estimate + (dividend - estimate * divisor >= divisor);
+}
+
+static inline realv load_column(CHANNEL_TABLE_PARAMETERS, int column, uint index) {
+  const uint runs = run == 1 ? index : quotient_of(index, run, run_inverse);
+  const uint channel = runs - quotient_of(runs, channels, channels_inverse) * channels;
+  const uint entry = run == 1 ? channel : (channel + 1) * kept_run(run) - kept_run((runs + 1) * run - index);
+  return VLOAD(table + column * column_length(channels, run) + entry);
+}
+
+#else
+
 // The quotient in x and the remainder in y. The estimate is short by at most 1.
 static inline uint2 divide_by_inverse(uint dividend, uint divisor, uint inverse) {
   const uint estimate = mul_hi(dividend, inverse);
@@ -46,3 +63,5 @@ static inline realv load_column(CHANNEL_TABLE_PARAMETERS, int column, uint index
   if ((size_t)entries % sizeof(realv) == 0) return *(const global realv*)entries;
   return VLOAD(entries);
 }
+
+#endif

@@ -4,10 +4,23 @@
 #pragma once
 
 #include "element_cl.h"
+#include "target_cl.h"
 
 #define VECTOR_BYTES (VEC_SIZE * STORED_BYTES)
 
-#if VECTOR_BYTES >= 4
+#if VECTOR_BYTES >= 4 && ON_CPU
+
+// A CPU moves any vector whole from any address. It would pay for the splitting, and PoCL takes vstoreN
+// apart.
+typedef storedv __attribute__((aligned(STORED_BYTES), may_alias)) loosev;
+#define WORDS storedv
+static inline storedv unpack_words(WORDS words) { return words; }
+static inline WORDS pack_words(storedv value) { return value; }
+static inline bool is_word_aligned(const global DATA_TYPE* address) { return true; }
+static inline WORDS load_words(const global DATA_TYPE* address) { return *(const global loosev*)address; }
+static inline void store_words(global DATA_TYPE* address, WORDS words) { *(global loosev*)address = words; }
+
+#elif VECTOR_BYTES >= 4
 
 #if VECTOR_BYTES == 4
 #define WORD_COUNT

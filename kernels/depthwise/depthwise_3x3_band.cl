@@ -18,32 +18,19 @@ kernel void clear_pixel(global STORED_TYPE* blank, int channels) {
   if (get_global_id(0) < channels) blank[get_global_id(0)] = 0;
 }
 
-// A CPU loads a whole vector from any address, so there is no test of alignment.
-ALWAYS_INLINE realv load_channels_at(const global DATA_TYPE* address, int count) {
-  return count < VEC_SIZE ? load_reals(address, count) : to_reals(VLOAD((const global STORED_TYPE*)address));
-}
-
-ALWAYS_INLINE void store_channels_at(global DATA_TYPE* address, realv value, int count) {
-  if (count < VEC_SIZE) {
-    store_reals(address, value, count);
-  } else {
-    VSTORE(from_reals(value), (global STORED_TYPE*)address);
-  }
-}
-
 ALWAYS_INLINE void convolve_channels(const Layer* layer, const Patch* patch, long channel, int count) {
   const long pixel_step = layer->dst_c;
-  const realv bias = layer->bias ? load_channels_at(layer->bias + channel, count) : (realv)(0);
+  const realv bias = layer->bias ? load_reals(layer->bias + channel, count) : (realv)(0);
   realv sums[TILE_H][TILE_W];
 #pragma unroll
   for (int tap = 0; tap < 9; ++tap) {
-    const realv weight = load_channels_at(layer->weights + tap * pixel_step + channel, count);
+    const realv weight = load_reals(layer->weights + tap * pixel_step + channel, count);
 #pragma unroll
     for (int output = 0; output < TILE_H * TILE_W; ++output) {
       const int y = output / TILE_W;
       const int x = output % TILE_W;
       const global DATA_TYPE* pixel = patch->inputs[y * STRIDE + tap / 3][x * STRIDE + tap % 3];
-      sums[y][x] = load_channels_at(pixel + channel, count) * weight + (tap == 0 ? bias : sums[y][x]);
+      sums[y][x] = load_reals(pixel + channel, count) * weight + (tap == 0 ? bias : sums[y][x]);
     }
   }
 #pragma unroll
@@ -52,8 +39,8 @@ ALWAYS_INLINE void convolve_channels(const Layer* layer, const Patch* patch, lon
     const int x = output % TILE_W;
     if (y >= patch->rows || x >= patch->columns) continue;
     const realv sum = sums[y][x];
-    store_channels_at(patch->outputs + ((long)y * layer->dst_w + x) * pixel_step + channel,
-                      ACTIVATE(realv, sum), count);
+    store_reals(patch->outputs + ((long)y * layer->dst_w + x) * pixel_step + channel, ACTIVATE(realv, sum),
+                count);
   }
 }
 

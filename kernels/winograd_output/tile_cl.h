@@ -3,12 +3,20 @@
 
 #include "aligned_cl.h"
 
+#define PREFETCH_BYTES 128
+
 static inline realv plus_times(realv sum, realv x, float factor) { return sum + x * (real)factor; }
 
 #include "transform.h"
 
 static inline void transform_line(const global DATA_TYPE* first, long point_stride, int count, bool aligned,
                                   realv* y) {
+#if ON_CPU
+  // A tile's points lie in up to 64 streams, more than a CPU's prefetcher follows.
+#pragma unroll
+  for (int point = 0; point < POINTS; ++point)
+    __builtin_prefetch((const global uchar*)(first + point * point_stride) + PREFETCH_BYTES);
+#endif
   storedv stored[POINTS];
   if (aligned) {
 #pragma unroll

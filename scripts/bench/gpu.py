@@ -19,7 +19,8 @@ def tuned(options: argparse.Namespace, part: str, cases: list[Json], *more: obje
 
 def depthwise(options: argparse.Namespace) -> None:
     forms = [(dtype, layout) for layout in ("nhwc", "nchw") for dtype in ("f32", "f16")]
-    cases = [depthwise_case(64, shape, *form) for form in forms for shape in DEPTHWISE_SHAPES]
+    space = {"parameters": {"local_x": [128, 64]}}
+    cases = [depthwise_case(64, shape, *form) | space for form in forms for shape in DEPTHWISE_SHAPES]
     found = iter(tuned(options, "depthwise", cases, "--filter", "/depthwise_3x3"))
     rows = []
     for form in forms:
