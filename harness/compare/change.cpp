@@ -7,90 +7,53 @@
 namespace fuselab {
 namespace {
 
+// For the yardstick of arithmetic and that of memory.
 using Vector = std::array<double, kYardsticks.size()>;
 
-// How strongly kernels follow each yardstick, before their samples say: 1 is in proportion.
-constexpr Vector kUsualSlopes{0.5, 0.2};
-constexpr Vector kSlopeDoubts{0.35, 0.2};
-// A yardstick is noisy itself, and no kernel is just like it, so no number of samples removes this doubt.
-constexpr Vector kLastingDoubts{0.06, 0.2};
-constexpr double kOutlierSpreads = 2.5;
-constexpr double kLeastSpread = 0.01;
+// A slope says how strongly a kernel follows a yardstick: 1 is in proportion. A kernel that waits for
+// memory still does more between its accesses than the yardstick. These were fitted to such kernels.
+constexpr Vector kSlopesOfStreams{0.5, 0.8};
+// A launch of this length is half over before all of a CPU's threads have joined in.
+constexpr double kWakingNanoseconds = 40'000;
+// How wrong a slope may be: always, more for a kernel halfway between the yardsticks, and for waking.
+constexpr double kLeastDoubt = 0.12;
+constexpr double kDoubtOfMixing = 0.15;
+constexpr double kDoubtOfWaking = 0.4;
 // For a timing with too few samples to show its own.
 constexpr double kAssumedSpread = 0.1;
 
-struct Point {
-  double time = 0;
-  Vector yardsticks{};
-
-  double without(const Vector& slopes) const {
-    return time - slopes[0] * yardsticks[0] - slopes[1] * yardsticks[1];
-  }
-};
-
 struct Slopes {
-  Vector value = kUsualSlopes;
-  // Their covariance: of the first, of both, and of the second.
-  std::array<double, 3> doubt{};
+  Vector value{};
+  double doubt = 0;
 };
 
-double log_of(std::int64_t value) { return std::log(static_cast<double>(std::max<std::int64_t>(value, 1))); }
-
-std::vector<Point> points_of(const Timing& timing, bool with_yardsticks) {
-  std::vector<Point> points;
-  for (std::size_t sample = 0; sample < timing.samples.size(); ++sample) {
-    Point& point = points.emplace_back(Point{log_of(timing.samples[sample])});
-    if (with_yardsticks)
-      point.yardsticks = {log_of(timing.yardsticks[0][sample]), log_of(timing.yardsticks[1][sample])};
-  }
-  return points;
+// The nearer a kernel comes to the copy rate, the more of its time it waits for memory. Samples cannot
+// teach this: within one run, a machine seldom moves by more than a yardstick's own jitter.
+Slopes slopes_of(const Timing& before, const Timing& after) {
+  const double of_memory = std::min(std::max(before.share, after.share), 1.0);
+  const double waking = share_of_waking(before);
+  return {{(1 - waking) * std::lerp(1.0, kSlopesOfStreams[0], of_memory),
+           (1 - waking) * kSlopesOfStreams[1] * of_memory},
+          kLeastDoubt + kDoubtOfMixing * 4 * of_memory * (1 - of_memory) + kDoubtOfWaking * waking};
 }
 
-template <typename Value>
-std::vector<double> values_of(const std::vector<Point>& points, const Value& value) {
-  std::vector<double> values(points.size());
-  std::ranges::transform(points, values.begin(), value);
+std::vector<double> logarithms(const std::vector<std::int64_t>& samples) {
+  std::vector<double> values(samples.size());
+  std::ranges::transform(samples, values.begin(), [](std::int64_t sample) {
+    return std::log(static_cast<double>(std::max<std::int64_t>(sample, 1)));
+  });
   return values;
 }
 
-// One step of a Bayesian regression within each timing, on the samples that are no outliers so far.
-Slopes refined(const std::vector<std::vector<Point>>& timings, const Vector& slopes) {
-  std::vector<double> centres;
-  std::vector<double> residuals;
-  for (const std::vector<Point>& points : timings) {
-    centres.push_back(
-        quantile(values_of(points, [&](const Point& point) { return point.without(slopes); }), 0.5));
-    for (const Point& point : points) residuals.push_back(point.without(slopes) - centres.back());
+// Each is the median of three neighbours, so that a yardstick's own spikes correct nothing.
+std::vector<double> steadied(const std::vector<double>& values) {
+  std::vector<double> result = values;
+  for (std::size_t at = 0; values.size() >= 3 && at < values.size(); ++at) {
+    const std::size_t middle = std::clamp<std::size_t>(at, 1, values.size() - 2);
+    const auto [low, high] = std::minmax(values[middle - 1], values[middle + 1]);
+    result[at] = std::clamp(values[middle], low, high);
   }
-  const double spread = std::max(robust_spread(residuals), kLeastSpread);
-  std::array<double, 3> weight{std::pow(kSlopeDoubts[0], -2), 0, std::pow(kSlopeDoubts[1], -2)};
-  Vector pull{weight[0] * kUsualSlopes[0], weight[2] * kUsualSlopes[1]};
-  for (std::size_t index = 0; index < timings.size(); ++index) {
-    std::vector<Point> kept = timings[index];
-    std::erase_if(kept, [&](const Point& point) {
-      return std::abs(point.without(slopes) - centres[index]) > kOutlierSpreads * spread;
-    });
-    Point mean;
-    for (const Point& point : kept) {
-      const auto count = static_cast<double>(kept.size());
-      mean = {mean.time + point.time / count,
-              {mean.yardsticks[0] + point.yardsticks[0] / count,
-               mean.yardsticks[1] + point.yardsticks[1] / count}};
-    }
-    for (const Point& point : kept) {
-      const double first = (point.yardsticks[0] - mean.yardsticks[0]) / spread;
-      const double second = (point.yardsticks[1] - mean.yardsticks[1]) / spread;
-      const double time = (point.time - mean.time) / spread;
-      weight = {weight[0] + first * first, weight[1] + first * second, weight[2] + second * second};
-      pull = {pull[0] + first * time, pull[1] + second * time};
-    }
-  }
-  const double determinant = weight[0] * weight[2] - weight[1] * weight[1];
-  const std::array<double, 3> doubt{weight[2] / determinant, -weight[1] / determinant,
-                                    weight[0] / determinant};
-  return {{std::clamp(doubt[0] * pull[0] + doubt[1] * pull[1], 0.0, 1.0),
-           std::clamp(doubt[1] * pull[0] + doubt[2] * pull[1], 0.0, 1.0)},
-          doubt};
+  return result;
 }
 
 // The mean without the lowest and highest fifth, with Yuen's variance.
@@ -133,36 +96,28 @@ double robust_spread(std::vector<double> values) {
   return 1.4826 * quantile(std::move(values), 0.5);
 }
 
-std::vector<Change> estimate_changes(std::span<const TimingPair> pairs) {
-  std::vector<std::vector<Point>> timings;
-  for (const auto& [before, after] : pairs) {
-    const bool with_yardsticks = !before->yardsticks[0].empty() && !after->yardsticks[0].empty();
-    for (const Timing* timing : {before, after}) timings.push_back(points_of(*timing, with_yardsticks));
-  }
-  Slopes slopes;
-  for (int step = 0; step < 3; ++step) slopes = refined(timings, slopes.value);
+double share_of_waking(const Timing& timing) {
+  return 1 / (1 + std::pow(static_cast<double>(timing.median) / kWakingNanoseconds, 3));
+}
 
-  std::vector<Change> changes;
-  for (std::size_t pair = 0; pair < pairs.size(); ++pair) {
-    const auto both = [&](const auto& value) {
-      return std::array{trimmed_mean(values_of(timings[2 * pair], value)),
-                        trimmed_mean(values_of(timings[2 * pair + 1], value))};
-    };
-    const auto [before, after] = both([&](const Point& point) { return point.without(slopes.value); });
-    Change& change = changes.emplace_back(Change{after.value - before.value,
-                                                 before.sampling_variance + after.sampling_variance, 0,
-                                                 before.freedom + after.freedom});
-    Vector moved{};
-    for (std::size_t kind = 0; kind < moved.size(); ++kind) {
-      const auto [then, now] = both([&](const Point& point) { return point.yardsticks.at(kind); });
-      moved.at(kind) = now.value - then.value;
-      change.shared_variance += std::pow(kLastingDoubts.at(kind) * moved.at(kind), 2);
+Change estimate_change(const Timing& before, const Timing& after) {
+  std::array times{logarithms(before.samples), logarithms(after.samples)};
+  double shared_variance = 0;
+  const Slopes slopes = slopes_of(before, after);
+  for (std::size_t kind = 0; kind < kYardsticks.size() && have_yardsticks(before, after); ++kind) {
+    const std::array yardsticks{steadied(logarithms(before.yardsticks.at(kind))),
+                                steadied(logarithms(after.yardsticks.at(kind)))};
+    for (std::size_t run = 0; run < times.size(); ++run) {
+      for (std::size_t sample = 0; sample < times.at(run).size(); ++sample)
+        times.at(run)[sample] -= slopes.value.at(kind) * yardsticks.at(run)[sample];
     }
-    change.shared_variance += slopes.doubt[0] * moved[0] * moved[0] +
-                              2 * slopes.doubt[1] * moved[0] * moved[1] +
-                              slopes.doubt[2] * moved[1] * moved[1];
+    const double moved = trimmed_mean(yardsticks[1]).value - trimmed_mean(yardsticks[0]).value;
+    shared_variance += std::pow(slopes.doubt * moved, 2);
   }
-  return changes;
+  const Change then = trimmed_mean(times[0]);
+  const Change now = trimmed_mean(times[1]);
+  return {now.value - then.value, then.sampling_variance + now.sampling_variance, shared_variance,
+          then.freedom + now.freedom};
 }
 
 }  // namespace fuselab

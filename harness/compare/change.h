@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "harness/results/result.h"
 
 namespace fuselab {
@@ -20,11 +18,15 @@ struct Change {
   double margin(double risk) const;
 };
 
-using TimingPair = std::array<const Timing*, 2>;
+inline bool have_yardsticks(const Timing& before, const Timing& after) {
+  return !before.yardsticks[0].empty() && !after.yardsticks[0].empty();
+}
 
-// For timings of one variant on several cases. Where samples have yardsticks, it learns how the variant
-// follows them within a run, and takes that much of their change between the runs out.
-std::vector<Change> estimate_changes(std::span<const TimingPair> pairs);
+// From 0 to 1: how far a launch on a CPU is ruled by the waking of threads, which follows neither yardstick.
+double share_of_waking(const Timing& timing);
+
+// Where samples have yardsticks, it takes out as much of their change as the kernel will have followed.
+Change estimate_change(const Timing& before, const Timing& after);
 
 // The standard deviation that normal values would have; outliers do not move it.
 double robust_spread(std::vector<double> values);

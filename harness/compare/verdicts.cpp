@@ -24,26 +24,11 @@ constexpr double kLeastShiftOnCpu = 0.02;
 
 using Positions = std::vector<std::size_t>;
 
-std::map<std::string, Positions> grouped_by(std::span<const TimedPair> pairs,
-                                            std::string (*key_of)(const Result&)) {
+std::map<std::string, Positions> by_kernel(std::span<const TimedPair> pairs) {
   std::map<std::string, Positions> groups;
   for (std::size_t position = 0; position < pairs.size(); ++position)
-    groups[key_of(*pairs[position].after)].push_back(position);
+    groups[pairs[position].after->op + "/" + pairs[position].after->kernel].push_back(position);
   return groups;
-}
-
-std::vector<Change> changes_of(std::span<const TimedPair> pairs) {
-  std::vector<Change> changes(pairs.size());
-  for (const auto& [key, positions] : grouped_by(pairs, [](const Result& result) {
-         return result.op + "/" + result.dtype + "/" + result.variant();
-       })) {
-    std::vector<TimingPair> timings;
-    for (const std::size_t position : positions)
-      timings.push_back({&pairs[position].before->timing.value(), &pairs[position].after->timing.value()});
-    const std::vector<Change> own = estimate_changes(timings);
-    for (std::size_t index = 0; index < own.size(); ++index) changes[positions[index]] = own[index];
-  }
-  return changes;
 }
 
 // Results whose code has not changed show what the machine did: how far they all moved, and how much
@@ -51,16 +36,19 @@ std::vector<Change> changes_of(std::span<const TimedPair> pairs) {
 double allow_for_drift(std::span<const TimedPair> pairs, double copy_change, std::vector<Change>& changes) {
   std::vector<double> values;
   std::vector<double> variances;
+  std::vector<double> wakings;
   for (std::size_t position = 0; position < pairs.size(); ++position) {
     if (pairs[position].is_changed) continue;
+    wakings.push_back(share_of_waking(pairs[position].before->timing.value()));
     values.push_back(changes[position].value);
     variances.push_back(changes[position].variance());
   }
-  const bool has_yardsticks = !pairs.front().before->timing.value().yardsticks[0].empty() &&
-                              !pairs.front().after->timing.value().yardsticks[0].empty();
+  const bool has_yardsticks =
+      have_yardsticks(pairs.front().before->timing.value(), pairs.front().after->timing.value());
   const double least = has_yardsticks ? kLeastShiftOnCpu : kLeastShift;
   double drift = 0;
-  double shift_variance = least * least;
+  double scatter = 0;
+  double waking = 0;
   if (values.size() >= kFewestControls) {
     const double most = has_yardsticks ? kMostDriftPastYardsticks : kMostDrift;
     drift = std::clamp(quantile(values, 0.5), std::min(-most, copy_change), std::max(most, copy_change));
@@ -71,12 +59,16 @@ double allow_for_drift(std::span<const TimedPair> pairs, double copy_change, std
     double narrowest = kInfinity;
     for (std::size_t first = 0; first + half < sorted.size(); ++first)
       narrowest = std::min(narrowest, sorted[first + half] - sorted[first]);
-    shift_variance += std::max(0.0, std::pow(narrowest / 1.349, 2) - quantile(variances, 0.5));
+    scatter = std::max(0.0, std::pow(narrowest / 1.349, 2) - quantile(variances, 0.5));
+    waking = has_yardsticks ? quantile(wakings, 0.5) : 0;
   }
-  for (Change& change : changes) {
-    change.value -= drift;
+  for (std::size_t position = 0; position < pairs.size(); ++position) {
+    // Short launches say little about long ones: waking can slow down just as memory speeds up.
+    const double likeness =
+        1 - std::max(0.0, waking - share_of_waking(pairs[position].before->timing.value()));
+    changes[position].value -= likeness * drift;
     // A kernel need not follow the others all the way.
-    change.shared_variance += shift_variance + std::pow(drift / 4, 2);
+    changes[position].shared_variance += least * least + likeness * scatter + std::pow(drift / 4, 2);
   }
   return drift;
 }
@@ -111,14 +103,15 @@ std::optional<Speed> direction_of(const Ratio& ratio, double threshold) {
 
 double judge_times(std::span<TimedPair> pairs, const DeviceRecord& before, const DeviceRecord& after,
                    double threshold, std::size_t devices) {
-  std::vector<Change> changes = changes_of(pairs);
+  std::vector<Change> changes;
+  for (const TimedPair& pair : pairs)
+    changes.push_back(estimate_change(pair.before->timing.value(), pair.after->timing.value()));
   const double copy_change =
       before.copy_rate > 0 && after.copy_rate > 0 ? std::log(before.copy_rate / after.copy_rate) : 0;
   const double drift = allow_for_drift(pairs, copy_change, changes);
 
   const auto is_suspect = [](const TimedPair& pair) { return pair.is_changed || !pair.is_known; };
-  const std::map<std::string, Positions> kernels =
-      grouped_by(pairs, [](const Result& result) { return result.op + "/" + result.kernel; });
+  const std::map<std::string, Positions> kernels = by_kernel(pairs);
   std::array<double, 2> kernel_tests{};
   std::array<double, 2> result_tests{};
   for (const auto& [name, positions] : kernels)

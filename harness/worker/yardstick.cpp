@@ -9,11 +9,13 @@
 namespace fuselab::worker {
 namespace {
 
+using Words [[gnu::vector_size(16)]] = std::uint32_t;
+
 constexpr std::size_t kMostThreads = 8;
 constexpr int kRounds = 20;
 constexpr std::size_t kChains = 256;
 constexpr int kLinks = 6;
-constexpr std::int64_t kBytes = 256 << 10;
+constexpr std::size_t kWords = 64 << 10;
 
 // Many short chains of loads, branches and float steps. A core overlaps them as far as its buffers reach,
 // and another thread on the same core halves those, just as it does for a kernel.
@@ -31,12 +33,17 @@ constexpr std::int64_t kBytes = 256 << 10;
   }
 }
 
+// Plain loads and stores, as a kernel has; memcpy would choose a way of its own that spares the caches.
+[[gnu::noinline, gnu::aligned(64)]] void stream(const Words* from, Words* to) {
+  for (std::size_t word = 0; word < kWords; ++word) to[word] = from[word] + 1;
+}
+
 }  // namespace
 
 void measure_yardsticks(protocol::Cost& cost) {
   const std::vector<std::int32_t> processors = allowed_processors();
   const std::size_t count = std::min(processors.size(), kMostThreads);
-  static Bytes memory(kMostThreads * 2 * kBytes, std::byte{1});
+  static std::vector<Words> memory(kMostThreads * 2 * kWords, Words{1});
   std::vector<std::array<double, 2>> rates(count);
   std::atomic<std::size_t> waiting = count;
   {
@@ -44,13 +51,13 @@ void measure_yardsticks(protocol::Cost& cost) {
     for (std::size_t index = 0; index < count; ++index) {
       threads.emplace_back([&, index] {
         run_on({processors[index * processors.size() / count]});
-        std::byte* own = &memory[index * 2 * kBytes];
-        evict_from_caches(own, 2 * kBytes);
+        Words* own = &memory[index * 2 * kWords];
+        evict_from_caches(reinterpret_cast<const std::byte*>(own), 2 * kWords * sizeof(Words));
         for (--waiting; waiting > 0;) std::this_thread::yield();
         const std::int64_t start = monotonic_ns();
         compute();
         const std::int64_t middle = monotonic_ns();
-        std::memcpy(own + kBytes, own, kBytes);
+        stream(own, own + kWords);
         rates[index] = {1.0 / static_cast<double>(middle - start + 1),
                         1.0 / static_cast<double>(monotonic_ns() - middle + 1)};
       });

@@ -7,16 +7,16 @@ from pathlib import Path
 
 from common import Json, fuselab, print_table
 
-# A slower kernel has a fifth more work-items, which do the same work on scratch memory.
+# A slower kernel has a fifth more work-items, which do the same work and write to scratch memory.
 SOURCE = """kernel void work(global const TYPE* src, global TYPE* dst, int whole, int items, global TYPE* scratch) {
   const int at = get_global_id(0);
   if (at >= items) return;
-  const TYPE x = at < whole ? src[at] : scratch[at - whole];
+  const TYPE x = at < whole ? src[at] : EXTRA_INPUT[at - whole];
   *(at < whole ? dst + at : scratch + at) = FORMULA(x);
 }"""
 PLANTED = {
-    "arithmetic": ("logistic", 1, 1 << 17, "#define TYPE float\n#define FORMULA(x) (1 / (1 + exp(-(x))))"),
-    "memory": ("relu", 16, 1 << 20, "#define TYPE float16\n#define FORMULA(x) fmax(x, 0.0f)"),
+    "arithmetic": ("logistic", 1, 1 << 17, ["TYPE float", "EXTRA_INPUT src", "FORMULA(x) (1 / (1 + exp(-(x))))"]),
+    "memory": ("relu", 16, 1 << 20, ["TYPE float16", "EXTRA_INPUT scratch", "FORMULA(x) fmax(x, 0.0f)"]),
 }
 EXTRA_PERCENT = {"base": 0, "same": 0, "slower": 20}
 
@@ -26,7 +26,7 @@ def write_files(folder: Path, role: str) -> list[Path]:
     for name, (activation, width, size, macros) in PLANTED.items():
         items = f"floor(dst.size / {width} * {100 + EXTRA_PERCENT[role]} / 100)"
         # Every run but the base has an edited source, so a hash does not give the answer away.
-        (folder / f"{name}.cl").write_text(f"// {role}\n{macros}\n{SOURCE}")
+        (folder / f"{name}.cl").write_text("\n#define ".join([f"// {role}", *macros]) + "\n" + SOURCE)
         manifest = {
             "name": name,
             "op": "activation",

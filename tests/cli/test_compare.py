@@ -46,6 +46,30 @@ def test_drift_is_allowed_for_but_hides_no_large_change(project, cost, code):
     assert compare(project, [timed(size, cost) for size in SIZES])[0] == code
 
 
+def on_a_cpu(cost, share, compute=30_000, memory=100_000, source="a"):
+    result = timed(1, cost, source=source)
+    count = len(result["timing"]["samples"])
+    yardsticks = {"compute": [compute] * count, "memory": [memory] * count}
+    result["timing"] |= {"share_of_copy_rate": share, "yardsticks": yardsticks}
+    return [result]
+
+
+@pytest.mark.parametrize(
+    ("share", "cost", "machine", "code"),
+    [
+        (0.05, 1_250_000, {"compute": 37_500}, 0),
+        (0.05, 1_250_000, {"memory": 125_000}, 1),
+        (0.05, 1_000_000, {"compute": 24_000}, 1),
+        (1.0, 1_250_000, {"memory": 130_000}, 0),
+        (1.0, 1_250_000, {}, 1),
+        (1.0, 1_000_000, {"memory": 77_000}, 1),
+    ],
+)
+def test_a_kernel_is_judged_by_the_yardstick_that_it_follows(project, share, cost, machine, code):
+    new = on_a_cpu(cost, share, source="b", **machine)
+    assert compare(project, new, base=on_a_cpu(1_000_000, share))[0] == code
+
+
 def test_counts_compare_exactly_and_never_with_times(project):
     counts = [timed(1, 1000, unit="instructions")]
     assert compare(project, counts, base=counts)[0] == 0
