@@ -2,40 +2,14 @@
 
 #include <numbers>
 
+#include "harness/compare/slopes.h"
 #include "harness/measure/ratio.h"
 
 namespace fuselab {
 namespace {
 
-// For the yardstick of arithmetic and that of memory.
-using Vector = std::array<double, kYardsticks.size()>;
-
-// A slope says how strongly a kernel follows a yardstick: 1 is in proportion. A kernel that waits for
-// memory still does more between its accesses than the yardstick. These were fitted to such kernels.
-constexpr Vector kSlopesOfStreams{0.5, 0.8};
-// A launch of this length is half over before all of a CPU's threads have joined in.
-constexpr double kWakingNanoseconds = 40'000;
-// How wrong a slope may be: always, more for a kernel halfway between the yardsticks, and for waking.
-constexpr double kLeastDoubt = 0.12;
-constexpr double kDoubtOfMixing = 0.15;
-constexpr double kDoubtOfWaking = 0.4;
 // For a timing with too few samples to show its own.
 constexpr double kAssumedSpread = 0.1;
-
-struct Slopes {
-  Vector value{};
-  double doubt = 0;
-};
-
-// The nearer a kernel comes to the copy rate, the more of its time it waits for memory. Samples cannot
-// teach this: within one run, a machine seldom moves by more than a yardstick's own jitter.
-Slopes slopes_of(const Timing& before, const Timing& after) {
-  const double of_memory = std::min(std::max(before.share, after.share), 1.0);
-  const double waking = share_of_waking(before);
-  return {{(1 - waking) * std::lerp(1.0, kSlopesOfStreams[0], of_memory),
-           (1 - waking) * kSlopesOfStreams[1] * of_memory},
-          kLeastDoubt + kDoubtOfMixing * 4 * of_memory * (1 - of_memory) + kDoubtOfWaking * waking};
-}
 
 std::vector<double> logarithms(const std::vector<std::int64_t>& samples) {
   std::vector<double> values(samples.size());
@@ -96,14 +70,10 @@ double robust_spread(std::vector<double> values) {
   return 1.4826 * quantile(std::move(values), 0.5);
 }
 
-double share_of_waking(const Timing& timing) {
-  return 1 / (1 + std::pow(static_cast<double>(timing.median) / kWakingNanoseconds, 3));
-}
-
 Change estimate_change(const Timing& before, const Timing& after) {
   std::array times{logarithms(before.samples), logarithms(after.samples)};
   double shared_variance = 0;
-  const Slopes slopes = slopes_of(before, after);
+  const Slopes slopes = slopes_of(static_cast<double>(before.median), std::max(before.share, after.share));
   for (std::size_t kind = 0; kind < kYardsticks.size() && have_yardsticks(before, after); ++kind) {
     const std::array yardsticks{steadied(logarithms(before.yardsticks.at(kind))),
                                 steadied(logarithms(after.yardsticks.at(kind)))};

@@ -22,9 +22,6 @@ inline bool have_yardsticks(const Timing& before, const Timing& after) {
   return !before.yardsticks[0].empty() && !after.yardsticks[0].empty();
 }
 
-// From 0 to 1: how far a launch on a CPU is ruled by the waking of threads, which follows neither yardstick.
-double share_of_waking(const Timing& timing);
-
 // Where samples have yardsticks, it takes out as much of their change as the kernel will have followed.
 Change estimate_change(const Timing& before, const Timing& after);
 

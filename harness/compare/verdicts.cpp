@@ -1,6 +1,7 @@
 #include "harness/compare/verdicts.h"
 
 #include "harness/compare/change.h"
+#include "harness/compare/slopes.h"
 
 namespace fuselab {
 namespace {
@@ -31,6 +32,10 @@ std::map<std::string, Positions> by_kernel(std::span<const TimedPair> pairs) {
   return groups;
 }
 
+double waking_of(const TimedPair& pair) {
+  return share_of_waking(static_cast<double>(pair.before->timing.value().median));
+}
+
 // Results whose code has not changed show what the machine did: how far they all moved, and how much
 // further apart they lie than their samples explain. Gives the first, and applies both.
 double allow_for_drift(std::span<const TimedPair> pairs, double copy_change, std::vector<Change>& changes) {
@@ -39,7 +44,7 @@ double allow_for_drift(std::span<const TimedPair> pairs, double copy_change, std
   std::vector<double> wakings;
   for (std::size_t position = 0; position < pairs.size(); ++position) {
     if (pairs[position].is_changed) continue;
-    wakings.push_back(share_of_waking(pairs[position].before->timing.value()));
+    wakings.push_back(waking_of(pairs[position]));
     values.push_back(changes[position].value);
     variances.push_back(changes[position].variance());
   }
@@ -64,8 +69,7 @@ double allow_for_drift(std::span<const TimedPair> pairs, double copy_change, std
   }
   for (std::size_t position = 0; position < pairs.size(); ++position) {
     // Short launches say little about long ones: waking can slow down just as memory speeds up.
-    const double likeness =
-        1 - std::max(0.0, waking - share_of_waking(pairs[position].before->timing.value()));
+    const double likeness = 1 - std::max(0.0, waking - waking_of(pairs[position]));
     changes[position].value -= likeness * drift;
     // A kernel need not follow the others all the way.
     changes[position].shared_variance += least * least + likeness * scatter + std::pow(drift / 4, 2);

@@ -1,8 +1,5 @@
 #include "harness/report/digest.h"
 
-#include "harness/compare/change.h"
-#include "harness/measure/ratio.h"
-#include "harness/report/steps.h"
 #include "harness/results/case_json.h"
 
 namespace fuselab {
@@ -15,12 +12,6 @@ extern const std::string_view kViewsScript;
 extern const std::string_view kAppScript;
 
 namespace {
-
-double spread_of(const Timing& timing) {
-  if (timing.counted) return 0;
-  const std::vector<double> samples(timing.samples.begin(), timing.samples.end());
-  return std::max(0.02, robust_spread(samples) / static_cast<double>(timing.median));
-}
 
 Json checked_json(const Result& result) {
   Json object{{"variant", result.variant()},
@@ -71,8 +62,7 @@ void Digest::add(const RunRecord& run, std::size_t position) {
     keep(c.timed);
     const std::size_t variant =
         variant_numbers_.try_emplace(winner->variant(), variant_numbers_.size()).first->second;
-    c.history[moment] = {static_cast<double>(winner->timing.value().median),
-                         spread_of(winner->timing.value()), variant};
+    c.history[moment] = {Level::of(winner->timing.value()), variant};
   }
 }
 
@@ -89,17 +79,14 @@ Json Digest::case_json(const CaseKey& key, const CaseDigest& c,
     object[list] = Json::array();
   for (const Result& result : c.checked.results) object["checked"].push_back(checked_json(result));
   for (const Result& result : c.timed.results) object["timed"].push_back(timed_json(result));
-  std::vector<double> costs;
-  std::vector<double> spreads{};
+  std::vector<Level> levels;
   for (const auto& [moment, best] : c.history) {
     object["runs"].push_back(run_numbers.at(moment));
-    object["costs"].push_back(std::llround(best.cost));
+    object["costs"].push_back(std::llround(best.level.cost));
     object["winners"].push_back(best.variant);
-    costs.push_back(best.cost);
-    spreads.push_back(best.spread);
+    levels.push_back(best.level);
   }
-  if (costs.empty()) return object;
-  for (const Step& step : find_steps(costs, quantile(spreads, 0.5)))
+  for (const Step& step : find_steps(levels))
     object["steps"].push_back({{"at", step.position}, {"ratio", rounded(step.ratio)}});
   return object;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/report/steps.h"
 #include "harness/results/run_record.h"
 
 namespace fuselab {
@@ -16,8 +17,7 @@ class Digest {
   using Moment = std::pair<std::string, std::size_t>;
 
   struct Best {
-    double cost = 0;
-    double spread = 0;
+    Level level;
     std::size_t variant = 0;
   };
   struct Newest {

@@ -11,6 +11,11 @@ namespace {
 constexpr double kLeastStep = 0.05;
 // In standard errors. A page has thousands of series, and noise that drifts has heavy tails.
 constexpr double kLeastEvidence = 5;
+constexpr double kLeastMeasuredShare = 0.3;
+constexpr double kLeastSpread = 0.02;
+constexpr double kLeastNoise = 0.005;
+// Short launches on a CPU keep one speed for some runs and then jump, which neighbours do not show.
+constexpr double kNoiseOfWaking = 0.06;
 constexpr std::size_t kPointsThatShowNoise = 8;
 // Runs of a machine are alike for a while, so a long level is known no better than one of this length.
 constexpr double kMostIndependentPoints = 12;
@@ -74,28 +79,71 @@ std::set<std::size_t> cuts_of(const Series& values, double noise) {
   return cuts;
 }
 
+double usual(const std::vector<Level>& levels, const std::function<double(const Level&)>& value) {
+  Series values(levels.size());
+  std::ranges::transform(levels, values.begin(), value);
+  return quantile(std::move(values), 0.5);
+}
+
+// The logarithms of the costs, had the machine always been as fast as it usually is.
+Series steady_logs(const std::vector<Level>& levels) {
+  const Slopes slopes = slopes_of(usual(levels, &Level::cost), usual(levels, &Level::share_of_copy_rate));
+  Series logs;
+  for (const Level& level : levels) logs.push_back(std::log(level.cost));
+  for (std::size_t kind = 0; kind < kYardsticks.size(); ++kind) {
+    const double norm = usual(levels, [kind](const Level& level) { return level.yardsticks.at(kind); });
+    for (std::size_t position = 0; position < levels.size() && norm > 0; ++position) {
+      if (const double own = levels[position].yardsticks.at(kind); own > 0)
+        logs[position] -= slopes.value.at(kind) * std::log(own / norm);
+    }
+  }
+  return logs;
+}
+
 }  // namespace
 
-std::vector<Step> find_steps(const std::vector<double>& costs, double spread) {
+Level Level::of(const Timing& timing) {
+  const auto reals = [](const std::vector<std::int64_t>& values) {
+    return Series(values.begin(), values.end());
+  };
+  Level level{static_cast<double>(timing.median), 0, timing.share};
+  if (!timing.counted)
+    level.spread = std::max(kLeastSpread, robust_spread(reals(timing.samples)) / level.cost);
+  for (std::size_t kind = 0; kind < kYardsticks.size() && !timing.yardsticks.at(kind).empty(); ++kind)
+    level.yardsticks.at(kind) = quantile(reals(timing.yardsticks.at(kind)), 0.5);
+  return level;
+}
+
+std::vector<Step> find_steps(const std::vector<Level>& levels) {
   std::vector<Step> steps;
-  Series logs;
+  if (levels.size() < 2) return steps;
+  const double spread = usual(levels, &Level::spread);
+  const Series logs = steady_logs(levels);
   Series jumps;
-  for (std::size_t position = 0; position < costs.size(); ++position) {
-    logs.push_back(std::log(costs[position]));
-    if (position > 0) jumps.push_back(logs[position] - logs[position - 1]);
-    if (spread == 0 && position > 0 && costs[position] != costs[position - 1])
-      steps.push_back({position, costs[position] / costs[position - 1]});
+  for (std::size_t position = 1; position < levels.size(); ++position) {
+    jumps.push_back(logs[position] - logs[position - 1]);
+    if (spread == 0 && levels[position].cost != levels[position - 1].cost)
+      steps.push_back({position, levels[position].cost / levels[position - 1].cost});
   }
-  if (spread == 0 || jumps.empty()) return steps;
+  if (spread == 0) return steps;
+  const double waking = levels.back().yardsticks[0] > 0 ? share_of_waking(usual(levels, &Level::cost)) : 0;
   const double noise =
-      std::max(0.005, costs.size() < kPointsThatShowNoise ? spread / 2 : robust_spread(jumps) / std::sqrt(2));
+      std::max(kLeastNoise + kNoiseOfWaking * waking,
+               levels.size() < kPointsThatShowNoise ? spread / 2 : robust_spread(jumps) / std::sqrt(2));
   Series smooth = logs;
   for (std::size_t position = 1; position + 1 < logs.size(); ++position)
     smooth[position] = level_of(logs, position - 1, position + 2);
   const std::set<std::size_t> cuts = cuts_of(smooth, noise);
-  for (auto cut = std::next(cuts.begin()); std::next(cut) != cuts.end(); ++cut)
-    steps.push_back(
-        {*cut, std::exp(level_of(smooth, *cut, *std::next(cut)) - level_of(smooth, *std::prev(cut), *cut))});
+  Series measured;
+  for (const Level& level : levels) measured.push_back(std::log(level.cost));
+  for (auto cut = std::next(cuts.begin()); std::next(cut) != cuts.end(); ++cut) {
+    const auto change = [&](const Series& values) {
+      return level_of(values, *cut, *std::next(cut)) - level_of(values, *std::prev(cut), *cut);
+    };
+    // A step that only the correction makes is more likely a wrong slope.
+    if (change(measured) / change(smooth) > kLeastMeasuredShare)
+      steps.push_back({*cut, std::exp(change(smooth))});
+  }
   return steps;
 }
 

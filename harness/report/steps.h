@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "harness/compare/slopes.h"
+
 namespace fuselab {
 
 // A lasting change in a series of costs.
@@ -12,8 +14,20 @@ struct Step {
   double ratio = 1;
 };
 
-// `spread` is the usual standard deviation of one run's samples, as a share: 0 for counts, where every
-// change is a step. A single point apart from its neighbours is no step, unless it is the last.
-std::vector<Step> find_steps(const std::vector<double>& costs, double spread);
+// What a history keeps of a timing.
+struct Level {
+  double cost = 0;
+  // The standard deviation of its samples, as a share: 0 for counts, where every change is a step.
+  double spread = 0;
+  double share_of_copy_rate = 0;
+  // Their medians; 0 without.
+  OfYardsticks yardsticks{};
+
+  static Level of(const Timing& timing);
+};
+
+// What the yardsticks explain is no step. Nor is a single point apart from its neighbours, unless it is the
+// last.
+std::vector<Step> find_steps(const std::vector<Level>& levels);
 
 }  // namespace fuselab

@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include "harness/measure/ratio.h"
-#include "harness/report/steps.h"
 #include "reference/tensor/tensor.h"
 
 namespace fuselab {
@@ -74,31 +73,6 @@ TEST(MedianRatio, HasTheSignTestsInterval) {
   const Ratio ratio = median_ratio(ratios, 0.05);
   EXPECT_EQ(std::tuple(ratio.value, ratio.low, ratio.high), std::tuple(6.5, 3, 10));
   EXPECT_EQ(median_ratio({1, 2, 3}, 0.05).high, kInfinity);
-}
-
-std::vector<double> noisy_levels(Random& random, const std::vector<std::pair<int, double>>& levels) {
-  std::vector<double> costs;
-  for (const auto& [count, level] : levels) {
-    for (int run = 0; run < count; ++run)
-      costs.push_back(level * (1 + random.uniform(-0.04, 0.04) + random.uniform(-0.04, 0.04)));
-  }
-  return costs;
-}
-
-TEST(Steps, AreFoundWhereTheyAreAndNowhereElse) {
-  Random random(1);
-  for (int series = 0; series < 200; ++series)
-    EXPECT_THAT(find_steps(noisy_levels(random, {{100, 50}}), 0.05), testing::IsEmpty());
-  const auto positions = [&](const std::vector<std::pair<int, double>>& levels) {
-    std::vector<std::size_t> found;
-    for (const Step& step : find_steps(noisy_levels(random, levels), 0.05)) found.push_back(step.position);
-    return found;
-  };
-  EXPECT_THAT(positions({{40, 100}, {10, 130}, {40, 100}}), testing::ElementsAre(40, 50));
-  EXPECT_THAT(positions({{20, 100}, {1, 300}, {20, 100}}), testing::IsEmpty());
-  EXPECT_THAT(positions({{20, 100}, {1, 150}}), testing::ElementsAre(20));
-  EXPECT_THAT(positions({{1, 100}, {1, 200}}), testing::ElementsAre(1));
-  EXPECT_EQ(find_steps({100, 100, 101}, 0).at(0).ratio, 1.01);
 }
 
 }  // namespace

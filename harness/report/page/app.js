@@ -23,7 +23,8 @@ function filteredCases() {
       const lacking = words.filter((word) => !`${c.id} ${c.device}`.toLowerCase().includes(word));
       return { ...c, shows: (result) => lacking.every((word) => `${c.id}/${result.variant}`.toLowerCase().includes(word)) };
     })
-    .filter((c) => c.checked.some(c.shows));
+    .filter((c) => c.checked.some(c.shows))
+    .sort((x, y) => x.counted - y.counted);
 }
 
 function render() {

@@ -12,7 +12,7 @@ const ratioText = (ratio) => toned(ratio > 1 ? "bad" : "good", `${ratio > 1 ? "+
 const caseKey = (c) => (c.counted ? `${c.device} (counts)` : c.device);
 const caseLink = (view, c) => link(viewAddress(view, { case: c.id, on: caseKey(c) }), breakable(c.id));
 const caseColumn = (view) => ({ title: "Case", kind: "name", value: ({ c }) => c.id, cell: ({ c }) => caseLink(view, c) });
-const deviceColumn = { title: "Device", value: ({ c }) => c.device };
+const deviceColumn = { title: "Device", kind: "device", value: ({ c }) => c.device };
 const chosenCase = (cases) => cases.find((c) => c.id === state().case && caseKey(c) === state().on) ?? cases[0];
 
 function failureList(name, failures) {
@@ -31,13 +31,12 @@ function failureList(name, failures) {
   return someOf(name, failures, (shown) => shown.map(show));
 }
 
-function stepTable(name, steps) {
+function stepTable(name, steps, about = [caseColumn("history"), deviceColumn]) {
   const runOf = ({ c, at }) => data.runs[c.runs[at]];
   const columns = [
-    caseColumn("history"),
-    deviceColumn,
-    { title: "Change", kind: "number", value: (step) => step.ratio, cell: (step) => ratioText(step.ratio) },
+    ...about,
     { title: "Since", value: (step) => runOf(step).started, cell: (step) => runText(runOf(step)) },
+    { title: "Change", kind: "number", value: (step) => step.ratio, cell: (step) => ratioText(step.ratio) },
   ];
   return sortableTable(name, columns, steps);
 }
@@ -99,6 +98,8 @@ function historyChart(c) {
   const stepAt = new Map(c.steps.map((step) => [step.at, step]));
   const tone = (at) => color(!stepAt.has(at) ? "accent" : stepAt.get(at).ratio > 1 ? "bad" : "good");
   const [divisor, unit] = c.counted ? [1, "Instructions, under emulation"] : Math.max(...c.costs) < 1e6 ? [1e3, "Time in µs"] : [1e6, "Time in ms"];
+  const isOneDay = runs[0].started.slice(0, 10) === runs.at(-1).started.slice(0, 10);
+  const labels = runs.map(({ started }) => (isOneDay ? started.slice(11, 16) : started.slice(0, 10)));
   const marks = {
     id: "marks",
     afterDatasetsDraw({ ctx, chartArea, scales }) {
@@ -124,12 +125,12 @@ function historyChart(c) {
   };
   return chart(`The best cost of ${c.id} in each run`, {
     type: "line",
-    data: { labels: runs.map((run) => run.started.slice(0, 10)), datasets: [line] },
+    data: { labels, datasets: [line] },
     plugins: [marks],
     options: {
       interaction: { mode: "index", intersect: false },
       plugins: { tooltip: { callbacks } },
-      scales: { x: { offset: runs.length < 40, grid: { display: false }, ticks: { maxTicksLimit: 6, maxRotation: 0 } }, y: { beginAtZero: true, grace: "10%", title: { display: true, text: unit } } },
+      scales: { x: { offset: runs.length < 40, grid: { display: false }, ticks: { autoSkipPadding: 24, maxRotation: 0 } }, y: { beginAtZero: true, grace: "10%", title: { display: true, text: unit } } },
     },
   });
 }
@@ -152,7 +153,8 @@ function caseTables(view, cases) {
 function timedView(view, title, show) {
   return (cases) => {
     const timed = cases.filter((c) => c.costs.length);
-    const c = chosenCase(view === "history" ? [...timed].sort((x, y) => y.steps.length - x.steps.length) : timed);
+    const interest = (c) => (view === "history" ? c.steps : c.timed).length;
+    const c = chosenCase([...timed].sort((x, y) => interest(y) - interest(x)));
     return c ? [section(breakable(c.id), show(c)), caseTables(view, timed)] : section(title, note("No timed case matches."));
   };
 }
@@ -160,7 +162,7 @@ function timedView(view, title, show) {
 const historyView = timedView("history", "History", (c) => [
   note(`${c.device}: the best variant of each run. `, link(viewAddress("space", { case: c.id, on: caseKey(c) }), "Its tuning space")),
   historyChart(c),
-  c.steps.length > 0 && stepTable("steps", c.steps.map((step) => ({ ...step, c }))),
+  c.steps.length > 0 && stepTable("steps", c.steps.map((step) => ({ ...step, c })), []),
 ]);
 
 const spaceView = timedView("space", "Tuning space", (c) => {
@@ -190,10 +192,13 @@ const spaceView = timedView("space", "Tuning space", (c) => {
 
 function shareBars(description, title, bars) {
   const shown = bars.slice(0, MOST_BARS);
+  // Labels get at most half the chart's width, and would be cut off without a sign.
+  const fitted = (label, letters) => (label.length > letters ? `${label.slice(0, letters - 12)}…${label.slice(-11)}` : label);
+  const callback = (index) => fitted(shown[index].label, innerWidth < 600 ? 20 : 44);
   const config = {
     type: "bar",
     data: { labels: shown.map(({ label }) => label), datasets: [{ data: shown.map(({ share }) => 100 * share), backgroundColor: shown.map(({ tone }) => color(tone)), maxBarThickness: 18 }] },
-    options: { indexAxis: "y", scales: { x: { beginAtZero: true, suggestedMax: 100, title: { display: true, text: title } }, y: { grid: { display: false }, ticks: { autoSkip: false } } } },
+    options: { indexAxis: "y", scales: { x: { beginAtZero: true, suggestedMax: 100, title: { display: true, text: title } }, y: { grid: { display: false }, ticks: { autoSkip: false, callback } } } },
   };
   return chart(description, config, 70 + 26 * shown.length);
 }
