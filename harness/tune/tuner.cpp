@@ -16,6 +16,8 @@ constexpr std::size_t kLargestGuidedBatch = 12;
 constexpr std::size_t kBlindBatchPerLane = 64;
 // Until a case has shown how long its finals take.
 constexpr double kShareOfFinals = 0.4;
+// The first finals include probes that later cases are spared, and must not leave those without a search.
+constexpr double kMostShareOfFinals = 0.6;
 
 bool has_variants(const PlannedCase& planned, Backend backend) {
   return std::ranges::any_of(planned.variants,
@@ -150,8 +152,9 @@ class Tuner {
     Clock::time_point end = Clock::time_point::max();
     if (options_.end) {
       const double share = seconds_until(*options_.end) / static_cast<double>(cases_left_);
-      end = seconds_from_now(share - (finals_held_ == 0 ? kShareOfFinals * std::min(share, 20.0)
-                                                        : finals_seconds_ / finals_held_));
+      const double finals =
+          finals_held_ == 0 ? kShareOfFinals * std::min(share, 20.0) : finals_seconds_ / finals_held_;
+      end = seconds_from_now(share - std::min(finals, kMostShareOfFinals * share));
     }
     search(contest, limit, end);
     const Clock::time_point start = Clock::now();

@@ -128,7 +128,7 @@ def test_ids_tell_all_cases_apart(project):
 def test_devices_and_list_show_what_there_is(project):
     assert re.search(r"neon:cortex-a53 +- +CPU +yes", project.fuselab("devices").out)
     matrix = project.fuselab("list").out.split("Support matrix")[1]
-    assert re.search(r"conv +opencl neon +opencl\+ neon\+", matrix)
+    assert re.search(r"batch_norm +opencl neon +opencl\+ neon\+", matrix)
     assert "none" not in matrix
 
 
