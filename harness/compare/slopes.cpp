@@ -22,7 +22,7 @@ Slopes slopes_of(double nanoseconds, double share_of_copy_rate) {
   const double waking = share_of_waking(nanoseconds);
   return {{(1 - waking) * std::lerp(1.0, kSlopesOfStreams[0], of_memory),
            (1 - waking) * kSlopesOfStreams[1] * of_memory},
-          kLeastDoubt + kDoubtOfMixing * 4 * of_memory * (1 - of_memory) + kDoubtOfWaking * waking};
+          std::lerp(kLeastDoubt + kDoubtOfMixing * 4 * of_memory * (1 - of_memory), kDoubtOfWaking, waking)};
 }
 
 double share_of_waking(double nanoseconds) { return 1 / (1 + std::pow(nanoseconds / kWakingNanoseconds, 3)); }

@@ -148,6 +148,10 @@ def test_stored_results_still_open(project):
     for file in files:
         validate(json.loads(file.read_text()), "results")
     assert project.fuselab("table", *files, "-o", "table.json").code == 0
+    for file in ROOT.glob("results/devices/*-table.json"):
+        assert project.fuselab("table", file, "-o", file.name).code == 0
+        read = [entry | {"stale": None} for entry in project.read(file.name)["entries"]]
+        assert read == [entry | {"stale": None} for entry in json.loads(file.read_text())["entries"]]
 
 
 def test_every_shipped_case_has_kernels_on_both_back_ends(project):
