@@ -26,10 +26,12 @@ Command neon_command(const Device& device, Purpose purpose, Host& host) {
 
 std::optional<std::string> Device::missing_feature(const Names& features) const {
   using protocol::DeviceType;
+  const auto can_be = [&](DeviceType type) {
+    return info.type == type || info.type == DeviceType::simulator;
+  };
   for (const std::string& feature : features) {
-    const bool is_type = (feature == "cpu" && info.type == DeviceType::cpu) ||
-                         (feature == "gpu" && info.type == DeviceType::gpu) ||
-                         ((feature == "cpu" || feature == "gpu") && info.type == DeviceType::simulator);
+    const bool is_type =
+        (feature == "cpu" && can_be(DeviceType::cpu)) || (feature == "gpu" && can_be(DeviceType::gpu));
     if (!is_type && !contains(info.features, feature)) return feature;
   }
   return std::nullopt;

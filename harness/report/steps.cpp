@@ -85,11 +85,9 @@ double usual(const std::vector<Level>& levels, const std::function<double(const 
   return quantile(std::move(values), 0.5);
 }
 
-// The logarithms of the costs, had the machine always been as fast as it usually is.
-Series steady_logs(const std::vector<Level>& levels) {
-  const Slopes slopes = slopes_of(usual(levels, &Level::cost), usual(levels, &Level::share_of_copy_rate));
-  Series logs;
-  for (const Level& level : levels) logs.push_back(std::log(level.cost));
+// Turns the logarithms of the costs into what they would be, had the machine always been as fast as it
+// usually is.
+Series steady_logs(Series logs, const std::vector<Level>& levels, const Slopes& slopes) {
   for (std::size_t kind = 0; kind < kYardsticks.size(); ++kind) {
     const double norm = usual(levels, [kind](const Level& level) { return level.yardsticks.at(kind); });
     for (std::size_t position = 0; position < levels.size() && norm > 0; ++position) {
@@ -118,15 +116,22 @@ std::vector<Step> find_steps(const std::vector<Level>& levels) {
   std::vector<Step> steps;
   if (levels.size() < 2) return steps;
   const double spread = usual(levels, &Level::spread);
-  const Series logs = steady_logs(levels);
-  Series jumps;
-  for (std::size_t position = 1; position < levels.size(); ++position) {
-    jumps.push_back(logs[position] - logs[position - 1]);
-    if (spread == 0 && levels[position].cost != levels[position - 1].cost)
-      steps.push_back({position, levels[position].cost / levels[position - 1].cost});
+  if (spread == 0) {
+    for (std::size_t position = 1; position < levels.size(); ++position) {
+      if (levels[position].cost != levels[position - 1].cost)
+        steps.push_back({position, levels[position].cost / levels[position - 1].cost});
+    }
+    return steps;
   }
-  if (spread == 0) return steps;
-  const double waking = levels.back().yardsticks[0] > 0 ? share_of_waking(usual(levels, &Level::cost)) : 0;
+  const double cost = usual(levels, &Level::cost);
+  Series measured;
+  for (const Level& level : levels) measured.push_back(std::log(level.cost));
+  const Series logs =
+      steady_logs(measured, levels, slopes_of(cost, usual(levels, &Level::share_of_copy_rate)));
+  Series jumps;
+  for (std::size_t position = 1; position < logs.size(); ++position)
+    jumps.push_back(logs[position] - logs[position - 1]);
+  const double waking = levels.back().yardsticks[0] > 0 ? share_of_waking(cost) : 0;
   const double noise =
       std::max(kLeastNoise + kNoiseOfWaking * waking,
                levels.size() < kPointsThatShowNoise ? spread / 2 : robust_spread(jumps) / std::sqrt(2));
@@ -134,8 +139,6 @@ std::vector<Step> find_steps(const std::vector<Level>& levels) {
   for (std::size_t position = 1; position + 1 < logs.size(); ++position)
     smooth[position] = level_of(logs, position - 1, position + 2);
   const std::set<std::size_t> cuts = cuts_of(smooth, noise);
-  Series measured;
-  for (const Level& level : levels) measured.push_back(std::log(level.cost));
   for (auto cut = std::next(cuts.begin()); std::next(cut) != cuts.end(); ++cut) {
     const auto change = [&](const Series& values) {
       return level_of(values, *cut, *std::next(cut)) - level_of(values, *std::prev(cut), *cut);

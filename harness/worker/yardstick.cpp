@@ -43,7 +43,8 @@ constexpr std::size_t kWords = 64 << 10;
 void measure_yardsticks(protocol::Cost& cost) {
   const std::vector<std::int32_t> processors = allowed_processors();
   const std::size_t count = std::min(processors.size(), kMostThreads);
-  static std::vector<Words> memory(kMostThreads * 2 * kWords, Words{1});
+  static std::vector<Words> memory;
+  memory.resize(count * 2 * kWords, Words{1});
   std::vector<std::array<double, 2>> rates(count);
   std::atomic<std::size_t> waiting = count;
   {

@@ -9,29 +9,24 @@ import jsonschema
 import kernel_tuner
 import pytest
 from conftest import ROOT
-from made_up_runs import failed, timed, write_run
+from made_up_runs import export, failed, timed
 
 RESULTS = [timed(1, 1_000_000 * size, vec_size=size) for size in (4, 8)] + [failed(1, vec_size=16)]
 
 
-def export(project, form):
-    assert (
-        project.fuselab("export", write_run(project, "run.json", RESULTS), "--format", form, "-o", "out.json").code == 0
-    )
-    return project.read("out.json")
-
-
 def test_t4_follows_its_published_schema(project):
     schema = Path(kernel_tuner.__file__).parent / "schema/T4/1.0.0/results-schema.json"
-    document = export(project, "t4")
+    document = json.loads(export(project, RESULTS, "t4").read_text())
     jsonschema.validate(document, json.loads(schema.read_text()))
     assert len(document["results"]) == len(RESULTS)
 
 
 def test_kernel_tuner_replays_the_cache(project):
-    cache = export(project, "kernel-tuner")
+    # Kernel Tuner insists on this ending.
+    file = export(project, RESULTS, "kernel-tuner").rename(project.folder / "cache.json")
+    cache = json.loads(file.read_text())
     source = "__global__ void relu_cl() {}"
-    options = {"cache": str(project.folder / "out.json"), "simulation_mode": True}
+    options = {"cache": str(file), "simulation_mode": True}
     _, found = kernel_tuner.tune_kernel("relu_cl", source, cache["problem_size"], [], cache["tune_params"], **options)
     assert (found["best_config"]["vec_size"], found["best_config"]["time"]) == (4, pytest.approx(4, rel=0.02))
 

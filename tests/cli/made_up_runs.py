@@ -41,3 +41,9 @@ def write_run(project, name, results, *, day=1, key="opencl:board", **about):
     validate(document, "results")
     project.write(name, document)
     return name
+
+
+def export(project, results, form, name="run.json"):
+    run = project.fuselab("export", write_run(project, name, results), "--format", form, "-o", f"{name}.{form}")
+    assert run.code == 0, run.err
+    return project.folder / f"{name}.{form}"

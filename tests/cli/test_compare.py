@@ -6,7 +6,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
-from made_up_runs import HOSTILE, failed, timed, write_run
+from made_up_runs import HOSTILE, export, failed, timed, write_run
 
 SIZES = range(1, 21)
 BASE = [timed(size, 100_000) for size in SIZES]
@@ -16,12 +16,6 @@ def compare(project, new, *options, base=BASE, **about):
     files = write_run(project, "base.json", base), write_run(project, "new.json", new, **about)
     run = project.fuselab("compare", *files, "--format", "json", *options)
     return run.code, json.loads(run.out) if run.out else run.err
-
-
-def export(project, results, form, name="run.json"):
-    run = project.fuselab("export", write_run(project, name, results), "--format", form, "-o", f"{name}.{form}")
-    assert run.code == 0, run.err
-    return project.folder / f"{name}.{form}"
 
 
 @pytest.mark.parametrize(
