@@ -60,7 +60,8 @@ tidy_kernel() {
   local fields language=(--target=aarch64-linux-gnu -march=armv8.2-a+fp16+dotprod)
   IFS=$'\t' read -r -a fields <<<"$1"
   case ${fields[1]} in
-    *.cl) language=(--target=spir64 -x cl -cl-std=CL2.0) ;;
+    # Clang's extensions, such as variadic macros, are errors to some drivers.
+    *.cl) language=(--target=spir64 -x cl -cl-std=CL2.0 -pedantic-errors) ;;
     *.cpp) language+=(-std=gnu++20) ;;
     *.S) return ;;
   esac

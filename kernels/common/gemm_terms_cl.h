@@ -17,8 +17,8 @@
 #define TOTAL_TYPE float
 #endif
 
-typedef EXPANDED(JOIN, STORED_TYPE, 4) stored4;
-typedef EXPANDED(JOIN, TERM_TYPE, 4) term4;
+typedef JOIN(STORED_TYPE, 4) stored4;
+typedef JOIN(TERM_TYPE, 4) term4;
 typedef VECTOR(TERM_TYPE) termv;
 typedef VECTOR(TOTAL_TYPE) totalv;
 

@@ -1,10 +1,12 @@
 // Names for vectors of VEC_SIZE lanes (1, 2, 4, 8 or 16). With one lane they are the scalar types.
 #pragma once
 
-// Expands the arguments before `macro` pastes them.
-#define EXPANDED(macro, ...) macro(__VA_ARGS__)
-#define JOIN(left, right) left##right
-#define CONVERT_NAME(type, suffix) convert_##type##suffix
+// These expand their arguments before they are pasted. OpenCL C 1.2 has no variadic macros.
+#define EXPANDED(macro, argument) macro(argument)
+#define JOIN(left, right) PASTED(left, right)
+#define PASTED(left, right) left##right
+#define CONVERT_NAME(type) convert_##type
+#define CONVERT_SAT_NAME(type) convert_##type##_sat
 #define AS_NAME(type) as_##type
 #define VLOAD_NAME(lanes) vload##lanes
 #define VSTORE_NAME(lanes) vstore##lanes
@@ -21,9 +23,9 @@
 #endif
 
 // Each takes a scalar type: VECTOR(int) is int4, and CONVERT(int, x) is convert_int4(x).
-#define VECTOR(type) EXPANDED(JOIN, type, VEC_SUFFIX)
-#define CONVERT(type, value) EXPANDED(CONVERT_NAME, VECTOR(type), )(value)
-#define CONVERT_SAT(type, value) EXPANDED(CONVERT_NAME, VECTOR(type), _sat)(value)
+#define VECTOR(type) JOIN(type, VEC_SUFFIX)
+#define CONVERT(type, value) EXPANDED(CONVERT_NAME, VECTOR(type))(value)
+#define CONVERT_SAT(type, value) EXPANDED(CONVERT_SAT_NAME, VECTOR(type))(value)
 #define REINTERPRET(type, value) EXPANDED(AS_NAME, VECTOR(type))(value)
 
 typedef VECTOR(float) floatv;

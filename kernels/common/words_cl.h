@@ -38,28 +38,28 @@ static inline void store_words(global DATA_TYPE* address, WORDS words) { *(globa
 #define WORD_COUNT 16
 #endif
 
-#define WORDS EXPANDED(JOIN, uint, WORD_COUNT)
-#define SHORTS EXPANDED(JOIN, ushort, SHORT_COUNT)
+#define WORDS JOIN(uint, WORD_COUNT)
+#define SHORTS JOIN(ushort, SHORT_COUNT)
 
 // Splits each lane of `wide` into two lanes of `narrow`, or joins them. With as_type() in place of
 // the shifts, the compiler would turn the access back into one of narrow elements.
-#define SPLIT_LANES(narrow, wide, half_type, bits)         \
-  narrow.even = EXPANDED(CONVERT_NAME, half_type, )(wide); \
-  narrow.odd = EXPANDED(CONVERT_NAME, half_type, )(wide >> bits)
+#define SPLIT_LANES(narrow, wide, half_type, bits)       \
+  narrow.even = EXPANDED(CONVERT_NAME, half_type)(wide); \
+  narrow.odd = EXPANDED(CONVERT_NAME, half_type)(wide >> bits)
 #define JOINED_LANES(narrow, wide_type, bits) \
-  (EXPANDED(CONVERT_NAME, wide_type, )(narrow.even) | EXPANDED(CONVERT_NAME, wide_type, )(narrow.odd) << bits)
+  (EXPANDED(CONVERT_NAME, wide_type)(narrow.even) | EXPANDED(CONVERT_NAME, wide_type)(narrow.odd) << bits)
 
 static inline storedv unpack_words(WORDS words) {
 #if STORED_BYTES == 4
   return REINTERPRET(STORED_TYPE, words);
 #else
   SHORTS shorts;
-  SPLIT_LANES(shorts, words, EXPANDED(JOIN, ushort, WORD_COUNT), 16);
+  SPLIT_LANES(shorts, words, JOIN(ushort, WORD_COUNT), 16);
 #if STORED_BYTES == 2
   return REINTERPRET(STORED_TYPE, shorts);
 #else
   VECTOR(uchar) bytes;
-  SPLIT_LANES(bytes, shorts, EXPANDED(JOIN, uchar, SHORT_COUNT), 8);
+  SPLIT_LANES(bytes, shorts, JOIN(uchar, SHORT_COUNT), 8);
   return REINTERPRET(STORED_TYPE, bytes);
 #endif
 #endif

@@ -4,7 +4,7 @@
 #include "window_cl.h"
 
 // Four neighbouring columns of one channel.
-typedef EXPANDED(JOIN, DATA_TYPE, 4) quad;
+typedef JOIN(DATA_TYPE, 4) quad;
 
 typedef struct {
   quad lanes[VEC_SIZE];

@@ -22,7 +22,7 @@ static inline void store_row(global DATA_TYPE* first, long channels, const store
 static inline void store_in_plane(global STORED_TYPE* first, const STORED_TYPE* elements, int columns) {
 #if TILE_W > 1
   if (columns >= TILE_W && (size_t)first % (TILE_W * STORED_BYTES) == 0) {
-    *(global EXPANDED(JOIN, STORED_TYPE, TILE_W)*)first = EXPANDED(VLOAD_NAME, TILE_W)(0, elements);
+    *(global JOIN(STORED_TYPE, TILE_W)*)first = EXPANDED(VLOAD_NAME, TILE_W)(0, elements);
     return;
   }
 #endif
