@@ -72,8 +72,10 @@ class GraphJob {
   // With no device: what may fuse follows from the back end's manifests alone.
   Exit plan() {
     for (const std::string& line : model_.graph.unknown) print_warning(line);
-    Target target(own_kernels_, [backend = backend_of_device_id(device_)](const Manifest& kernel) {
-      return kernel.backend == backend;
+    Target target(own_kernels_, [backend = backend_of_device_id(device_)](const PlannedCase& planned) {
+      std::vector<Variant> variants = planned.variants;
+      std::erase_if(variants, [&](const Variant& variant) { return variant.kernel->backend != backend; });
+      return variants;
     });
     const Fusion fusion = fuse_for(target);
     if (!arguments_.output.empty()) {
@@ -169,9 +171,7 @@ class GraphJob {
 
   void run_on(Session& session, Stages& stages, Recorder& recorder) {
     const Device& device = stages.rig().device();
-    Target target(own_kernels_, [&](const Manifest& kernel) {
-      return kernel.backend == device.backend && !device.missing_feature(kernel.features);
-    });
+    Target target(own_kernels_, [&](const PlannedCase& planned) { return usable_variants(planned, device); });
     recorder.say("");
     const Fusion fusion = fuse_for(target);
     recorder.expect(static_cast<double>(fusion.graph.nodes.size()));

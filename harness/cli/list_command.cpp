@@ -73,6 +73,7 @@ void print_kernel(const Manifest& kernel) {
   }
   add("also", join(forms, " "));
   add("features", join(kernel.features, " "));
+  add("made for", kernel.made_for.value_or(""));
   add("parameters", listed(kernel.parameters, [](const Parameter& parameter) {
         return parameter.name + "=" + listed(parameter.values, value_text, ",");
       }));

@@ -141,7 +141,7 @@ void read_allowances(const JsonNode& root, Manifest& manifest, const Scope& scop
 Backend read_backend(const JsonNode& root) {
   const Names common{"version",  "name",     "op",         "backend",  "source",  "supports", "parameters",
                      "requires", "features", "tiles",      "defines",  "options", "includes", "buffers",
-                     "prepare",  "padding",  "arithmetic", "accuracy", "range",   "nan"};
+                     "prepare",  "padding",  "arithmetic", "accuracy", "range",   "nan",      "made_for"};
   Names keys = common;
   for (const Backend backend : {Backend::opencl, Backend::neon})
     std::ranges::copy(call_keys(backend), std::back_inserter(keys));
@@ -191,6 +191,10 @@ Manifest read_manifest(const JsonNode& root) {
     manifest.features.push_back(manifest.backend == Backend::neon
                                     ? of_cpus[feature.one_of(of_cpus, "CPU feature")]
                                     : to_lower(feature.text()));
+  }
+  if (const std::optional<JsonNode> type = root.find("made_for")) {
+    const Names types{"cpu", "gpu"};
+    manifest.made_for = types[type->one_of(types, "type of device")];
   }
   for (const auto& [name, size] : root.members_of("buffers")) {
     if (manifest.op->tensor_index(to_lower(name)) >= 0) size.fail("the operator has a tensor of this name");

@@ -82,6 +82,8 @@ struct Manifest {
   std::vector<Expression> requirements;
   std::vector<Expression> tiles;
   Names features;
+  // The type of device, cpu or gpu, outside which other kernels come first.
+  std::optional<std::string> made_for;
   std::vector<Define> defines;
   Names options;
   std::vector<Path> include_folders;

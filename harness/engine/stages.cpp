@@ -78,10 +78,20 @@ std::size_t Stages::launch_lanes() const {
   return rig_.device().info.type == protocol::DeviceType::cpu ? jobs : std::min(jobs, kMostGpuLanes);
 }
 
+std::vector<Variant> variants_on(const PlannedCase& planned, const Device& device) {
+  std::vector<Variant> variants = planned.variants;
+  std::erase_if(variants, [&](const Variant& variant) { return variant.kernel->backend != device.backend; });
+  std::ranges::stable_partition(variants, [&](const Variant& variant) {
+    const std::optional<std::string>& type = variant.kernel->made_for;
+    return !type || !device.missing_feature({*type});
+  });
+  return variants;
+}
+
 std::vector<Variant> usable_variants(const PlannedCase& planned, const Device& device) {
-  std::vector<Variant> usable;
-  std::ranges::copy_if(planned.variants, std::back_inserter(usable), [&](const Variant& variant) {
-    return variant.kernel->backend == device.backend && !device.missing_feature(variant.kernel->features);
+  std::vector<Variant> usable = variants_on(planned, device);
+  std::erase_if(usable, [&](const Variant& variant) {
+    return device.missing_feature(variant.kernel->features).has_value();
   });
   return usable;
 }

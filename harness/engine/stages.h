@@ -9,7 +9,9 @@ namespace fuselab {
 
 DeviceRecord record_of(const Device& device);
 
-// The case's variants that the device can run, as far as back end and features go. The first is the default.
+// The case's variants of the device's back end. Those made for another type of device come last.
+std::vector<Variant> variants_on(const PlannedCase& planned, const Device& device);
+// Those of them for which the device has the features. The first is the default.
 std::vector<Variant> usable_variants(const PlannedCase& planned, const Device& device);
 
 // Candidates to check on one case.

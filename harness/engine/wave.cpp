@@ -22,9 +22,7 @@ Wave::Wave(Stages& stages, const std::vector<Family>& families) : stages_(stages
     for (const PlannedCase* planned : family) {
       cases.push_back(&planned->c);
       CaseJobs& owner = cases_.emplace_back(CaseJobs{planned, family_cases_.size() - 1});
-      for (const Variant& variant : planned->variants) {
-        if (variant.kernel->backend == stages.rig().device().backend) add_job(owner, variant);
-      }
+      for (const Variant& variant : variants_on(*planned, stages.rig().device())) add_job(owner, variant);
       if (owner.jobs.empty()) cases_.pop_back();
     }
   }

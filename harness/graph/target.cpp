@@ -16,7 +16,7 @@ const PlannedCase& Target::plan(const Case& c) {
   }
   PlannedCase planned =
       std::move(make_plan({{"", "", {{"the model", {c}, {{}}}}, kernels->second, {}}}).front());
-  std::erase_if(planned.variants, [&](const Variant& variant) { return !can_run_(*variant.kernel); });
+  planned.variants = usable_(planned);
   const auto is_own = [&](const Variant& variant) {
     return std::ranges::any_of(own_, [&](const auto& own) { return own.get() == variant.kernel; });
   };

@@ -9,9 +9,10 @@ namespace fuselab {
 // The kernels that a graph may use, and which of them takes a case.
 class Target {
  public:
+  using Usable = std::function<std::vector<Variant>(const PlannedCase&)>;
+
   // A user's kernel comes before the built-in ones, and replaces one of its name.
-  Target(Kernels own, std::function<bool(const Manifest&)> can_run)
-      : own_(std::move(own)), can_run_(std::move(can_run)) {}
+  Target(Kernels own, Usable usable) : own_(std::move(own)), usable_(std::move(usable)) {}
 
   // The case with the variants that can run it, the default first. If a user's kernel can, only its own.
   const PlannedCase& plan(const Case& c);
@@ -23,7 +24,7 @@ class Target {
   const Manifest* own_kernel_for(const Case& c);
 
   Kernels own_;
-  std::function<bool(const Manifest&)> can_run_;
+  Usable usable_;
   std::map<const Operator*, Kernels> kernels_;
   std::map<std::string, PlannedCase> plans_;
 };

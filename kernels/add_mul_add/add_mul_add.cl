@@ -2,12 +2,17 @@
 #include "activation_cl.h"
 #include "operands_cl.h"
 
+PIECE_INLINE void compute_piece(ADD_MUL_ADD_PARAMETERS, RowPiece piece) {
+  const Operands operands = load_operands(ADD_MUL_ADD_ARGUMENTS, piece);
+  FOR_EACH_PART(part, piece) {
+    const long index = index_in_part(piece, part, size);
+    const realv total = to_reals(operands.left[part]) + to_reals(operands.right[part]);
+    if (sum) store_piece(sum + index, from_reals(total), piece);
+    const realv x = total * operands.factor + operands.offset;
+    store_piece(dst + index, from_reals(ACTIVATE(realv, x)), piece);
+  }
+}
+
 kernel void add_mul_add(ADD_MUL_ADD_PARAMETERS) {
-  const RowPiece piece = row_piece(size, 1);
-  if (piece.count <= 0) return;
-  const Operands operands = load_operands(lhs, rhs, table, channels, channels_inverse, piece);
-  const realv total = to_reals(operands.left) + to_reals(operands.right);
-  if (sum) store_reals(sum + piece.column, total, piece.count);
-  const realv x = total * operands.factor + operands.offset;
-  store_reals(dst + piece.column, ACTIVATE(realv, x), piece.count);
+  WITH_OPERANDS(compute_piece(ADD_MUL_ADD_ARGUMENTS, piece));
 }

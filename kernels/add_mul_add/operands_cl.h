@@ -1,9 +1,8 @@
 // What the OpenCL add_mul_add kernels share: the table of mul and add, and one work-item's operands.
 #pragma once
 
-#include "aligned_cl.h"
 #include "channel_table_cl.h"
-#include "rows_cl.h"
+#include "parts_cl.h"
 
 #define MUL_COLUMN 0
 #define ADD_COLUMN 1
@@ -25,32 +24,33 @@ kernel void fill_add_mul_add_table(global real* table, uint channels, const glob
   fill_entry(table, channels, 1, ADD_COLUMN, LOAD_COEFFICIENT(add + channel));
 }
 
-// sum may be null.
+// sum may be null. `size` is that of one part.
 #define ADD_MUL_ADD_PARAMETERS                                                                            \
   const global DATA_TYPE *lhs, const global DATA_TYPE *rhs, global DATA_TYPE *dst, global DATA_TYPE *sum, \
       long size, const global real *restrict table, uint channels, uint channels_inverse
+#define ADD_MUL_ADD_ARGUMENTS lhs, rhs, dst, sum, size, table, channels, channels_inverse
+
+#define WITH_OPERANDS(statement)                                                               \
+  WITH_PARTS(size,                                                                             \
+             has_plain_entries(channels, 1) && is_word_aligned(lhs) && is_word_aligned(rhs) && \
+                 is_word_aligned(dst) && is_word_aligned(sum),                                 \
+             statement)
 
 typedef struct {
-  storedv left;
-  storedv right;
+  storedv left[PARTS];
+  storedv right[PARTS];
   realv factor;
   realv offset;
 } Operands;
 
-static inline Operands load_operands(const global DATA_TYPE* lhs, const global DATA_TYPE* rhs,
-                                     const global real* restrict table, uint channels, uint channels_inverse,
-                                     RowPiece piece) {
+PIECE_INLINE Operands load_operands(ADD_MUL_ADD_PARAMETERS, RowPiece piece) {
   Operands operands;
-  operands.factor = load_column(table, channels, channels_inverse, 1, UINT_MAX, MUL_COLUMN, piece.column);
-  operands.offset = load_column(table, channels, channels_inverse, 1, UINT_MAX, ADD_COLUMN, piece.column);
-  lhs += piece.column;
-  rhs += piece.column;
-  if (is_aligned_vector(lhs, piece.count) && is_aligned_vector(rhs, piece.count)) {
-    operands.left = load_aligned(lhs);
-    operands.right = load_aligned(rhs);
-  } else {
-    operands.left = load_stored(lhs, piece.count);
-    operands.right = load_stored(rhs, piece.count);
+  FOR_EACH_PART(part, piece) {
+    operands.left[part] = load_piece(lhs + index_in_part(piece, part, size), piece);
+    operands.right[part] = load_piece(rhs + index_in_part(piece, part, size), piece);
   }
+  const Coefficients both = load_columns(table, channels, channels_inverse, 1, UINT_MAX, piece.column, 2);
+  operands.factor = both.first;
+  operands.offset = both.second;
   return operands;
 }

@@ -2,7 +2,7 @@
 #include "activation_cl.h"
 #include "channel_table_cl.h"
 #include "normalization_cl.h"
-#include "rows_cl.h"
+#include "parts_cl.h"
 
 #define SCALE_COLUMN 0
 #define SHIFT_COLUMN 1
@@ -16,12 +16,19 @@ kernel void fill_batch_norm_table(global real* table, uint channels, uint run, S
   fill_entry(table, channels, run, SHIFT_COLUMN, first_lane(shift));
 }
 
+PIECE_INLINE void normalize_piece(const global DATA_TYPE* src, global DATA_TYPE* dst, long size,
+                                  CHANNEL_TABLE_PARAMETERS, RowPiece piece) {
+  storedv values[PARTS];
+  FOR_EACH_PART(part, piece) values[part] = load_piece(src + index_in_part(piece, part, size), piece);
+  const Coefficients folded = load_columns(CHANNEL_TABLE_ARGUMENTS, piece.column, 2);
+  FOR_EACH_PART(part, piece) {
+    const realv x = to_reals(values[part]) * folded.first + folded.second;
+    store_piece(dst + index_in_part(piece, part, size), from_reals(ACTIVATE(realv, x)), piece);
+  }
+}
+
 kernel void batch_norm(const global DATA_TYPE* src, global DATA_TYPE* dst, long size,
                        CHANNEL_TABLE_PARAMETERS) {
-  const RowPiece piece = row_piece(size, 1);
-  if (piece.count <= 0) return;
-  const realv scale = load_column(CHANNEL_TABLE_ARGUMENTS, SCALE_COLUMN, piece.column);
-  const realv shift = load_column(CHANNEL_TABLE_ARGUMENTS, SHIFT_COLUMN, piece.column);
-  const realv x = load_reals(src + piece.column, piece.count) * scale + shift;
-  store_reals(dst + piece.column, ACTIVATE(realv, x), piece.count);
+  WITH_PARTS(size, has_plain_entries(channels, run) && is_word_aligned(src) && is_word_aligned(dst),
+             normalize_piece(src, dst, size, CHANNEL_TABLE_ARGUMENTS, piece));
 }

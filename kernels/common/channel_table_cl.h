@@ -30,38 +30,35 @@ static inline void fill_entry(global real* table, uint channels, uint run, int c
   table[column * column_length(channels, run) + get_global_id(0)] = (real)value;
 }
 
-#if ON_CPU
-
-// PoCL builds mul_hi from 16-bit products, and moves a uint2 through vector registers.
+// The estimate is short by at most 1. PoCL would build mul_hi from 16-bit products.
 static inline uint quotient_of(uint dividend, uint divisor, uint inverse) {
   const uint estimate = (ulong)dividend * inverse >> 32;
   return estimate + (dividend - estimate * divisor >= divisor);
 }
 
-static inline realv load_column(CHANNEL_TABLE_PARAMETERS, int column, uint index) {
+// Where the first column has the coefficients of the VEC_SIZE elements from `index` on.
+static inline const global real* entries_for(CHANNEL_TABLE_PARAMETERS, uint index) {
   const uint runs = run == 1 ? index : quotient_of(index, run, run_inverse);
   const uint channel = runs - quotient_of(runs, channels, channels_inverse) * channels;
-  const uint entry = run == 1 ? channel : (channel + 1) * kept_run(run) - kept_run((runs + 1) * run - index);
-  return VLOAD(table + column * column_length(channels, run) + entry);
+  return table + (run == 1 ? channel : (channel + 1) * kept_run(run) - kept_run((runs + 1) * run - index));
 }
 
-#else
-
-// The quotient in x and the remainder in y. The estimate is short by at most 1.
-static inline uint2 divide_by_inverse(uint dividend, uint divisor, uint inverse) {
-  const uint estimate = mul_hi(dividend, inverse);
-  const uint rest = dividend - estimate * divisor;
-  return rest < divisor ? (uint2)(estimate, rest) : (uint2)(estimate + 1, rest - divisor);
+// Whether every vector's entries are aligned, or need not be.
+static inline bool has_plain_entries(uint channels, uint run) {
+  return ON_CPU || (run == 1 ? channels : run) % VEC_SIZE == 0;
 }
 
-// The coefficients of the VEC_SIZE elements from `index` on.
-static inline realv load_column(CHANNEL_TABLE_PARAMETERS, int column, uint index) {
-  const uint2 runs = divide_by_inverse(index, run, run_inverse);
-  const uint channel = divide_by_inverse(runs.x, channels, channels_inverse).y;
-  const uint entry = (channel + 1) * kept_run(run) - kept_run(run - runs.y);
-  const global real* entries = table + column * column_length(channels, run) + entry;
-  if ((size_t)entries % sizeof(realv) == 0) return *(const global realv*)entries;
-  return VLOAD(entries);
-}
+typedef struct {
+  realv first;
+  realv second;
+} Coefficients;
 
-#endif
+// One test of alignment serves both columns, so that a GPU has their loads in flight together.
+static inline __attribute__((always_inline)) Coefficients load_columns(CHANNEL_TABLE_PARAMETERS, uint index,
+                                                                       int columns) {
+  const global real* first = entries_for(CHANNEL_TABLE_ARGUMENTS, index);
+  const global real* second = first + (columns - 1) * column_length(channels, run);
+  if (!ON_CPU && (has_plain_entries(channels, run) || (size_t)first % sizeof(realv) == 0))
+    return (Coefficients){*(const global realv*)first, *(const global realv*)second};
+  return (Coefficients){VLOAD(first), VLOAD(second)};
+}

@@ -4,24 +4,19 @@
 
 #include "storage_cl.h"
 
+// A float's low bits hold any small integer that is added to this, which is cheaper than a conversion.
+#define LIFT 0x1.8p23f
+
 static inline floatv dequantize(storedv value, float scale, int zero_point) {
-  // Exact: these are the bits of 1.5 * 2^23 + value.
-  const floatv lifted = REINTERPRET(float, CONVERT(int, value) + 0x4b400000);
-  return (lifted - (0x1.8p23f + (float)zero_point)) * scale;
+  const floatv lifted = REINTERPRET(float, CONVERT(int, value) + as_int(LIFT));
+  return (lifted - (LIFT + (float)zero_point)) * scale;
 }
 
 // Rounds to nearest. `inverse_scale` is 1 / scale.
 static inline storedv quantize(floatv value, float inverse_scale, int zero_point, int out_min, int out_max) {
-#if ON_CPU
-  // One instruction each, where fmin and fmax would also test their bounds for NaN.
-  floatv steps = value * inverse_scale + (float)zero_point;
-  steps = steps > (floatv)(out_min) ? steps : (floatv)(out_min);
-  steps = steps < (floatv)(out_max) ? steps : (floatv)(out_max);
-#else
-  const floatv steps = fmin(fmax(value * inverse_scale + (float)zero_point, (float)out_min), (float)out_max);
-#endif
-  // The sum has the rounded value in its low bits, which is cheaper than a conversion.
-  return CONVERT(STORED_TYPE, REINTERPRET(int, steps + 0x1.8p23f));
+  // As integers, floats keep their order against a positive bound, and need no test for NaN.
+  const intv lifted = REINTERPRET(int, value* inverse_scale + (LIFT + (float)zero_point));
+  return CONVERT(STORED_TYPE, min(max(lifted, as_int(LIFT) + out_min), as_int(LIFT) + out_max));
 }
 
 // accumulator * multiplier * 2^(-31 - shift) in fixed point, bit for bit as gemmlowp rounds it: the

@@ -14,9 +14,7 @@
 static inline int lanes_within(long remaining) { return remaining < VEC_SIZE ? (int)remaining : VEC_SIZE; }
 
 static inline storedv load_stored(const global DATA_TYPE* address, int count) {
-#if VECTOR_BYTES >= 4
   if (count >= VEC_SIZE && is_word_aligned(address)) return unpack_words(load_words(address));
-#endif
   const global STORED_TYPE* elements = (const global STORED_TYPE*)address;
   if (count >= VEC_SIZE) return VLOAD(elements);
   STORED_TYPE lanes[VEC_SIZE];
@@ -26,12 +24,10 @@ static inline storedv load_stored(const global DATA_TYPE* address, int count) {
 }
 
 static inline void store_stored(global DATA_TYPE* address, storedv value, int count) {
-#if VECTOR_BYTES >= 4
   if (count >= VEC_SIZE && is_word_aligned(address)) {
     store_words(address, pack_words(value));
     return;
   }
-#endif
   global STORED_TYPE* elements = (global STORED_TYPE*)address;
   if (count >= VEC_SIZE) {
     VSTORE(value, elements);
@@ -50,8 +46,18 @@ static inline storedv splat_stored(const global DATA_TYPE* address) {
   return (storedv)(*(const global STORED_TYPE*)address);
 }
 
+// PoCL's library converts eight halves at a time, and joins the results.
+#if STORED_IS_HALF && IN_AVX512 && defined(__FLT16_MAX__)
+#define HAS_WIDE_HALVES 1
+typedef _Float16 wide_halves __attribute__((ext_vector_type(16)));
+#else
+#define HAS_WIDE_HALVES 0
+#endif
+
 static inline floatv to_floats(storedv value) {
-#if STORED_IS_HALF
+#if HAS_WIDE_HALVES
+  return __builtin_convertvector(__builtin_astype(value, wide_halves), floatv);
+#elif STORED_IS_HALF
   return EXPANDED(VLOAD_HALF_NAME, VEC_SUFFIX)(0, (const private half*)&value);
 #else
   return CONVERT(float, value);
@@ -60,7 +66,9 @@ static inline floatv to_floats(storedv value) {
 
 // For f32 and f16; quantized_cl.h rounds to the 8-bit types.
 static inline storedv from_floats(floatv value) {
-#if STORED_IS_HALF
+#if HAS_WIDE_HALVES
+  return __builtin_astype(__builtin_convertvector(value, wide_halves), storedv);
+#elif STORED_IS_HALF
   storedv bits;
   EXPANDED(VSTORE_HALF_NAME, VEC_SUFFIX)(value, 0, (private half*)&bits);
   return bits;

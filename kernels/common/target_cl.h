@@ -9,3 +9,10 @@
 #define ON_CPU 0
 #endif
 #endif
+
+// Whether a vector of floats is one AVX-512 register.
+#if ON_CPU && defined(__AVX512F__) && VEC_SIZE == 16
+#define IN_AVX512 1
+#else
+#define IN_AVX512 0
+#endif

@@ -8,19 +8,28 @@
 
 #define VECTOR_BYTES (VEC_SIZE * STORED_BYTES)
 
-#if VECTOR_BYTES >= 4 && ON_CPU
+#if VECTOR_BYTES < 4 || ON_CPU
 
-// A CPU moves any vector whole from any address. It would pay for the splitting, and PoCL takes vstoreN
-// apart.
-typedef storedv __attribute__((aligned(STORED_BYTES), may_alias)) loosev;
+// Less than a word has nothing to join, and a CPU moves any vector whole from any address.
 #define WORDS storedv
 static inline storedv unpack_words(WORDS words) { return words; }
 static inline WORDS pack_words(storedv value) { return value; }
 static inline bool is_word_aligned(const global DATA_TYPE* address) { return true; }
+#if ON_CPU
+// PoCL takes vstoreN apart.
+typedef storedv __attribute__((aligned(STORED_BYTES), may_alias)) loosev;
 static inline WORDS load_words(const global DATA_TYPE* address) { return *(const global loosev*)address; }
 static inline void store_words(global DATA_TYPE* address, WORDS words) { *(global loosev*)address = words; }
+#else
+static inline WORDS load_words(const global DATA_TYPE* address) {
+  return VLOAD((const global STORED_TYPE*)address);
+}
+static inline void store_words(global DATA_TYPE* address, WORDS words) {
+  VSTORE(words, (global STORED_TYPE*)address);
+}
+#endif
 
-#elif VECTOR_BYTES >= 4
+#else
 
 #if VECTOR_BYTES == 4
 #define WORD_COUNT

@@ -61,7 +61,6 @@ static inline const global DATA_TYPE* nchw_row(const Layer* layer, uint sample, 
 
 static inline bool is_within(int index, int extent) { return (uint)index < (uint)extent; }
 
-#if VECTOR_BYTES >= 4
 // A whole, aligned vector, or padding. Only the load is conditional, so that a GPU predicates it and
 // keeps many in flight.
 static inline storedv load_or_pad(const Layer* layer, const global DATA_TYPE* address, bool exists) {
@@ -69,4 +68,3 @@ static inline storedv load_or_pad(const Layer* layer, const global DATA_TYPE* ad
   if (exists) words = load_words(address);
   return unpack_words(words);
 }
-#endif

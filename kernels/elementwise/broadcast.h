@@ -17,6 +17,14 @@
   lhs, lhs_offset, lhs_row_stride, lhs_axes, rhs, rhs_offset, rhs_row_stride, rhs_axes, dst, dst_offset, \
       dst_row_stride, row_length, rows, dim1, dim2, dim3, dim4, dim5
 
+#ifdef __OPENCL_VERSION__
+// A GPU's 64-bit division needs so many registers that fewer work-items fit, also of those that do not
+// divide.
+#define ROW_QUOTIENT(row, extent) ((uint)(row) / (uint)(extent))
+#else
+#define ROW_QUOTIENT(row, extent) ((row) / (extent))
+#endif
+
 // The operand's row that feeds `row` of dst, whose dimensions are `extents`.
 static inline long operand_row(long row, int axes, const long* extents) {
   // The usual cases need no division.
@@ -30,7 +38,7 @@ static inline long operand_row(long row, int axes, const long* extents) {
 #endif
   for (int axis = 1; axis < MAX_RANK; ++axis) {
     if (extents[axis] == 1 || axes >> axis == 0) continue;
-    const long outer = row / extents[axis];
+    const long outer = ROW_QUOTIENT(row, extents[axis]);
     if ((axes >> axis & 1) != 0) {
       result += (row - outer * extents[axis]) * weight;
       weight *= extents[axis];

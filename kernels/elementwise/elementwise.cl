@@ -3,9 +3,11 @@
 #include "binary_cl.h"
 #include "function_cl.h"
 
+PIECE_INLINE storedv combined(storedv left, storedv right) {
+  const realv x = combine(to_reals(left), to_reals(right));
+  return from_reals(ACTIVATE(realv, x));
+}
+
 kernel void elementwise_float(BINARY_PARAMETERS(global)) {
-  Operands operands;
-  if (!load_operands(BINARY_ARGUMENTS, &operands)) return;
-  const realv x = combine(to_reals(operands.left), to_reals(operands.right));
-  store_reals(operands.destination, ACTIVATE(realv, x), operands.count);
+  COMBINE_PIECES(combined(LOADED(lhs), LOADED(rhs)));
 }

@@ -49,10 +49,6 @@ static inline storedv combine_integers(storedv left, storedv right) {
 }
 
 kernel void elementwise_integer(BINARY_PARAMETERS(global), int out_min, int out_max) {
-  Operands operands;
-  if (!load_operands(BINARY_ARGUMENTS, &operands)) return;
-  const storedv result = combine_integers(operands.left, operands.right);
-  store_stored(operands.destination,
-               clamp(result, (storedv)((STORED_TYPE)out_min), (storedv)((STORED_TYPE)out_max)),
-               operands.count);
+  COMBINE_PIECES(clamp(combine_integers(LOADED(lhs), LOADED(rhs)), (storedv)((STORED_TYPE)out_min),
+                       (storedv)((STORED_TYPE)out_max)));
 }

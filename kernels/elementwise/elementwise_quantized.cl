@@ -6,10 +6,7 @@
 kernel void elementwise_quantized(BINARY_PARAMETERS(global), float lhs_scale, int lhs_zero_point,
                                   float rhs_scale, int rhs_zero_point, float dst_inverse_scale,
                                   int dst_zero_point, int out_min, int out_max) {
-  Operands operands;
-  if (!load_operands(BINARY_ARGUMENTS, &operands)) return;
-  const floatv x = combine(dequantize(operands.left, lhs_scale, lhs_zero_point),
-                           dequantize(operands.right, rhs_scale, rhs_zero_point));
-  store_stored(operands.destination, quantize(x, dst_inverse_scale, dst_zero_point, out_min, out_max),
-               operands.count);
+  COMBINE_PIECES(quantize(combine(dequantize(LOADED(lhs), lhs_scale, lhs_zero_point),
+                                  dequantize(LOADED(rhs), rhs_scale, rhs_zero_point)),
+                          dst_inverse_scale, dst_zero_point, out_min, out_max));
 }

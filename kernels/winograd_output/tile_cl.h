@@ -1,7 +1,7 @@
 // Computes one tile of VEC_SIZE channels.
 #pragma once
 
-#include "aligned_cl.h"
+#include "storage_cl.h"
 
 #define PREFETCH_BYTES 128
 
@@ -9,60 +9,74 @@ static inline realv plus_times(realv sum, realv x, float factor) { return sum + 
 
 #include "transform.h"
 
-static inline void transform_line(const global DATA_TYPE* first, long point_stride, int count, bool aligned,
-                                  realv* y) {
-#if ON_CPU
-  // A tile's points lie in up to 64 streams, more than a CPU's prefetcher follows.
-#pragma unroll
-  for (int point = 0; point < POINTS; ++point)
-    __builtin_prefetch((const global uchar*)(first + point * point_stride) + PREFETCH_BYTES);
-#endif
-  storedv stored[POINTS];
-  if (aligned) {
-#pragma unroll
-    for (int point = 0; point < POINTS; ++point) stored[point] = load_aligned(first + point * point_stride);
-  } else {
-#pragma unroll
-    for (int point = 0; point < POINTS; ++point)
-      stored[point] = load_stored(first + point * point_stride, count);
-  }
+#define UNROLLED(index, count) _Pragma("unroll") for (int index = 0; index < (count); ++index)
+
+static inline __attribute__((always_inline)) void transform_line(const global DATA_TYPE* first,
+                                                                 long point_stride, int count, bool aligned,
+                                                                 realv* y) {
   realv z[POINTS];
-#pragma unroll
-  for (int point = 0; point < POINTS; ++point) z[point] = to_reals(stored[point]);
+  UNROLLED(point, POINTS) {
+    const global DATA_TYPE* address = first + point * point_stride;
+#if ON_CPU
+    // A tile's points lie in up to 64 streams, more than a CPU's prefetcher follows.
+    __builtin_prefetch((const global uchar*)address + PREFETCH_BYTES);
+#endif
+    z[point] = to_reals(aligned ? unpack_words(load_words(address)) : load_stored(address, count));
+  }
   transform(z, y);
 }
 
-// The transform of a unit vector is a column of At.
-static inline void weights_of_point(int chosen, realv* weights) {
-  realv unit[POINTS];
-#pragma unroll
-  for (int point = 0; point < POINTS; ++point) unit[point] = (realv)((real)(point == chosen));
-  transform(unit, weights);
+#if IS_2D
+
+// Unrolled, so that a GPU has the loads of all lines in flight together.
+static inline void add_aligned_tile(const global DATA_TYPE* first, long point_stride, realv* tile) {
+  realv across[POINTS][OUTPUTS];
+  UNROLLED(line, POINTS)
+  transform_line(first + line * POINTS * point_stride, point_stride, VEC_SIZE, true, across[line]);
+  UNROLLED(column, TILE_W) {
+    realv z[POINTS];
+    realv down[OUTPUTS];
+    UNROLLED(line, POINTS) z[line] = across[line][column];
+    transform(z, down);
+    UNROLLED(row, TILE_H) tile[row * TILE_W + column] += down[row];
+  }
 }
+
+// One line at a time, since these loads are slow to compile.
+static inline void add_any_tile(const global DATA_TYPE* first, long point_stride, int count, realv* tile) {
+#pragma unroll 1
+  for (int line = 0; line < POINTS; ++line) {
+    realv across[OUTPUTS];
+    transform_line(first + line * POINTS * point_stride, point_stride, count, false, across);
+    // The transform of a unit vector is a column of At.
+    realv unit[POINTS];
+    realv down[OUTPUTS];
+    UNROLLED(point, POINTS) unit[point] = (realv)((real)(point == line));
+    transform(unit, down);
+    UNROLLED(output, TILE_H * TILE_W) tile[output] += down[output / TILE_W] * across[output % TILE_W];
+  }
+}
+
+#endif
 
 // `tile` receives TILE_H rows of TILE_W vectors.
 static inline void compute_tile(const global DATA_TYPE* first, long point_stride, int count, realv bias,
                                 realv* tile) {
-  const bool aligned = is_aligned_vector(first, count) && point_stride % VEC_SIZE == 0;
-#pragma unroll
-  for (int output = 0; output < TILE_H * TILE_W; ++output) tile[output] = bias;
+  const bool aligned = count >= VEC_SIZE && is_word_aligned(first) && is_word_aligned(first + point_stride);
+  UNROLLED(output, TILE_H * TILE_W) tile[output] = bias;
 #if IS_2D
-    // One line at a time needs half the registers of two whole passes, and compiles far faster.
-#pragma unroll 1
-  for (int line = 0; line < POINTS; ++line) {
-    realv across[OUTPUTS];
-    realv down[OUTPUTS];
-    transform_line(first + line * POINTS * point_stride, point_stride, count, aligned, across);
-    weights_of_point(line, down);
-#pragma unroll
-    for (int output = 0; output < TILE_H * TILE_W; ++output) {
-      tile[output] += down[output / TILE_W] * across[output % TILE_W];
-    }
+  if (aligned) {
+    add_aligned_tile(first, point_stride, tile);
+  } else {
+    add_any_tile(first, point_stride, count, tile);
   }
 #else
   realv along[OUTPUTS];
-  transform_line(first, point_stride, count, aligned, along);
-#pragma unroll
-  for (int output = 0; output < OUTPUTS; ++output) tile[output] += along[output];
+  if (aligned) {
+    transform_line(first, point_stride, VEC_SIZE, true, along);
+  } else {
+    transform_line(first, point_stride, count, false, along);
+  }
+  UNROLLED(output, OUTPUTS) tile[output] += along[output];
 #endif
 }

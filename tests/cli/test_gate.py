@@ -122,6 +122,15 @@ def test_a_kernel_for_one_type_of_device_is_skipped_on_another(project):
     assert "for_gpus.json" in run.err
 
 
+@pytest.mark.parametrize("command", ["run", "tune"])
+def test_a_kernel_made_for_another_type_of_device_runs_but_is_not_the_default(project, command):
+    project.opencl("for_gpus", made_for="gpu")
+    project.opencl("for_cpus", made_for="cpu")
+    run = project.check("--device", "opencl:portable", command=command)
+    assert (run.code, run.verdicts()) == (0, ["pass", "pass"])
+    assert [result["kernel"] for result in run.results if result.get("default")] == ["for_cpus"]
+
+
 def test_known_failures_do_not_fail_the_run_and_junit_stays_text(project):
     name = '<b>&"tail"\x1b'
     project.opencl("tail", LOSES_TAIL, name=name, parameters={"vec_size": [1, 4, 8]})
