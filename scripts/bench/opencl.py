@@ -5,6 +5,7 @@ import json
 import statistics
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from common import HERE, ROOT, Json, print_table
@@ -13,16 +14,19 @@ from workloads import DEPTHWISE_SHAPES, depthwise_case, median, streaming_cases,
 
 def tuned(options: argparse.Namespace, cases: list[Json], kernels: list[str] | None = None) -> list[Json]:
     found = tune_cases(cases, "--device", options.device, "--max-evals", options.max_evals, kernels=kernels)
-    print(f"On {found[0]['on']}")
+    print(f"{len(found)} tuned on {found[0]['on']}", flush=True)
     return found
 
 
 def streaming(options: argparse.Namespace) -> None:
     rows = []
-    for best in tuned(options, streaming_cases(options.mebibytes, options.types.split(","))):
-        rate, share = best["timing"]["bytes_per_second"], best["timing"]["share_of_copy_rate"]
-        rows.append([best["case_id"], variant(best), f"{rate / 1e9:.0f}", f"{share:.0%}"])
-    print_table(["Case", "Variant", "GB/s", "Of the copy rate"], rows)
+    cases = streaming_cases(options.mebibytes, options.types.split(","))
+    with ThreadPoolExecutor(options.at_once) as pool:
+        found = list(pool.map(lambda case: tuned(options, [case])[0], cases))
+    for best in found:
+        rate, share = best["timing"]["bytes_per_second"] / 1e9, best["timing"]["share_of_copy_rate"]
+        rows.append([best["case_id"], variant(best), f"{rate:.0f}", f"{rate / share:.0f}", f"{share:.0%}"])
+    print_table(["Case", "Variant", "GB/s", "A copy", "Of the copy rate"], rows)
 
 
 def fusion(options: argparse.Namespace) -> None:
@@ -96,6 +100,7 @@ def main() -> None:
     parser.add_argument("--device", default="opencl")
     parser.add_argument("--mebibytes", type=int, default=256, help="of each streamed tensor")
     parser.add_argument("--types", default="f32,f16,qasymm8", help="that are streamed")
+    parser.add_argument("--at-once", type=int, default=1, help="streamed cases; a GPU mostly waits for the reference")
     parser.add_argument("--batch", type=int, default=64, help="for the other parts")
     parser.add_argument("--max-evals", type=int, default=16)
     options = parser.parse_args()
