@@ -14,9 +14,10 @@ static inline floatv dequantize(storedv value, float scale, int zero_point) {
 
 // Rounds to nearest. `inverse_scale` is 1 / scale.
 static inline storedv quantize(floatv value, float inverse_scale, int zero_point, int out_min, int out_max) {
+  const floatv lifted = value * inverse_scale + (LIFT + (float)zero_point);
   // As integers, floats keep their order against a positive bound, and need no test for NaN.
-  const intv lifted = REINTERPRET(int, value* inverse_scale + (LIFT + (float)zero_point));
-  return CONVERT(STORED_TYPE, min(max(lifted, as_int(LIFT) + out_min), as_int(LIFT) + out_max));
+  const intv bits = REINTERPRET(int, lifted);
+  return CONVERT(STORED_TYPE, min(max(bits, as_int(LIFT) + out_min), as_int(LIFT) + out_max));
 }
 
 // accumulator * multiplier * 2^(-31 - shift) in fixed point, bit for bit as gemmlowp rounds it: the

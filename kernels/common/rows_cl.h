@@ -28,9 +28,8 @@ static inline RowPiece row_piece(long row_length, long rows) {
 #define PIECE_OF(tensor, offset, row_stride, piece) \
   (AT_BYTES(tensor, (offset) + (piece).row * (row_stride)) + (piece).column)
 
-// Runs `statement` on the work-item's `piece`, if it has one. Most have a whole vector of a single row. Where
-// `aligned` then says that every tensor's row is_word_aligned, they run a copy that has no branches for the
-// rest.
+// Runs `statement` on the work-item's `piece`, if it has one. Most have a whole vector of a single row. If
+// `aligned` says that each tensor's row is_word_aligned too, they run a copy of it without those branches.
 #define WITH_ROW_PIECE(row_length, rows, aligned, statement)                             \
   do {                                                                                   \
     if ((rows) == 1 && get_global_id(0) < (ulong)(row_length) / VEC_SIZE && (aligned)) { \

@@ -18,8 +18,7 @@
       dst_row_stride, row_length, rows, dim1, dim2, dim3, dim4, dim5
 
 #ifdef __OPENCL_VERSION__
-// A GPU's 64-bit division needs so many registers that fewer work-items fit, also of those that do not
-// divide.
+// The registers of a 64-bit division would halve a GPU's occupancy. The manifests limit the rows.
 #define ROW_QUOTIENT(row, extent) ((uint)(row) / (uint)(extent))
 #else
 #define ROW_QUOTIENT(row, extent) ((row) / (extent))

@@ -31,8 +31,9 @@ static inline __attribute__((always_inline)) void transform_line(const global DA
 // Unrolled, so that a GPU has the loads of all lines in flight together.
 static inline void add_aligned_tile(const global DATA_TYPE* first, long point_stride, realv* tile) {
   realv across[POINTS][OUTPUTS];
-  UNROLLED(line, POINTS)
-  transform_line(first + line * POINTS * point_stride, point_stride, VEC_SIZE, true, across[line]);
+  UNROLLED(line, POINTS) {
+    transform_line(first + line * POINTS * point_stride, point_stride, VEC_SIZE, true, across[line]);
+  }
   UNROLLED(column, TILE_W) {
     realv z[POINTS];
     realv down[OUTPUTS];
