@@ -73,9 +73,7 @@ class GraphJob {
   Exit plan() {
     for (const std::string& line : model_.graph.unknown) print_warning(line);
     Target target(own_kernels_, [backend = backend_of_device_id(device_)](const PlannedCase& planned) {
-      std::vector<Variant> variants = planned.variants;
-      std::erase_if(variants, [&](const Variant& variant) { return variant.kernel->backend != backend; });
-      return variants;
+      return variants_for(planned, backend);
     });
     const Fusion fusion = fuse_for(target);
     if (!arguments_.output.empty()) {

@@ -79,8 +79,7 @@ std::size_t Stages::launch_lanes() const {
 }
 
 std::vector<Variant> variants_on(const PlannedCase& planned, const Device& device) {
-  std::vector<Variant> variants = planned.variants;
-  std::erase_if(variants, [&](const Variant& variant) { return variant.kernel->backend != device.backend; });
+  std::vector<Variant> variants = variants_for(planned, device.backend);
   std::ranges::stable_partition(variants, [&](const Variant& variant) {
     const std::optional<std::string>& type = variant.kernel->made_for;
     return !type || !device.missing_feature({*type});

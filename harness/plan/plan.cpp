@@ -144,6 +144,13 @@ void keep_shard(Plan& plan, std::int64_t index, std::int64_t count) {
   }
 }
 
+std::vector<Variant> variants_for(const PlannedCase& planned, Backend backend) {
+  std::vector<Variant> variants;
+  std::ranges::copy_if(planned.variants, std::back_inserter(variants),
+                       [&](const Variant& variant) { return variant.kernel->backend == backend; });
+  return variants;
+}
+
 bool claims(const Variant& variant, const Case& c) {
   return !unsupported_field(*variant.kernel, Problem(c)) &&
          std::ranges::any_of(input_kinds(c.dtype), [&](InputKind kind) {

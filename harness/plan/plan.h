@@ -40,6 +40,8 @@ void apply_filter(Plan& plan, const std::string& filter);
 // Deals the cases out in turn to `count` shards, and keeps those of one; `index` counts from 1.
 void keep_shard(Plan& plan, std::int64_t index, std::int64_t count);
 
+std::vector<Variant> variants_for(const PlannedCase& planned, Backend backend);
+
 // Whether the variant's manifest claims the case.
 bool claims(const Variant& variant, const Case& c);
 

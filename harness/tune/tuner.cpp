@@ -47,10 +47,9 @@ class Tuner {
   // One result for each kernel that the device cannot run, so that the gap shows.
   void record_lacking_features(const PlannedCase& planned) {
     std::set<const Manifest*> seen;
-    for (const Variant& variant : planned.variants) {
-      if (variant.kernel->backend != stages_.rig().device().backend || !seen.insert(variant.kernel).second ||
-          !stages_.rig().device().missing_feature(variant.kernel->features))
-        continue;
+    const Device& device = stages_.rig().device();
+    for (const Variant& variant : variants_for(planned, device.backend)) {
+      if (!seen.insert(variant.kernel).second || !device.missing_feature(variant.kernel->features)) continue;
       Candidate candidate{variant};
       stages_.skip_if_unfit(candidate, planned.c);
       stages_.observer().record({planned.c, variant, candidate.assessment, std::nullopt});

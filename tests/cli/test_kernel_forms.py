@@ -26,7 +26,8 @@ def test_each_form_passes(project, kernel, case, forms):
     manifest["source"] = str(file.with_name(manifest["source"]))
     manifest["parameters"] = {name: values[:1] for name, values in manifest["parameters"].items()}
     # AVX-512 has further forms for 16 lanes.
-    manifest["parameters"] |= {"on_cpu": forms, "vec_size": 16}
+    sizes = sorted({*manifest["parameters"]["vec_size"], 16})
+    manifest["parameters"] |= {"on_cpu": forms, "vec_size": sizes}
     project.kernels.append(project.write("kernel.json", manifest).name)
     run = project.check(cases=[{"op": manifest["op"], "activation": "logistic"} | case])
-    assert (run.code, run.verdicts()) == (0, ["pass"] * len(forms))
+    assert (run.code, run.verdicts()) == (0, ["pass"] * len(forms) * len(sizes))
