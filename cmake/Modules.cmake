@@ -1,8 +1,8 @@
-# fuselab_module(NAME [USES target...]) makes the current folder the library fuselab_NAME.
+# fuselab_module(NAME [USES target...] [PRIVATE target...]) makes the current folder the library fuselab_NAME.
 # Its headers are visible only to targets that link it, so an include that points the wrong way
 # does not compile.
 function(fuselab_module name)
-  cmake_parse_arguments(ARG "" "" "USES;EXCEPT" ${ARGN})
+  cmake_parse_arguments(ARG "" "" "USES;PRIVATE;EXCEPT" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   foreach(source ${ARG_EXCEPT})
     list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/${source})
@@ -16,6 +16,7 @@ function(fuselab_module name)
 
   if(sources)
     add_library(fuselab_${name} STATIC ${sources})
+    target_link_libraries(fuselab_${name} PRIVATE ${ARG_PRIVATE})
     set(scope PUBLIC)
   else()
     add_library(fuselab_${name} INTERFACE)

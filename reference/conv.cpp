@@ -19,7 +19,7 @@ class Conv final : public WindowOperator {
     axes.push_back({.value = c.count("out_channels"),
                     .sweep = layout_of(c) == Layout::nhwc ? 33 : 17,
                     .small = 2,
-                    .roomy = 21,
+                    .vector_and_tail = 21,
                     .large = 17});
     return axes;
   }

@@ -90,14 +90,18 @@ class FoldBatchNorm final : public Operator {
   std::vector<Axis> axes(const Case& c) const override {
     const Image image = filters(c);
     const bool conv = into_conv(c);
-    return {{.value = output_channels(c), .sweep = 33, .small = 3, .roomy = 19, .large = conv ? 257 : 116513},
-            {.value = image.h, .sweep = 5, .small = 1, .roomy = 3, .large = 3},
+    return {{.value = output_channels(c),
+             .sweep = 33,
+             .small = 3,
+             .vector_and_tail = 19,
+             .large = conv ? 257 : 116513},
+            {.value = image.h, .sweep = 5, .small = 1, .vector_and_tail = 3, .large = 3},
             {.value = image.w,
              .sweep = image.layout == Layout::nchw ? 33 : 5,
              .small = 2,
-             .roomy = 5,
+             .vector_and_tail = 5,
              .large = 3},
-            {.value = conv ? image.c : 1, .sweep = 33, .small = 3, .roomy = 7, .large = 457}};
+            {.value = conv ? image.c : 1, .sweep = 33, .small = 3, .vector_and_tail = 7, .large = 457}};
   }
 
   void resize(Case& c, const Shape& extents) const override {

@@ -15,8 +15,9 @@ class FullyConnected final : public WeightedOperator {
   std::vector<Axis> axes(const Case& c) const override {
     std::vector<Axis> axes = plain_axes(c.shape);
     for (Axis& axis : axes) axis.large = 1;
-    axes.front() = {.value = c.shape.front(), .sweep = 9, .small = 2, .roomy = 5, .large = 1031};
-    axes.push_back({.value = c.count("out_channels"), .sweep = 33, .small = 3, .roomy = 19, .large = 1021});
+    axes.front() = {.value = c.shape.front(), .sweep = 9, .small = 2, .vector_and_tail = 5, .large = 1031};
+    axes.push_back(
+        {.value = c.count("out_channels"), .sweep = 33, .small = 3, .vector_and_tail = 19, .large = 1021});
     return axes;
   }
 

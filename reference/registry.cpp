@@ -15,7 +15,7 @@ Case default_case(const Operator& op) {
   Case c;
   c.op = &op;
   for (const Field& field : op.info().fields) {
-    if (field.fallback) c.fields[field.name] = *field.fallback;
+    if (field.default_value) c.fields[field.name] = *field.default_value;
   }
   return c;
 }

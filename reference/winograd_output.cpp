@@ -124,7 +124,7 @@ class WinogradOutput final : public Operator {
     // Channels are innermost in src whatever the layout.
     std::vector<Axis> axes = Image::of(c).axes();
     axes.back().sweep = 33;
-    axes.back().roomy = 19;
+    axes.back().vector_and_tail = 19;
     return axes;
   }
 

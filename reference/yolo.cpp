@@ -54,7 +54,8 @@ class Yolo final : public Operator {
     std::vector<Axis> axes = Image::of(c).axes();
     const std::int64_t period = anchor_channels(c);
     axes[1].large = ceil_div(1 << 20, axes[2].large * 3 * period) + 1;
-    axes.back() = {.value = axes.back().value / period, .sweep = 5, .small = 1, .roomy = 3, .large = 3};
+    axes.back() = {
+        .value = axes.back().value / period, .sweep = 5, .small = 1, .vector_and_tail = 3, .large = 3};
     return axes;
   }
 

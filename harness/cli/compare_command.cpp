@@ -2,7 +2,7 @@
 
 #include "harness/cli/commands.h"
 #include "harness/cli/console.h"
-#include "harness/compare/comparison_text.h"
+#include "harness/results/compare/comparison_text.h"
 
 namespace fuselab {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/compare/comparison.h"
+#include "harness/results/compare/comparison.h"
 
 namespace fuselab {
 

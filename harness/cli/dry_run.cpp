@@ -4,8 +4,8 @@
 
 #include "harness/cli/console.h"
 #include "harness/cli/duties.h"
-#include "harness/plan/macros.h"
-#include "harness/plan/quantization_fit.h"
+#include "harness/spec/macros.h"
+#include "harness/spec/quantization_fit.h"
 
 namespace fuselab {
 namespace {
@@ -14,9 +14,9 @@ std::string build_text(const Case& c, const Variant& variant) {
   std::string text = "\t" + variant.kernel->source.path.string();
   for (const InputKind kind : input_kinds(c.dtype)) {
     QuantizationFit fit(c, kind);
-    const Problem* problem = fit.for_variant(variant);
-    if (problem == nullptr) continue;
-    for (const auto& [name, value] : macros_for(Binding(variant, *problem)))
+    const ResolvedCase* resolved = fit.for_variant(variant);
+    if (resolved == nullptr) continue;
+    for (const auto& [name, value] : macros_for(Binding(variant, *resolved)))
       text += fmt::format("\t-D{}={}", name, value);
     break;
   }

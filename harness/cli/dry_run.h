@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/cli/commands.h"
-#include "harness/plan/plan.h"
+#include "harness/spec/plan.h"
 
 namespace fuselab {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "harness/plan/plan.h"
 #include "harness/results/coverage.h"
+#include "harness/spec/plan.h"
 
 namespace fuselab {
 

@@ -1,7 +1,7 @@
 #include "harness/cli/commands.h"
 #include "harness/cli/console.h"
-#include "harness/plan/plan.h"
-#include "harness/report/exports.h"
+#include "harness/results/report/exports.h"
+#include "harness/spec/plan.h"
 
 namespace fuselab {
 

@@ -6,8 +6,8 @@
 #include "harness/cli/graph_summary.h"
 #include "harness/cli/session.h"
 #include "harness/device/discovery.h"
-#include "harness/graph/graph_text.h"
-#include "harness/results/case_json.h"
+#include "harness/model/graph_text.h"
+#include "harness/spec/case_json.h"
 #include "reference/registry.h"
 
 namespace fuselab {
@@ -181,8 +181,8 @@ class GraphJob {
     hooks.falls_back = [&](const Node& node) {
       return std::ranges::any_of(fallbacks_, [&](const std::string& word) { return is_called(node, word); });
     };
-    hooks.kernel_failed = [&](const Node& node, const Variant& variant, const Trial& trial) {
-      note_failure(session, node, variant, trial);
+    hooks.kernel_failed = [&](const Node& node, const Variant& variant, const TestVector& test) {
+      note_failure(session, node, variant, test);
     };
     hooks.judged = [&](const GraphVerdict& verdict) { recorder.record_json(verdict_json(verdict, name_)); };
     GraphRun run(model_.graph, fusion.graph, input_tensors(model_, fusion.graph, arguments_.seed), runner,
@@ -202,11 +202,12 @@ class GraphJob {
     print_nodes(model_.graph, fusion.graph, run.reports(), device.emulated());
   }
 
-  void note_failure(const Session& session, const Node& node, const Variant& variant, const Trial& trial) {
+  void note_failure(const Session& session, const Node& node, const Variant& variant,
+                    const TestVector& test) {
     if (!reproduction_.empty()) return;
     const Path beside = std::filesystem::is_other(session.path()) ? Path("results") / name_
                                                                   : Path(session.path()).replace_extension();
-    reproduction_ = write_reproduction(beside.string() + "-node", variant, trial);
+    reproduction_ = write_reproduction(beside.string() + "-node", variant, test);
     wrong_node_ = node.name;
     first_wrong_ = fmt::format(
         "The first node that leaves its bound is {}, with the kernel {}.\n  To see it alone: {}\n  To go on "

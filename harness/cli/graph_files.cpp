@@ -5,9 +5,9 @@
 #include <sstream>
 
 #include "harness/cli/console.h"
-#include "harness/config/npy.h"
-#include "harness/import/import.h"
-#include "harness/results/case_json.h"
+#include "harness/model/import/import.h"
+#include "harness/spec/case_json.h"
+#include "harness/spec/npy.h"
 
 namespace fuselab {
 namespace {
@@ -121,14 +121,14 @@ std::size_t emit_config(const Path& file, const std::string& name, const Graph& 
   return cases.size();
 }
 
-Path write_reproduction(const Path& folder, const Variant& variant, const Trial& trial) {
-  const Problem& problem = trial.problem;
-  Json c = case_json(problem.c);
-  for (std::size_t slot = 0; slot < trial.tensors.inputs.size(); ++slot) {
-    const TensorName& tensor = problem.name(slot);
-    if (tensor.role == Role::derived || trial.tensors.inputs[slot].empty()) continue;
+Path write_reproduction(const Path& folder, const Variant& variant, const TestVector& test) {
+  const ResolvedCase& resolved = test.resolved;
+  Json c = case_json(resolved.c);
+  for (std::size_t slot = 0; slot < test.tensors.inputs.size(); ++slot) {
+    const TensorName& tensor = resolved.name(slot);
+    if (tensor.role == Role::derived || test.tensors.inputs[slot].empty()) continue;
     write_file(folder / (tensor.name + ".npy"),
-               npy_content(trial.tensors.inputs[slot], problem.tensors[slot].shape));
+               npy_content(test.tensors.inputs[slot], resolved.tensors[slot].shape));
     c["inputs"][tensor.name] = tensor.name + ".npy";
   }
   c["parameters"] = parameters_json(variant);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/cli/commands.h"
-#include "harness/graph/graph_run.h"
+#include "harness/model/graph_run.h"
 
 // The files that `fuselab graph` reads and writes.
 namespace fuselab {
@@ -24,7 +24,7 @@ std::size_t emit_config(const Path& file, const std::string& name, const Graph& 
                         const Names& manifests);
 
 // A config that runs one variant on the tensors of one node. Gives its path.
-Path write_reproduction(const Path& folder, const Variant& variant, const Trial& trial);
+Path write_reproduction(const Path& folder, const Variant& variant, const TestVector& test);
 
 // NAME.npy for each output, NAME.expected.npy for the reference's, and each input under inputs/.
 void dump_graph(const Path& folder, const Graph& fused, const GraphRun& run);

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "harness/cli/console.h"
-#include "harness/graph/graph_text.h"
+#include "harness/model/graph_text.h"
 
 namespace fuselab {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/graph/graph_run.h"
+#include "harness/model/graph_run.h"
 
 namespace fuselab {
 

@@ -1,6 +1,6 @@
 #include "harness/cli/commands.h"
 #include "harness/cli/console.h"
-#include "harness/config/manifest.h"
+#include "harness/spec/manifest.h"
 #include "reference/registry.h"
 
 namespace fuselab {

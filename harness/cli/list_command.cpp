@@ -2,8 +2,8 @@
 
 #include "harness/cli/commands.h"
 #include "harness/cli/console.h"
-#include "harness/config/config.h"
-#include "harness/plan/ids.h"
+#include "harness/spec/config.h"
+#include "harness/spec/ids.h"
 #include "reference/registry.h"
 
 namespace fuselab {
@@ -30,9 +30,9 @@ std::string describe_field(const Field& field) {
   const std::string values = field.kind == FieldKind::choice
                                  ? listed(field.values, text)
                                  : kKinds.at(static_cast<std::size_t>(field.kind));
-  if (!field.fallback) return values + " (required)";
+  if (!field.default_value) return values + " (required)";
   return field.kind == FieldKind::shape ? values
-                                        : fmt::format("{} (default {})", values, text(*field.fallback));
+                                        : fmt::format("{} (default {})", values, text(*field.default_value));
 }
 
 void print_operator(const Operator& op) {

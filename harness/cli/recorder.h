@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "harness/cli/console.h"
-#include "harness/engine/observer.h"
+#include "harness/gate/observer.h"
 #include "harness/results/known_failures.h"
 #include "harness/results/results_file.h"
 

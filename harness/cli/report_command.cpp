@@ -5,7 +5,7 @@
 
 #include "harness/cli/commands.h"
 #include "harness/cli/console.h"
-#include "harness/report/digest.h"
+#include "harness/results/report/digest.h"
 #include "harness/support/parallel.h"
 
 namespace fuselab {

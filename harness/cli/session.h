@@ -2,8 +2,8 @@
 
 #include "harness/cli/commands.h"
 #include "harness/cli/recorder.h"
-#include "harness/compile/cache_folder.h"
-#include "harness/engine/stages.h"
+#include "harness/device/compile/cache_folder.h"
+#include "harness/gate/stages.h"
 #include "harness/results/coverage.h"
 
 namespace fuselab {

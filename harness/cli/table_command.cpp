@@ -2,8 +2,8 @@
 
 #include "harness/cli/commands.h"
 #include "harness/cli/console.h"
-#include "harness/table/header.h"
-#include "harness/table/table_builder.h"
+#include "harness/tune/header.h"
+#include "harness/tune/table_builder.h"
 
 namespace fuselab {
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "harness/cli/console.h"
-#include "harness/engine/stages.h"
+#include "harness/gate/stages.h"
 
 namespace fuselab {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/device/device.h"
-#include "harness/table/lookup.h"
+#include "harness/tune/lookup.h"
 
 namespace fuselab {
 

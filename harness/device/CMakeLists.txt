@@ -1,3 +1,6 @@
+add_subdirectory(protocol)
+add_subdirectory(worker)
+add_subdirectory(compile)
 fuselab_module(device USES fuselab_support fuselab_protocol)
 
 # Where the cross compiler keeps the AArch64 loader and libraries, which QEMU needs.

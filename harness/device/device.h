@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/device/host.h"
-#include "harness/protocol/messages.h"
+#include "harness/device/protocol/messages.h"
 
 namespace fuselab {
 

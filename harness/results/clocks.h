@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/protocol/messages.h"
+#include "harness/device/protocol/messages.h"
 #include "harness/results/run_record.h"
 
 namespace fuselab {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "harness/results/case_json.h"
+#include "harness/spec/case_json.h"
 
 namespace fuselab {
 namespace {

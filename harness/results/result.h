@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "harness/config/json_node.h"
-#include "harness/measure/sampling.h"
 #include "harness/results/status.h"
+#include "harness/spec/json_node.h"
+#include "harness/support/statistics.h"
 #include "reference/tensor/expected.h"
 
 namespace fuselab {

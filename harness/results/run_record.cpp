@@ -1,6 +1,6 @@
 #include "harness/results/run_record.h"
 
-#include "harness/results/case_json.h"
+#include "harness/spec/case_json.h"
 
 namespace fuselab {
 namespace {

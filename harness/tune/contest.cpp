@@ -1,6 +1,6 @@
 #include "harness/tune/contest.h"
 
-#include "harness/engine/case_check.h"
+#include "harness/gate/case_check.h"
 
 namespace fuselab {
 namespace {
@@ -37,7 +37,7 @@ Contestant& contestant_of(Candidate* candidate) { return static_cast<Contestant&
 }  // namespace
 
 Contest::Contest(Stages& stages, const PlannedCase& planned, std::vector<Variant> variants,
-                 FamilyProbes& family)
+                 ProbeGroupState& family)
     : stages_(stages),
       planned_(planned),
       variants_(std::move(variants)),
@@ -71,12 +71,12 @@ void Contest::record(const Contestant& contestant, const Json& notes) {
   stages_.observer().record(evaluation);
 }
 
-void Contest::find_timed_trials(const Contestants& some) {
+void Contest::find_timed_vectors(const Contestants& some) {
   Candidates lacking;
   std::ranges::copy_if(some, std::back_inserter(lacking),
                        [](const Contestant* one) { return !one->timed_on; });
-  stages_.for_each_timed_trial(planned_.c, lacking, [](const Subject& subject, const auto& trial) {
-    for (Candidate* candidate : subject.candidates) contestant_of(candidate).timed_on = trial;
+  stages_.for_each_timed_vector(planned_.c, lacking, [](const InputGroup& group, const auto& test) {
+    for (Candidate* candidate : group.candidates) contestant_of(candidate).timed_on = test;
   });
 }
 
@@ -92,12 +92,12 @@ void Contest::screen(const std::vector<std::size_t>& positions) {
   stages_.check(
       task, 0,
       [&](Evaluator& evaluator, const CaseTask& part, std::size_t /*task*/) {
-        for_each_subject(planned_.c, part.candidates, Kinds::first, false, [&](const Subject& subject) {
-          const std::shared_ptr<const Trial> trial = evaluator.rig().trials().get(
-              subject.problem, {subject.kind, subject.allowances, evaluator.rig().options().seed});
-          for (Candidate* candidate : subject.candidates) check_once(evaluator, *candidate, *trial);
+        for_each_input_group(planned_.c, part.candidates, Kinds::first, false, [&](const InputGroup& group) {
+          const std::shared_ptr<const TestVector> test = evaluator.rig().test_vectors().get(
+              group.resolved, {group.kind, group.allowances, evaluator.rig().options().seed});
+          for (Candidate* candidate : group.candidates) check_once(evaluator, *candidate, *test);
           const std::scoped_lock lock(mutex_);
-          screened_on_.insert(trial);
+          screened_on_.insert(test);
         });
         for (Candidate* candidate : part.candidates) {
           if (!candidate->assessment.passing()) record(contestant_of(candidate));
@@ -105,7 +105,7 @@ void Contest::screen(const std::vector<std::size_t>& positions) {
       },
       Code::any_local_size);
   std::erase_if(batch, [](const Contestant* one) { return !one->assessment.passing(); });
-  find_timed_trials(batch);
+  find_timed_vectors(batch);
   stages_.time(
       batch.size(), 0,
       [&](Evaluator& evaluator, std::size_t index) {
@@ -145,7 +145,7 @@ void Contest::gate(const Contestants& some) {
 }
 
 void Contest::interleave(const Contestants& some, std::size_t rounds, Turns& turns) {
-  find_timed_trials(some);
+  find_timed_vectors(some);
   stages_.time(
       1, 0,
       [&](Evaluator& evaluator, std::size_t /*index*/) {

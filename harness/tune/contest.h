@@ -1,7 +1,7 @@
 #pragma once
 
-#include "harness/engine/stages.h"
-#include "harness/plan/shape_condition.h"
+#include "harness/gate/stages.h"
+#include "harness/spec/shape_condition.h"
 
 namespace fuselab {
 
@@ -10,15 +10,15 @@ struct Contestant : Candidate {
   std::optional<Timing> timing{};
   // It has passed its probes and every kind of input, as built alone, in this run.
   bool gated = false;
-  std::shared_ptr<const Trial> timed_on{};
+  std::shared_ptr<const TestVector> timed_on{};
 
   bool in_the_running() const { return assessment.passing() && timing; }
 };
 
 using Contestants = std::vector<Contestant*>;
 
-// What the probes have made of each variant of one family, as built alone.
-struct FamilyProbes {
+// What the probes have made of each variant of one probe group, as built alone.
+struct ProbeGroupState {
   std::vector<const Case*> cases;
   std::map<Variant, Candidate> probed{};
 };
@@ -27,7 +27,7 @@ struct FamilyProbes {
 class Contest {
  public:
   // The first variant is the default.
-  Contest(Stages& stages, const PlannedCase& planned, std::vector<Variant> variants, FamilyProbes& family);
+  Contest(Stages& stages, const PlannedCase& planned, std::vector<Variant> variants, ProbeGroupState& family);
 
   const std::vector<Variant>& variants() const { return variants_; }
   const PlannedCase& planned() const { return planned_; }
@@ -50,14 +50,14 @@ class Contest {
   void record(const Contestant& contestant, const Json& notes = Json::object());
 
  private:
-  void find_timed_trials(const Contestants& some);
+  void find_timed_vectors(const Contestants& some);
 
   Stages& stages_;
   const PlannedCase& planned_;
   std::vector<Variant> variants_;
-  FamilyProbes& family_;
+  ProbeGroupState& family_;
   std::map<std::size_t, Contestant> contestants_;
-  std::set<std::shared_ptr<const Trial>> screened_on_;
+  std::set<std::shared_ptr<const TestVector>> screened_on_;
   std::int64_t best_median_ = std::numeric_limits<std::int64_t>::max();
   ShapeConditions conditions_;
   std::mutex mutex_;

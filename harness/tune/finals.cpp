@@ -1,7 +1,7 @@
 #include "harness/tune/finals.h"
 
-#include "harness/measure/ratio.h"
-#include "harness/results/case_json.h"
+#include "harness/spec/case_json.h"
+#include "harness/support/statistics.h"
 
 namespace fuselab {
 namespace {

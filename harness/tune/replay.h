@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/results/run_record.h"
-#include "harness/search/search.h"
+#include "harness/tune/search.h"
 
 namespace fuselab {
 

@@ -1,7 +1,7 @@
 #include "harness/tune/tuner.h"
 
 #include "harness/tune/finals.h"
-#include "harness/tune/trials_ahead.h"
+#include "harness/tune/prefetch.h"
 #include "harness/tune/variant_space.h"
 
 namespace fuselab {
@@ -31,7 +31,7 @@ class Tuner {
   Tuner(Stages& stages, const TuneOptions& options, const TableLookup& table, std::size_t cases)
       : stages_(stages), options_(options), table_(table), cases_left_(cases) {}
 
-  void tune(const PlannedCase& planned, FamilyProbes& family) {
+  void tune(const PlannedCase& planned, ProbeGroupState& family) {
     record_lacking_features(planned);
     if (std::vector<Variant> variants = tunable_variants(planned); !variants.empty()) {
       Contest contest(stages_, planned, std::move(variants), family);
@@ -60,9 +60,9 @@ class Tuner {
   std::vector<Variant> tunable_variants(const PlannedCase& planned) const {
     std::vector<Variant> variants = usable_variants(planned, stages_.rig().device());
     if (!stages_.record().emulated) return variants;
-    const Problem problem(planned.c);
+    const ResolvedCase resolved(planned.c);
     const auto threads = [&](const Variant& variant) {
-      return Binding(variant, problem).evaluate(variant.kernel->call.threads);
+      return Binding(variant, resolved).evaluate(variant.kernel->call.threads);
     };
     std::map<const Manifest*, double> fewest;
     for (const Variant& variant : variants) {
@@ -185,16 +185,16 @@ void tune_on_device(const Plan& plan, Stages& stages, const TuneOptions& options
                     std::size_t later_cases) {
   const Backend backend = stages.rig().device().backend;
   Tuner tuner(stages, options, table, count_cases(plan, backend) + later_cases);
-  std::deque<FamilyProbes> families;
-  std::vector<std::pair<const PlannedCase*, FamilyProbes*>> cases;
-  for (const Family& family : families_of(plan)) {
-    FamilyProbes& probes = families.emplace_back();
+  std::deque<ProbeGroupState> families;
+  std::vector<std::pair<const PlannedCase*, ProbeGroupState*>> cases;
+  for (const ProbeGroup& family : probe_groups_of(plan)) {
+    ProbeGroupState& probes = families.emplace_back();
     for (const PlannedCase* planned : family) {
       probes.cases.push_back(&planned->c);
       if (has_variants(*planned, backend)) cases.emplace_back(planned, &probes);
     }
   }
-  TrialsAhead ahead(stages);
+  Prefetch ahead(stages);
   for (std::size_t index = 0, prepared = 0; index < cases.size(); ++index) {
     for (prepared = std::max(prepared, index);
          prepared < cases.size() && ahead.prepare(*cases[prepared].first);)

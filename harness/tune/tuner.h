@@ -1,8 +1,8 @@
 #pragma once
 
-#include "harness/engine/engine.h"
-#include "harness/search/search.h"
-#include "harness/table/lookup.h"
+#include "harness/gate/engine.h"
+#include "harness/tune/lookup.h"
+#include "harness/tune/search.h"
 
 namespace fuselab {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "harness/plan/ids.h"
-#include "harness/search/space.h"
+#include "harness/spec/ids.h"
+#include "harness/tune/space.h"
 
 namespace fuselab {
 

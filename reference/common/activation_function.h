@@ -66,7 +66,7 @@ struct Activation {
   float a = 0;
   float b = 0;
 
-  // Identity and the relu family do nothing but clamp.
+  // Identity and the relu probe group do nothing but clamp.
   bool only_clamps() const;
   // The whole line for activations that do more than clamp.
   Range clamp() const;

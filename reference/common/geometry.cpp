@@ -28,18 +28,18 @@ Image Image::of(const Case& c) {
 }
 
 std::vector<Axis> Image::axes() const {
-  const Axis batch{.value = n, .sweep = 3, .small = 1, .roomy = 2, .large = 1};
-  const Axis rows{.value = h, .sweep = 9, .small = 2, .roomy = 5, .large = 257, .extended = 19};
+  const Axis batch{.value = n, .sweep = 3, .small = 1, .vector_and_tail = 2, .large = 1};
+  const Axis rows{.value = h, .sweep = 9, .small = 2, .vector_and_tail = 5, .large = 257, .extended = 19};
   if (layout == Layout::nchw) {
     return {batch,
             rows,
-            {.value = w, .sweep = 33, .small = 5, .roomy = 19, .large = 259, .extended = 37},
-            {.value = c, .sweep = 9, .small = 2, .roomy = 5, .large = 17}};
+            {.value = w, .sweep = 33, .small = 5, .vector_and_tail = 19, .large = 259, .extended = 37},
+            {.value = c, .sweep = 9, .small = 2, .vector_and_tail = 5, .large = 17}};
   }
   return {batch,
           rows,
-          {.value = w, .sweep = 9, .small = 3, .roomy = 6, .large = 259, .extended = 19},
-          {.value = c, .sweep = 33, .small = 5, .roomy = 19, .large = 17}};
+          {.value = w, .sweep = 9, .small = 3, .vector_and_tail = 6, .large = 259, .extended = 19},
+          {.value = c, .sweep = 33, .small = 5, .vector_and_tail = 19, .large = 17}};
 }
 
 Field layout_field() { return choice_field("layout", {"nhwc", "nchw"}); }
@@ -55,10 +55,14 @@ std::vector<Axis> plain_axes(const Shape& shape) {
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     // Neighbours differ, so that swapped strides show.
     const std::int64_t parity = static_cast<std::int64_t>(shape.size() - axis) % 2;
-    axes.push_back({.value = shape[axis], .sweep = 4, .small = 1 + parity, .roomy = 3 - parity});
+    axes.push_back({.value = shape[axis], .sweep = 4, .small = 1 + parity, .vector_and_tail = 3 - parity});
   }
-  axes.back() = {
-      .value = shape.back(), .sweep = 33, .small = 5, .roomy = 37, .large = 1048583, .extended = 4100};
+  axes.back() = {.value = shape.back(),
+                 .sweep = 33,
+                 .small = 5,
+                 .vector_and_tail = 37,
+                 .large = 1048583,
+                 .extended = 4100};
   if (shape.size() > 1) {
     // More rows than 16 bits can count.
     axes.back().large = 15;

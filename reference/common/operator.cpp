@@ -49,7 +49,7 @@ Field flag_field(std::string name) { return {std::move(name), FieldKind::flag, t
 
 Field choice_field(std::string name, const std::vector<std::string>& choices, bool first_is_default) {
   Field field{std::move(name), FieldKind::choice, std::nullopt, {choices.begin(), choices.end()}};
-  if (first_is_default) field.fallback = choices.front();
+  if (first_is_default) field.default_value = choices.front();
   return field;
 }
 
@@ -72,7 +72,7 @@ std::int64_t Operator::channel_of(const Case& c, std::size_t tensor, std::int64_
   return Image::of(spec.shape, spec.layout).channel_of(index);
 }
 
-void Operator::settle(Case& c) const {
+void Operator::canonicalize(Case& c) const {
   if (std::ranges::find(info_.dtypes, c.dtype) == info_.dtypes.end()) {
     std::vector<std::string_view> names;
     names.reserve(info_.dtypes.size());

@@ -12,7 +12,7 @@ struct Field {
   std::string name;
   FieldKind kind = FieldKind::flag;
   // Without one, a case must state the field.
-  std::optional<FieldValue> fallback{};
+  std::optional<FieldValue> default_value{};
   // What the probes try besides the case's own value. For a choice, these are all the choices.
   std::vector<FieldValue> values{};
   // A field such as `function` is never varied, and leads a result's id.
@@ -55,9 +55,9 @@ struct Axis {
   std::int64_t value = 1;
   // Probes try every value from 1 to `sweep`.
   std::int64_t sweep = 3;
-  // Its values while another axis is swept; `roomy` is enough for a vector loop and a tail.
+  // Its values while another axis is swept; `vector_and_tail` is enough for a vector loop and a tail.
   std::int64_t small = 2;
-  std::int64_t roomy = 3;
+  std::int64_t vector_and_tail = 3;
   // Its value in the probe of over a million elements.
   std::int64_t large = 1;
   // How much it must grow to give one more output, as with a stride.
@@ -98,7 +98,7 @@ class Operator {
   std::size_t input_count() const;
 
   // Gives cases that mean the same one spelling, and throws CaseError for one that means nothing.
-  void settle(Case& c) const;
+  void canonicalize(Case& c) const;
 
   virtual std::vector<TensorSpec> tensors(const Case& c) const = 0;
   virtual std::vector<double> symbols(const Case& /*c*/) const { return {}; }

@@ -13,7 +13,7 @@
 #include <deque>
 #include <iostream>
 
-#include "harness/worker/qemu_plugin/markers.h"
+#include "harness/device/worker/qemu_plugin/markers.h"
 
 namespace {
 

@@ -1,6 +1,6 @@
-#include "harness/config/case_reader.h"
-#include "harness/plan/ids.h"
-#include "harness/plan/problem.h"
+#include "harness/spec/case_reader.h"
+#include "harness/spec/ids.h"
+#include "harness/spec/resolved_case.h"
 
 // Takes the text for a config and for a manifest. Bad input may only ever raise InputError.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
@@ -13,7 +13,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     for (const JsonNode& entry : root.elements_of("cases")) {
       if (count_cases(entry) > kMostCases) continue;
       for (const Case& c : read_cases(entry)) {
-        if (case_id(c).empty() || Problem(c).bytes() < 1) std::abort();
+        if (case_id(c).empty() || ResolvedCase(c).bytes() < 1) std::abort();
       }
     }
   } catch (const InputError&) {

@@ -1,9 +1,9 @@
-#include "harness/protocol/messages.h"
+#include "harness/device/protocol/messages.h"
 
 namespace {
 
 // Whatever decodes must encode to a frame of the same length.
-template <typename Family>
+template <typename Union>
 void try_decoding(std::uint32_t type, std::span<const std::byte> payload) {
   using namespace fuselab;
   try {
@@ -15,8 +15,7 @@ void try_decoding(std::uint32_t type, std::span<const std::byte> payload) {
     wire::Decoder decoder(source, payload.size());
     std::size_t length = 0;
     const wire::Sink sink = [&](std::span<const std::byte> bytes) { length += bytes.size(); };
-    std::visit([&](const auto& held) { wire::send<Family>(held, sink); },
-               wire::decode<Family>(type, decoder));
+    std::visit([&](const auto& held) { wire::send<Union>(held, sink); }, wire::decode<Union>(type, decoder));
     if (length != sizeof(wire::Header) + payload.size()) std::abort();
   } catch (const wire::Error&) {
     return;

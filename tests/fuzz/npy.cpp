@@ -1,4 +1,4 @@
-#include "harness/config/npy.h"
+#include "harness/spec/npy.h"
 
 #include "harness/support/errors.h"
 

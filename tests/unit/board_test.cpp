@@ -3,8 +3,8 @@
 
 #include "harness/device/processor_list.h"
 #include "harness/device/remote_host.h"
+#include "harness/device/worker/cores.h"
 #include "harness/results/clocks.h"
-#include "harness/worker/cores.h"
 
 namespace fuselab {
 namespace {

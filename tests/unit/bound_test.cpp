@@ -4,7 +4,7 @@
 
 #include <numbers>
 
-#include "harness/plan/quantization_fit.h"
+#include "harness/spec/quantization_fit.h"
 #include "helpers.h"
 
 namespace fuselab {
@@ -17,11 +17,11 @@ bool holds(const Property& property) {
   return rc::check(property);
 }
 
-Trial draw_trial(const std::string& json, InputKind kind, std::uint64_t seed,
-                 const Allowances& allowances = {}) {
+TestVector draw_trial(const std::string& json, InputKind kind, std::uint64_t seed,
+                      const Allowances& allowances = {}) {
   Case c = parse_case(json);
   if (is_quantized(c.dtype)) c.op->choose_quantization(c, kind);
-  return make_trial(Problem(c), {kind, allowances, seed});
+  return make_test_vector(ResolvedCase(c), {kind, allowances, seed});
 }
 
 // How many elements `kernel` gets wrong, over every kind of input.
@@ -29,10 +29,10 @@ int count_wrong(const std::string& json, std::uint64_t seed,
                 const std::function<double(const Inputs&, std::int64_t)>& kernel) {
   int wrong = 0;
   for (const InputKind kind : input_kinds(DType::f32)) {
-    const Trial trial = draw_trial(json, kind, seed);
-    const Expected& expected = trial.tensors.outputs.front();
+    const TestVector test = draw_trial(json, kind, seed);
+    const Expected& expected = test.tensors.outputs.front();
     for (std::int64_t index = 0; index < expected.size(); ++index) {
-      wrong += expected.accepts(index, nearest(kernel(trial.tensors.inputs, index), expected.dtype)) ? 0 : 1;
+      wrong += expected.accepts(index, nearest(kernel(test.tensors.inputs, index), expected.dtype)) ? 0 : 1;
     }
   }
   return wrong;
@@ -82,9 +82,9 @@ TEST(Comparator, AResultPastTheRangeMayBeInfiniteWithItsOwnSign) {
 
 TEST(Comparator, OneWrongElementAmongManyIsFound) {
   EXPECT_TRUE(holds([](std::uint64_t seed) {
-    const Trial trial =
+    const TestVector test =
         draw_trial(R"({"op": "elementwise", "function": "add", "shape": [500]})", InputKind::ordinary, seed);
-    const Expected& expected = trial.tensors.outputs.front();
+    const Expected& expected = test.tensors.outputs.front();
     Tensor actual(DType::f32, expected.value);
     RC_ASSERT(compare(actual.bytes.data(), 500, expected).wrong == 0);
     const auto index = static_cast<std::int64_t>(seed % 500);
@@ -179,9 +179,9 @@ TEST(Inputs, StayFiniteAndInsideTheRange) {
     const double low = random.sign() * random.magnitude(0.01, 100);
     const Range range{low, low + random.magnitude(0.5, 1e6)};
     for (const InputKind kind : input_kinds(DType::f16)) {
-      const Trial trial =
+      const TestVector test =
           draw_trial(R"({"op": "activation", "dtype": "f16", "shape": [50]})", kind, seed, {.range = range});
-      for (const double value : trial.tensors.inputs[0].values())
+      for (const double value : test.tensors.inputs[0].values())
         RC_ASSERT(range.holds(value) && std::isfinite(value));
     }
   }));

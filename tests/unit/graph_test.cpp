@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "harness/graph/fusion.h"
-#include "harness/graph/fusion_proof.h"
-#include "harness/import/graph_builder.h"
-#include "harness/import/onnx_tensor.h"
+#include "harness/model/fusion.h"
+#include "harness/model/fusion_proof.h"
+#include "harness/model/import/graph_builder.h"
+#include "harness/model/import/onnx_tensor.h"
 #include "reference/registry.h"
 
 namespace fuselab {
@@ -52,9 +52,9 @@ class RandomGraph {
     switch (random_.whole(0, 7)) {
       case 0:
         return add_window(
-            builder_.add_glue(pad_glue(shape, {0, random_.whole(0, 2), 1, 0}, {0, 1, random_.whole(0, 1), 0},
-                                       PadMode::constant, random_.one_in(4) ? 1 : 0),
-                              {input}));
+            builder_.add_host_op(pad_op(shape, {0, random_.whole(0, 2), 1, 0}, {0, 1, random_.whole(0, 1), 0},
+                                        PadMode::constant, random_.one_in(4) ? 1 : 0),
+                                 {input}));
       case 1:
         return add_window(input);
       case 2:
@@ -110,10 +110,10 @@ TEST(Fusion, FusedEqualsUnfusedOnRandomGraphs) {
                                      truth[value]->values()));
     for (const Node& node : fusion.graph.nodes) {
       if (node.sources.size() == 1) continue;
-      ASSERT_EQ(disprove_fusion(node, trial_of(node, truth, {}), model, truth), std::nullopt);
+      ASSERT_EQ(disprove_fusion(node, test_vector_of(node, truth, {}), model, truth), std::nullopt);
       Node wrong = node;
       wrong.c->activation = {ActivationType::lu_brelu, 100, 99};
-      ASSERT_NE(disprove_fusion(wrong, trial_of(wrong, truth, {}), model, truth), std::nullopt);
+      ASSERT_NE(disprove_fusion(wrong, test_vector_of(wrong, truth, {}), model, truth), std::nullopt);
     }
   }
   for (const char* rule : {"pad", "batch_norm", "add_mul_add", "activation"})

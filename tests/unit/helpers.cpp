@@ -1,6 +1,6 @@
 #include "helpers.h"
 
-#include "harness/config/case_reader.h"
+#include "harness/spec/case_reader.h"
 
 namespace fuselab {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/check/trial.h"
+#include "harness/gate/test_vector.h"
 
 namespace fuselab {
 

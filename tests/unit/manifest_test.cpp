@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "harness/plan/launch_plan.h"
-#include "harness/plan/macros.h"
+#include "harness/spec/launch_plan.h"
+#include "harness/spec/macros.h"
 #include "helpers.h"
 
 namespace fuselab {
@@ -16,13 +16,13 @@ const char* const kDepthwise =
 // A kernel's default variant on a case.
 struct Bound {
   Bound(const std::string& case_json, const std::string& members)
-      : problem(parse_case(case_json)), kernel(parse_manifest(problem.c.op->info().name, members)) {
+      : resolved(parse_case(case_json)), kernel(parse_manifest(resolved.c.op->info().name, members)) {
     for (const Parameter& parameter : kernel.parameters) variant.values.push_back(parameter.values.front());
   }
 
-  Binding binding() const { return {variant, problem}; }
+  Binding binding() const { return {variant, resolved}; }
 
-  Problem problem;
+  ResolvedCase resolved;
   Manifest kernel;
   Variant variant{&kernel, {}};
 };

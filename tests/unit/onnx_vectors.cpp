@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 #include <onnx/onnx_pb.h>
 
-#include "harness/config/npy.h"
+#include "harness/spec/npy.h"
 
 namespace fuselab {
 namespace {

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "harness/check/probe_list.h"
-#include "harness/plan/quantization_fit.h"
+#include "harness/gate/probe_list.h"
+#include "harness/spec/quantization_fit.h"
 #include "helpers.h"
 #include "reference/common/geometry.h"
 
@@ -15,21 +15,21 @@ using testing::IsSupersetOf;
 const char* const kAdd =
     R"({"op": "elementwise", "function": "add", "shape": [1, 56, 56, 24], "activation": "relu6"})";
 
-std::vector<Problem> probes_of(const std::string& json, const std::string& members) {
+std::vector<ResolvedCase> probes_of(const std::string& json, const std::string& members) {
   const Case c = parse_case(json);
   const Manifest kernel = parse_manifest(c.op->info().name, members);
   const Variant variant{&kernel, {}};
-  std::vector<Problem> problems;
+  std::vector<ResolvedCase> problems;
   for (ProbeEntry& entry : list_probes(kernel, {&c}, {variant})) {
-    if (const Problem* problem = entry.probe.for_variant(variant)) problems.push_back(*problem);
+    if (const ResolvedCase* resolved = entry.probe.for_variant(variant)) problems.push_back(*resolved);
   }
   return problems;
 }
 
 template <typename Measure>
-auto seen(const std::vector<Problem>& problems, const Measure& measure) {
+auto seen(const std::vector<ResolvedCase>& problems, const Measure& measure) {
   std::set<decltype(measure(problems.front()))> values;
-  for (const Problem& problem : problems) values.insert(measure(problem));
+  for (const ResolvedCase& resolved : problems) values.insert(measure(resolved));
   return values;
 }
 
@@ -39,20 +39,20 @@ Shape one_to(std::int64_t last) {
   return values;
 }
 
-std::int64_t total_size(const Problem& problem) { return problem.first_output().size(); }
-std::int64_t innermost(const Problem& problem) { return problem.first_output().shape.back(); }
+std::int64_t total_size(const ResolvedCase& resolved) { return resolved.first_output().size(); }
+std::int64_t innermost(const ResolvedCase& resolved) { return resolved.first_output().shape.back(); }
 
 TEST(Probes, CoverSmallSizesTilesAndAMillion) {
-  const std::vector<Problem> probes = probes_of(kAdd, R"("tiles": [200])");
+  const std::vector<ResolvedCase> probes = probes_of(kAdd, R"("tiles": [200])");
   EXPECT_THAT(seen(probes, total_size), IsSupersetOf(one_to(33)));
   EXPECT_THAT(seen(probes, innermost), IsSupersetOf({199, 200, 201}));
   EXPECT_GT(*seen(probes, total_size).rbegin(), 1 << 20);
-  EXPECT_THAT(seen(probes, [](const Problem& problem) { return problem.c.activation.a; }), Each(6));
+  EXPECT_THAT(seen(probes, [](const ResolvedCase& resolved) { return resolved.c.activation.a; }), Each(6));
 }
 
 TEST(Probes, StayWithinTheClaims) {
-  const auto form = [](const Problem& problem) {
-    return std::tuple(problem.broadcast, problem.c.strided, problem.c.in_place);
+  const auto form = [](const ResolvedCase& resolved) {
+    return std::tuple(resolved.broadcast, resolved.c.strided, resolved.c.in_place);
   };
   EXPECT_EQ(seen(probes_of(kAdd, R"("supports": {})"), form).size(), 1);
   EXPECT_THAT(
@@ -62,9 +62,10 @@ TEST(Probes, StayWithinTheClaims) {
 }
 
 TEST(Probes, BroadcastEachOperandOnEachAxis) {
-  const auto shapes = seen(probes_of(kAdd, R"("supports": {"broadcast": true})"), [](const Problem& problem) {
-    return std::pair(problem.tensors[0].shape, problem.tensors[1].shape);
-  });
+  const auto shapes =
+      seen(probes_of(kAdd, R"("supports": {"broadcast": true})"), [](const ResolvedCase& resolved) {
+        return std::pair(resolved.tensors[0].shape, resolved.tensors[1].shape);
+      });
   const Shape full{3, 2, 3, 37};
   for (std::size_t axis = 0; axis < full.size(); ++axis) {
     Shape flat = full;
@@ -75,7 +76,7 @@ TEST(Probes, BroadcastEachOperandOnEachAxis) {
 
 TEST(Probes, ReachTheRankThatTheManifestCanDescribe) {
   const auto highest = [](const std::string& members) {
-    const auto rank = [](const Problem& problem) { return problem.first_output().shape.size(); };
+    const auto rank = [](const ResolvedCase& resolved) { return resolved.first_output().shape.size(); };
     return *seen(probes_of(kAdd, members), rank).rbegin();
   };
   EXPECT_EQ(highest(R"("defines": {"ROWS": "dst.size / dst.dim0"})"), 6);
@@ -92,34 +93,37 @@ TEST(Probes, MoveToSizesThatTheKernelRequires) {
 }
 
 TEST(Probes, VaryEveryStructuralFieldInBothOrders) {
-  const std::vector<Problem> probes =
+  const std::vector<ResolvedCase> probes =
       probes_of(R"({"op": "depthwise", "shape": [1, 8, 8, 8], "kernel_size": [3, 3]})", R"("supports": {})");
   // Kernel size, stride, dilation, and top against left padding.
   for (const auto& [first, second] :
        std::vector<std::pair<int, int>>{{0, 1}, {2, 3}, {4, 5}, {6, 8}, {6, 7}, {8, 9}}) {
-    const auto order = [one = first, other = second](const Problem& problem) {
-      return (problem.symbols[one] > problem.symbols[other] ? 1 : 0) -
-             (problem.symbols[one] < problem.symbols[other] ? 1 : 0);
+    const auto order = [one = first, other = second](const ResolvedCase& resolved) {
+      return (resolved.symbols[one] > resolved.symbols[other] ? 1 : 0) -
+             (resolved.symbols[one] < resolved.symbols[other] ? 1 : 0);
     };
     EXPECT_EQ(seen(probes, order).size(), 3) << first;
   }
   for (const char* field : {"layout", "depth_multiplier", "has_bias"}) {
-    EXPECT_GT(seen(probes, [&](const Problem& problem) { return problem.c.fields.at(field); }).size(), 1)
+    EXPECT_GT(seen(probes, [&](const ResolvedCase& resolved) { return resolved.c.fields.at(field); }).size(),
+              1)
         << field;
   }
-  EXPECT_THAT(seen(probes, [](const Problem& problem) { return Image::of(problem.c).n; }), Contains(2));
+  EXPECT_THAT(seen(probes, [](const ResolvedCase& resolved) { return Image::of(resolved.c).n; }),
+              Contains(2));
   EXPECT_THAT(seen(probes,
-                   [](const Problem& problem) {
-                     return layout_of(problem.c) == Layout::nchw ? innermost(problem) : 0;
+                   [](const ResolvedCase& resolved) {
+                     return layout_of(resolved.c) == Layout::nchw ? innermost(resolved) : 0;
                    }),
               IsSupersetOf(one_to(33)));
 }
 
 TEST(Probes, IncludeALongSum) {
-  const std::vector<Problem> probes =
+  const std::vector<ResolvedCase> probes =
       probes_of(R"({"op": "fully_connected", "shape": [1, 16], "out_channels": 8})", R"("supports": {})");
-  EXPECT_GT(*seen(probes, [](const Problem& problem) { return problem.c.op->terms(problem.c); }).rbegin(),
-            4096);
+  EXPECT_GT(
+      *seen(probes, [](const ResolvedCase& resolved) { return resolved.c.op->terms(resolved.c); }).rbegin(),
+      4096);
 }
 
 TEST(Probes, AKernelThatRequiresPlainQuantizationMeetsEveryKind) {
@@ -129,9 +133,9 @@ TEST(Probes, AKernelThatRequiresPlainQuantizationMeetsEveryKind) {
   std::set<int> zero_points;
   for (const InputKind kind : input_kinds(c.dtype)) {
     QuantizationFit fit(c, kind);
-    const Problem* problem = fit.for_variant({&kernel, {}});
-    ASSERT_NE(problem, nullptr);
-    zero_points.insert(problem->c.quantization.at("src").zero_point);
+    const ResolvedCase* resolved = fit.for_variant({&kernel, {}});
+    ASSERT_NE(resolved, nullptr);
+    zero_points.insert(resolved->c.quantization.at("src").zero_point);
   }
   EXPECT_GT(zero_points.size(), 4);
 }

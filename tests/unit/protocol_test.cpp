@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "harness/check/sanitizer_report.h"
 #include "harness/device/discovery.h"
 #include "harness/device/worker.h"
-#include "harness/measure/sampling.h"
+#include "harness/gate/sampling.h"
+#include "harness/gate/sanitizer_report.h"
 
 namespace fuselab {
 namespace {

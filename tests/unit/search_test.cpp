@@ -1,8 +1,8 @@
-#include "harness/search/search.h"
+#include "harness/tune/search.h"
 
 #include <gmock/gmock.h>
 
-#include "harness/measure/ratio.h"
+#include "harness/support/statistics.h"
 #include "reference/tensor/tensor.h"
 
 namespace fuselab {

@@ -1,4 +1,4 @@
-#include "harness/report/steps.h"
+#include "harness/results/report/steps.h"
 
 #include <gmock/gmock.h>
 

@@ -1,1 +1,0 @@
-fuselab_module(check USES fuselab_plan)

@@ -1,1 +1,0 @@
-fuselab_module(compile USES fuselab_plan fuselab_device)

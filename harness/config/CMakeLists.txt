@@ -1,1 +1,0 @@
-fuselab_module(config USES fuselab_support fuselab_reference fuselab_protocol nlohmann_json::nlohmann_json PkgConfig::muparser)

@@ -1,0 +1,1 @@
+fuselab_module(compile USES fuselab_spec fuselab_device)

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "harness/device/compile/toolchain.h"
+
+namespace fuselab {
+
+struct Binary {
+  std::string hash;
+  Bytes bytes;
+};
+
+// One build of a kernel, inside a binary that may hold others.
+struct Program {
+  // Null if it did not build.
+  std::shared_ptr<const Binary> binary;
+  std::string suffix;
+  // In the order of entries_of.
+  Names signatures;
+  BuildFailure failure;
+
+  bool alone() const { return suffix.empty(); }
+};
+
+// Programs on disk. Runs may share the folder; a damaged entry counts as absent.
+class ProgramCache {
+ public:
+  explicit ProgramCache(Path folder) : folder_(std::move(folder)) {}
+
+  std::optional<Program> find(const std::string& key);
+  void store(const std::string& key, const Program& program) const;
+  void store(const Binary& binary) const;
+
+ private:
+  std::shared_ptr<const Binary> find_binary(const std::string& hash);
+
+  Path folder_;
+  std::mutex mutex_;
+  std::map<std::string, std::weak_ptr<const Binary>> binaries_;
+};
+
+}  // namespace fuselab

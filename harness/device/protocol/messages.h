@@ -1,0 +1,220 @@
+#pragma once
+
+#include "harness/device/protocol/wire.h"
+#include "harness/spec/launch.h"
+#include "reference/tensor/expected.h"
+
+// What the driver asks of a worker, and the answers. Every request gets exactly one reply.
+namespace fuselab::protocol {
+
+inline constexpr std::uint32_t kVersion = 2;
+
+struct Hello {
+  std::uint32_t version = kVersion;
+  Backend backend = Backend::opencl;
+  // The longest that one build or launch may take.
+  double timeout_seconds = 0;
+  // The worker runs under QEMU with the plugin that counts instructions.
+  bool counts_instructions = false;
+  // The processors to run on; empty for all that it may.
+  std::vector<std::int32_t> processors{};
+
+  static void fields(auto& self, auto& io) {
+    io(self.version, self.backend, self.timeout_seconds, self.counts_instructions, self.processors);
+  }
+};
+
+enum class DeviceType : std::uint8_t { gpu, accelerator, cpu, simulator };
+
+struct DeviceInfo {
+  std::string name;
+  std::string platform;
+  std::string driver;
+  DeviceType type = DeviceType::cpu;
+  std::int64_t compute_units = 0;
+  std::int64_t memory_bytes = 0;
+  std::int64_t largest_buffer_bytes = 0;
+  std::vector<std::string> features;
+  // Those of the host that the device is made of, if it is a CPU.
+  std::vector<std::int32_t> processors{};
+
+  static void fields(auto& self, auto& io) {
+    io(self.name, self.platform, self.driver, self.type, self.compute_units, self.memory_bytes,
+       self.largest_buffer_bytes, self.features, self.processors);
+  }
+};
+
+struct Devices {
+  std::vector<DeviceInfo> devices;
+  std::int64_t host_memory_bytes = 0;
+  std::int64_t host_processors = 0;
+
+  static void fields(auto& self, auto& io) { io(self.devices, self.host_memory_bytes, self.host_processors); }
+};
+
+struct Open {
+  std::int32_t index = 0;
+
+  static void fields(auto& self, auto& io) { io(self.index); }
+};
+
+struct Build {
+  std::string source;
+  std::string options;
+  std::vector<std::string> entries;
+
+  static void fields(auto& self, auto& io) { io(self.source, self.options, self.entries); }
+};
+
+struct Built {
+  Bytes binary;
+  // For each entry, a letter for each parameter; see signature.h.
+  std::vector<std::string> signatures;
+
+  static void fields(auto& self, auto& io) { io(self.binary, self.signatures); }
+};
+
+struct Load {
+  std::string program;
+  Bytes binary;
+
+  static void fields(auto& self, auto& io) { io(self.program, self.binary); }
+};
+
+// The tensors that the worker keeps until it is sent others. One that is shorter than its buffer repeats.
+struct Tensors {
+  std::vector<Tensor> inputs;
+  std::vector<Expected> outputs;
+
+  static void fields(auto& self, auto& io) { io(self.inputs, self.outputs); }
+};
+
+// Puts the tensors that the worker has aside under one handle, or drops them for 0, and takes up those
+// of another, if that is not 0. With both 0, it drops all that were put aside.
+struct Swap {
+  std::uint64_t put = 0;
+  std::uint64_t take = 0;
+
+  static void fields(auto& self, auto& io) { io(self.put, self.take); }
+};
+
+struct Check {
+  Launch launch;
+  std::int32_t launches = 1;
+  // Chooses the first launch's guard bytes and integer poison; later launches alternate.
+  std::uint8_t pattern = 0;
+  // Further launches put buffers with this alignment against guard pages; 0 for none.
+  std::int32_t guard_page_alignment = 0;
+  bool return_outputs = false;
+  // Only launch, on exact-size buffers without poison: Oclgrind does the checking.
+  bool unguarded = false;
+  // Multiplies the timeout, for a probe far larger than the user's case.
+  std::int32_t timeout_factor = 1;
+
+  static void fields(auto& self, auto& io) {
+    io(self.launch, self.launches, self.pattern, self.guard_page_alignment, self.return_outputs,
+       self.unguarded, self.timeout_factor);
+  }
+};
+
+enum class Finding : std::uint8_t {
+  none,
+  mismatch,
+  unwritten,
+  out_of_bounds,
+  input_modified,
+  nondeterministic
+};
+
+struct Verdict {
+  Finding finding = Finding::none;
+  std::int32_t buffer = -1;
+  // A byte offset into the buffer for out_of_bounds, otherwise the index of an element.
+  std::int64_t position = 0;
+  std::int64_t count = 0;
+  ErrorSummary error;
+  // Dense, one for each output: when asked for, and when values are wrong.
+  std::vector<Tensor> outputs;
+
+  static void fields(auto& self, auto& io) {
+    io(self.finding, self.buffer, self.position, self.count, self.error, self.outputs);
+  }
+};
+
+// Sets up the launch that Sample then measures.
+struct Stage {
+  Launch launch;
+
+  static void fields(auto& self, auto& io) { io(self.launch); }
+};
+
+struct Sample {
+  bool with_yardsticks = false;
+
+  static void fields(auto& self, auto& io) { io(self.with_yardsticks); }
+};
+
+// The fastest plain copy of this many bytes that the device has.
+struct Copy {
+  std::int64_t bytes = 0;
+
+  static void fields(auto& self, auto& io) { io(self.bytes); }
+};
+
+// Nanoseconds with cold caches, or instructions under emulation.
+struct Cost {
+  std::int64_t value = 0;
+  // The nanoseconds of the yardsticks, just afterwards.
+  std::int64_t compute = 0;
+  std::int64_t memory = 0;
+
+  static void fields(auto& self, auto& io) { io(self.value, self.compute, self.memory); }
+};
+
+struct ReadClocks {
+  static void fields(auto& /*self*/, auto& /*io*/) {}
+};
+
+// Of the fastest processor that the worker runs on; 0 where the system does not say.
+struct Clocks {
+  std::string governor;
+  std::int64_t kilohertz = 0;
+
+  static void fields(auto& self, auto& io) { io(self.governor, self.kilohertz); }
+};
+
+struct Done {
+  static void fields(auto& /*self*/, auto& /*io*/) {}
+};
+
+enum class Refusal : std::uint8_t { beyond_limits, build_failed, device_error };
+
+struct Refused {
+  Refusal reason = Refusal::device_error;
+  std::string message;
+
+  static void fields(auto& self, auto& io) { io(self.reason, self.message); }
+};
+
+enum class Death : std::uint8_t { signal, exit, timeout, memory, guard_page, lost };
+
+// The worker's last word, sent by the process that supervises it.
+struct Died {
+  Death cause = Death::lost;
+  // The signal or the exit status.
+  std::int32_t code = 0;
+  // The launch had its buffers against guard pages, and so without their usual alignment.
+  bool against_guard_pages = false;
+  // For guard_page: what was touched.
+  std::int32_t buffer = -1;
+  std::int64_t position = 0;
+
+  static void fields(auto& self, auto& io) {
+    io(self.cause, self.code, self.against_guard_pages, self.buffer, self.position);
+  }
+};
+
+using Request = std::variant<Hello, Open, Build, Load, Tensors, Check, Stage, Sample, Copy, Swap, ReadClocks>;
+using Reply = std::variant<Refused, Died, Done, Devices, Built, Verdict, Cost, Clocks>;
+
+}  // namespace fuselab::protocol

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+
+#include "harness/device/protocol/messages.h"
+
+namespace fuselab::worker {
+
+// Ends one request, and leaves the worker usable.
+class Refusal : public std::runtime_error {
+ public:
+  Refusal(protocol::Refusal reason, const std::string& message)
+      : std::runtime_error(message), reason_(reason) {}
+  protocol::Refusal reason() const { return reason_; }
+
+ private:
+  protocol::Refusal reason_;
+};
+
+// A buffer in the host's memory, with `guard` more bytes on each side.
+struct Placed {
+  std::byte* data = nullptr;
+  std::int64_t bytes = 0;
+  std::int64_t guard = 0;
+  DType dtype = DType::f32;
+};
+
+enum class Memory : std::uint8_t {
+  // Kernels work on the placed bytes themselves, so guard pages work.
+  host,
+  // Kernels work on a copy.
+  device,
+};
+
+class Device {
+ public:
+  Device() = default;
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  virtual Memory memory() const = 0;
+  virtual protocol::Built build(const protocol::Build& request) = 0;
+  virtual void load(const protocol::Load& request) = 0;
+
+  // Makes these the buffers that arguments refer to.
+  virtual void bind(const std::vector<Placed>& buffers) = 0;
+  // Copy a buffer with its guards, where the device has memory of its own.
+  virtual void upload(std::size_t /*buffer*/) {}
+  virtual void download(std::size_t /*buffer*/) {}
+
+  virtual void run(const std::string& program, const Call& call) = 0;
+  // Runs with cold caches, and gives nanoseconds or instructions.
+  virtual std::int64_t measure(const std::string& program, const Call& call) = 0;
+  virtual std::int64_t measure_copy(std::int64_t bytes) = 0;
+};
+
+std::vector<protocol::DeviceInfo> list_opencl_devices();
+std::unique_ptr<Device> open_opencl_device(std::size_t index);
+
+// On AArch64 one for each type of core, the most capable first; none elsewhere.
+std::vector<protocol::DeviceInfo> list_neon_devices();
+std::unique_ptr<Device> open_neon_device(bool counts_instructions);
+
+}  // namespace fuselab::worker

@@ -1,0 +1,267 @@
+#include "harness/device/worker/launch_checker.h"
+
+#include <utility>
+
+#include "harness/device/protocol/poison.h"
+#include "harness/device/worker/supervisor.h"
+
+namespace fuselab::worker {
+namespace {
+
+using protocol::Finding;
+using protocol::Verdict;
+
+// Guard pages cover what lies further out in the host's memory; a device's memory has only these.
+constexpr std::int64_t kHostGuardBytes = 512;
+constexpr std::int64_t kDeviceGuardBytes = 16384;
+
+bool same_bytes(std::span<const std::byte> one, std::span<const std::byte> other) {
+  return one.size() == other.size() && std::memcmp(one.data(), other.data(), one.size()) == 0;
+}
+
+void report(Verdict& verdict, Finding finding, std::size_t buffer, Contents::Damage damage) {
+  if (verdict.finding != Finding::none) return;
+  verdict.finding = finding;
+  verdict.buffer = static_cast<std::int32_t>(buffer);
+  verdict.position = damage.first;
+  verdict.count = damage.count;
+}
+
+// Elements that the operator's domain leaves open may differ between launches.
+std::optional<Contents::Damage> disagreement(std::span<const std::byte> now, const Bytes& before,
+                                             const Expected& expected) {
+  const std::int64_t size = traits(expected.dtype).bytes;
+  std::optional<Contents::Damage> damage;
+  for (std::int64_t index = 0; index < std::ssize(before) / size; ++index) {
+    if (std::memcmp(&now[index * size], &before[index * size], size) == 0 ||
+        expected.bound[index] == kInfinity)
+      continue;
+    if (!damage) damage = {index, 0};
+    ++damage->count;
+  }
+  return damage;
+}
+
+}  // namespace
+
+void LaunchChecker::keep(protocol::Tensors tensors) {
+  tensors_ = std::move(tensors);
+  is_staged_ = false;
+  intact_pattern_.reset();
+  accepted_.assign(tensors_.outputs.size(), {});
+  std::int64_t bytes = 0;
+  for (const Tensor& input : tensors_.inputs) bytes += std::ssize(input.bytes);
+  for (const Expected& output : tensors_.outputs)
+    bytes += output.size() * (16 + 2 * traits(output.dtype).bytes);
+  status().held_bytes += bytes - std::exchange(tensor_bytes_, bytes);
+}
+
+void LaunchChecker::swap(const protocol::Swap& request) {
+  if (request.put == 0 && request.take == 0) return put_aside_.clear();
+  if (request.put != 0) put_aside_[request.put] = std::move(tensors_);
+  keep(request.take != 0 ? std::move(put_aside_.at(request.take)) : protocol::Tensors{});
+  put_aside_.erase(request.take);
+}
+
+void LaunchChecker::place(const Launch& launch, Placement placement, std::int64_t alignment) {
+  if (launch.buffers.size() > Status::kMostBuffers)
+    throw Refusal(protocol::Refusal::beyond_limits, "too many buffers");
+  const std::int64_t guard = placement != Placement::guarded    ? 0
+                             : device_.memory() == Memory::host ? kHostGuardBytes
+                                                                : kDeviceGuardBytes;
+  // The device lets go of the old memory before any of it is unmapped.
+  placed_.clear();
+  is_staged_ = false;
+  intact_pattern_.reset();
+  device_.bind(placed_);
+  status().regions = {};
+  for (const Buffer& buffer : launch.buffers) {
+    const std::size_t index = placed_.size();
+    if (arenas_.size() <= index) arenas_.emplace_back();
+    Arena& arena = arenas_[index];
+    std::byte* data = placement == Placement::against_end ? arena.place_against_end(buffer.bytes, alignment)
+                      : placement == Placement::against_start ? arena.place_against_start(buffer.bytes)
+                                                              : arena.place_guarded(buffer.bytes, guard);
+    placed_.push_back({data, buffer.bytes, guard, buffer.dtype});
+    status().regions.at(index) = {arena.mapping_begin(), arena.mapping_end(),
+                                  reinterpret_cast<std::uintptr_t>(data)};
+  }
+  status().against_guard_pages = placement == Placement::against_end || placement == Placement::against_start;
+  device_.bind(placed_);
+}
+
+Contents LaunchChecker::contents(const Launch& launch, std::size_t buffer, unsigned pattern) const {
+  const Buffer& layout = launch.buffers[buffer];
+  return {layout, placed_[buffer], layout.input >= 0 ? &tensors_.inputs.at(layout.input) : nullptr, pattern,
+          buffer};
+}
+
+// A repeated launch finds scratch memory as the last one left it, as it does when timed.
+void LaunchChecker::fill(const Launch& launch, unsigned pattern, bool is_repeat, bool keeps_inputs) {
+  for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) {
+    if (keeps_inputs && launch.buffers[buffer].input >= 0 && launch.buffers[buffer].output < 0) continue;
+    const Contents held = contents(launch, buffer, pattern);
+    held.write_guards();
+    held.write_elements();
+    if (!is_repeat) held.write_scratch();
+    device_.upload(buffer);
+  }
+  if (!is_repeat) prepare(launch);
+}
+
+void LaunchChecker::run(const Launch& launch, const Call& call) {
+  const Watched watched;
+  device_.run(launch.program, call);
+}
+
+void LaunchChecker::prepare(const Launch& launch) {
+  for (const Call& call : launch.prepare) run(launch, call);
+}
+
+void LaunchChecker::run_unguarded(const Launch& launch) {
+  place(launch, Placement::bare);
+  for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) {
+    if (launch.buffers[buffer].input < 0) continue;
+    contents(launch, buffer, 1).write_guards();
+    contents(launch, buffer, 1).write_elements();
+    device_.upload(buffer);
+  }
+  prepare(launch);
+  run(launch, launch.call);
+}
+
+void LaunchChecker::run_against_guard_pages(const Launch& launch, std::int64_t alignment) {
+  for (const Placement placement : {Placement::against_end, Placement::against_start}) {
+    place(launch, placement, alignment);
+    fill(launch, 1, false);
+    run(launch, launch.call);
+  }
+}
+
+void LaunchChecker::inspect_memory(const Launch& launch, unsigned pattern, Verdict& verdict) const {
+  for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) {
+    if (const auto damage = contents(launch, buffer, pattern).damaged_guards())
+      report(verdict, Finding::out_of_bounds, buffer, *damage);
+  }
+  for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) {
+    if (const auto damage = contents(launch, buffer, pattern).changed_input())
+      report(verdict, Finding::input_modified, buffer, *damage);
+  }
+}
+
+void LaunchChecker::judge(std::span<const std::byte> values, std::size_t output, unsigned pattern,
+                          Verdict& verdict) {
+  const Expected& expected = tensors_.outputs[output];
+  Accepted& accepted = accepted_[output];
+  const std::int64_t size = traits(expected.dtype).bytes;
+  const std::int64_t period = expected.size() * size;
+  for (std::int64_t start = 0; start < std::ssize(values); start += period) {
+    const std::span<const std::byte> part = values.subspan(start, period);
+    if (!same_bytes(part, accepted.values)) {
+      const Comparison comparison = compare(part.data(), expected.size(), expected);
+      if (comparison.wrong > 0) {
+        verdict.finding = is_poison(part.data(), comparison.first_wrong, expected.dtype, pattern)
+                              ? Finding::unwritten
+                              : Finding::mismatch;
+        verdict.position = start / size + comparison.first_wrong;
+        verdict.count = comparison.wrong;
+        verdict.error.merge(comparison.error);
+        verdict.outputs.resize(tensors_.outputs.size());
+        verdict.outputs[output].dtype = expected.dtype;
+        verdict.outputs[output].bytes.assign(part.begin(), part.end());
+        return;
+      }
+      accepted = {{part.begin(), part.end()}, comparison.error};
+    }
+    verdict.error.merge(accepted.error);
+  }
+}
+
+void LaunchChecker::inspect_values(const Launch& launch, unsigned pattern, bool is_repeat, Verdict& verdict) {
+  Bytes storage;
+  for (std::size_t buffer = 0; buffer < placed_.size() && verdict.finding == Finding::none; ++buffer) {
+    const std::int32_t output = launch.buffers[buffer].output;
+    if (output < 0) continue;
+    const std::span<const std::byte> values = contents(launch, buffer, pattern).elements(storage);
+    const Bytes& before = accepted_.at(output).values;
+    std::optional<Contents::Damage> changed;
+    if (is_repeat && !same_bytes(values.last(before.size()), before)) {
+      changed = disagreement(values.last(before.size()), before, tensors_.outputs[output]);
+    }
+    judge(values, output, pattern, verdict);
+    if (verdict.finding != Finding::none) verdict.buffer = static_cast<std::int32_t>(buffer);
+    // The other integer poison shows an element that was only ever right by luck.
+    if (changed && verdict.finding != Finding::unwritten) {
+      verdict.finding = Finding::none;
+      report(verdict, Finding::nondeterministic, buffer, *changed);
+    }
+  }
+}
+
+std::vector<Tensor> LaunchChecker::outputs(const Launch& launch) const {
+  std::vector<Tensor> all(tensors_.outputs.size());
+  Bytes storage;
+  for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) {
+    const Buffer& layout = launch.buffers[buffer];
+    if (layout.output < 0) continue;
+    const std::span<const std::byte> values = contents(launch, buffer, 0).elements(storage);
+    all[layout.output].dtype = layout.dtype;
+    all[layout.output].bytes.assign(values.begin(), values.end());
+  }
+  return all;
+}
+
+Verdict LaunchChecker::check(const protocol::Check& request) {
+  const Launch& launch = request.launch;
+  Verdict verdict;
+  if (request.unguarded) {
+    run_unguarded(launch);
+    return verdict;
+  }
+  // The last check has just found every input and guard as it was, so only the rest needs new contents.
+  const bool is_intact = intact_pattern_ == request.pattern % 2U && launch.buffers == staged_.buffers;
+  if (!is_intact) place(launch, Placement::guarded);
+  intact_pattern_.reset();
+  is_staged_ = false;
+  for (std::int32_t round = 0; round < request.launches && verdict.finding == Finding::none; ++round) {
+    const unsigned pattern = request.pattern + round;
+    fill(launch, pattern, round > 0, is_intact && round == 0);
+    run(launch, launch.call);
+    for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) device_.download(buffer);
+    inspect_memory(launch, pattern, verdict);
+    inspect_values(launch, pattern, round > 0, verdict);
+  }
+  if (request.return_outputs) verdict.outputs = outputs(launch);
+  if (verdict.finding == Finding::none) {
+    staged_ = launch;
+    intact_pattern_ = (request.pattern + request.launches - 1) % 2U;
+  }
+  if (verdict.finding == Finding::none && request.guard_page_alignment > 0 &&
+      device_.memory() == Memory::host) {
+    run_against_guard_pages(launch, request.guard_page_alignment);
+  }
+  return verdict;
+}
+
+void LaunchChecker::stage(Launch launch) {
+  const bool is_in_place = is_staged_ && launch.buffers == staged_.buffers;
+  staged_ = std::move(launch);
+  // Variants that take turns on the same buffers need no refill.
+  if (is_in_place) return prepare(staged_);
+  place(staged_, Placement::guarded);
+  fill(staged_, 1, false);
+  is_staged_ = true;
+}
+
+std::int64_t LaunchChecker::sample() {
+  for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) {
+    // Otherwise an in-place kernel would be fed its own output.
+    if (staged_.buffers[buffer].input < 0 || staged_.buffers[buffer].output < 0) continue;
+    contents(staged_, buffer, 1).write_elements();
+    device_.upload(buffer);
+  }
+  const Watched watched;
+  return device_.measure(staged_.program, staged_.call);
+}
+
+}  // namespace fuselab::worker

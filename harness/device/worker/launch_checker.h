@@ -1,0 +1,58 @@
+#pragma once
+
+#include <deque>
+
+#include <map>
+
+#include "harness/device/worker/arena.h"
+#include "harness/device/worker/contents.h"
+
+namespace fuselab::worker {
+
+// Holds a test vector's tensors, lays them out for each variant, and launches, judges and times it.
+class LaunchChecker {
+ public:
+  explicit LaunchChecker(Device& device) : device_(device) {}
+
+  void keep(protocol::Tensors tensors);
+  void swap(const protocol::Swap& request);
+  protocol::Verdict check(const protocol::Check& request);
+  void stage(Launch launch);
+  std::int64_t sample();
+
+ private:
+  enum class Placement : std::uint8_t { guarded, bare, against_end, against_start };
+
+  // The last output that passed. Most launches give the same bits, and need no second comparison.
+  struct Accepted {
+    Bytes values;
+    ErrorSummary error;
+  };
+
+  void place(const Launch& launch, Placement placement, std::int64_t alignment = 1);
+  Contents contents(const Launch& launch, std::size_t buffer, unsigned pattern) const;
+  void fill(const Launch& launch, unsigned pattern, bool is_repeat, bool keeps_inputs = false);
+  void prepare(const Launch& launch);
+  void run(const Launch& launch, const Call& call);
+  void run_unguarded(const Launch& launch);
+  void run_against_guard_pages(const Launch& launch, std::int64_t alignment);
+  void inspect_memory(const Launch& launch, unsigned pattern, protocol::Verdict& verdict) const;
+  void inspect_values(const Launch& launch, unsigned pattern, bool is_repeat, protocol::Verdict& verdict);
+  void judge(std::span<const std::byte> values, std::size_t output, unsigned pattern,
+             protocol::Verdict& verdict);
+  std::vector<Tensor> outputs(const Launch& launch) const;
+
+  Device& device_;
+  protocol::Tensors tensors_;
+  std::map<std::uint64_t, protocol::Tensors> put_aside_;
+  std::int64_t tensor_bytes_ = 0;
+  std::vector<Accepted> accepted_;
+  std::deque<Arena> arenas_;
+  std::vector<Placed> placed_;
+  // The last launch that was checked or staged, and which of the two its buffers are still ready for.
+  Launch staged_;
+  std::optional<unsigned> intact_pattern_;
+  bool is_staged_ = false;
+};
+
+}  // namespace fuselab::worker

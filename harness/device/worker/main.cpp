@@ -1,0 +1,118 @@
+#include <cstdio>
+
+#include "harness/device/worker/affinity.h"
+#include "harness/device/worker/cores.h"
+#include "harness/device/worker/launch_checker.h"
+#include "harness/device/worker/supervisor.h"
+#include "harness/device/worker/yardstick.h"
+
+namespace fuselab::worker {
+namespace {
+
+using namespace protocol;
+
+class Server {
+ public:
+  Reply answer(Request& request) {
+    const auto* check = std::get_if<Check>(&request);
+    status().timeout_ns = static_cast<std::int64_t>(hello_.timeout_seconds * 1e9) *
+                          (check != nullptr ? check->timeout_factor : 1);
+    status().against_guard_pages = false;
+    return std::visit(*this, request);
+  }
+
+  Reply operator()(const Hello& hello) {
+    if (hello.version != kVersion) {
+      return Refused{protocol::Refusal::device_error, "the worker speaks protocol " +
+                                                          std::to_string(kVersion) + ", and the driver " +
+                                                          std::to_string(hello.version)};
+    }
+    hello_ = hello;
+    if (!hello.processors.empty() && (!run_on(hello.processors) || allowed_processors() != hello.processors))
+      return Refused{protocol::Refusal::device_error,
+                     "--cpus names a processor that is not there, or that this process may not use"};
+    return Devices{hello.backend == Backend::opencl ? list_opencl_devices() : list_neon_devices(),
+                   host_memory_bytes(), std::ssize(allowed_processors())};
+  }
+
+  Reply operator()(const Open& open) {
+    device_ = hello_.backend == Backend::opencl ? open_opencl_device(open.index)
+                                                : open_neon_device(hello_.counts_instructions);
+    checker_ = std::make_unique<LaunchChecker>(*device_);
+    return Done{};
+  }
+
+  Reply operator()(const Build& build) {
+    const Watched watched;
+    return device_->build(build);
+  }
+
+  Reply operator()(const Load& load) {
+    const Watched watched;
+    device_->load(load);
+    return Done{};
+  }
+
+  Reply operator()(Tensors& tensors) {
+    checker_->keep(std::move(tensors));
+    return Done{};
+  }
+
+  Reply operator()(const Check& check) { return checker_->check(check); }
+
+  Reply operator()(Stage& stage) {
+    checker_->stage(std::move(stage.launch));
+    return Done{};
+  }
+
+  Reply operator()(const ReadClocks& /*request*/) { return read_clocks(allowed_processors()); }
+
+  Reply operator()(const Swap& swap) {
+    checker_->swap(swap);
+    return Done{};
+  }
+
+  Reply operator()(const Sample& sample) {
+    Cost cost{checker_->sample()};
+    if (sample.with_yardsticks) measure_yardsticks(cost);
+    return cost;
+  }
+  Reply operator()(const Copy& copy) { return Cost{device_->measure_copy(copy.bytes)}; }
+
+ private:
+  Hello hello_;
+  std::unique_ptr<Device> device_;
+  std::unique_ptr<LaunchChecker> checker_;
+};
+
+[[noreturn]] void serve() {
+  const Channel channel;
+  supervise(channel);
+  Server server;
+  while (true) {
+    Reply reply;
+    try {
+      Request request = channel.receive();
+      reply = server.answer(request);
+    } catch (const Refusal& refusal) {
+      reply = Refused{refusal.reason(), refusal.what()};
+    } catch (const std::exception& error) {
+      reply = Refused{protocol::Refusal::device_error, error.what()};
+    }
+    // What a kernel printed belongs to this request.
+    std::fflush(nullptr);
+    channel.send(reply);
+  }
+}
+
+}  // namespace
+}  // namespace fuselab::worker
+
+int main() {
+  try {
+    fuselab::worker::serve();
+  } catch (const std::exception& error) {
+    std::fputs(error.what(), stderr);
+  }
+  return 1;
+}

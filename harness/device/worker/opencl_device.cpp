@@ -1,0 +1,109 @@
+#include <deque>
+#include <optional>
+
+#include "harness/device/worker/affinity.h"
+#include "harness/device/worker/arena.h"
+#include "harness/device/worker/opencl_buffers.h"
+#include "harness/device/worker/opencl_image.h"
+#include "harness/device/worker/opencl_streams.h"
+
+namespace fuselab::worker {
+namespace {
+
+class OpenClDevice final : public Device {
+ public:
+  explicit OpenClDevice(cl_device_id device) : queue_(device), buffers_(queue_) {}
+
+  Memory memory() const override { return buffers_.memory(); }
+
+  protocol::Built build(const protocol::Build& request) override {
+    OpenClProgram program(queue_, request.source, request.options + " -cl-kernel-arg-info");
+    protocol::Built built{program.binary(), {}};
+    for (const std::string& entry : request.entries) built.signatures.push_back(program.signature(entry));
+    return built;
+  }
+
+  void load(const protocol::Load& request) override {
+    programs_.try_emplace(request.program, queue_, request.binary);
+  }
+
+  void bind(const std::vector<Placed>& buffers) override {
+    if (streams_) streams_->release_copies();
+    buffers_.bind(buffers);
+  }
+  void upload(std::size_t buffer) override { buffers_.upload(buffer); }
+  void download(std::size_t buffer) override { buffers_.download(buffer); }
+
+  void run(const std::string& program, const Call& call) override { launch(program, call, false); }
+  std::int64_t measure(const std::string& program, const Call& call) override {
+    return launch(program, call, true);
+  }
+  std::int64_t measure_copy(std::int64_t bytes) override {
+    spread_.set(memory() == Memory::host);
+    return streams().measure_copy(bytes);
+  }
+
+ private:
+  OpenClStreams& streams() { return streams_ ? *streams_ : streams_.emplace(queue_, memory()); }
+
+  void set_argument(cl_kernel kernel, cl_uint index, const Argument& argument,
+                    std::deque<OpenClImage>& images) const {
+    cl_mem memory = argument.buffer >= 0 ? buffers_.view(argument.buffer) : nullptr;
+    const auto set = [&](std::size_t size, const void* value) {
+      const cl_int code = FUSELAB_CL(clSetKernelArg)(kernel, index, size, value);
+      if (code == CL_INVALID_ARG_SIZE || code == CL_INVALID_ARG_VALUE || code == CL_INVALID_MEM_OBJECT) {
+        throw Refusal(protocol::Refusal::build_failed,
+                      "args do not match the kernel's signature: parameter " + std::to_string(index + 1) +
+                          " has another type");
+      }
+      check(code, "setting an argument");
+    };
+    switch (argument.kind) {
+      case ArgumentKind::image:
+        memory = images.emplace_back(queue_, memory, buffers_.placed().at(argument.buffer), argument).get();
+        [[fallthrough]];
+      case ArgumentKind::pointer:
+        return set(sizeof(cl_mem), &memory);
+      case ArgumentKind::local:
+        return set(std::max<std::int64_t>(argument.integer, 1), nullptr);
+      case ArgumentKind::float32:
+        return set(sizeof argument.real, &argument.real);
+      default:
+        // The low half comes first on a little-endian host.
+        return set(argument.kind == ArgumentKind::int64 ? 8 : 4, &argument.integer);
+    }
+  }
+
+  std::int64_t launch(const std::string& program, const Call& call, bool cold) {
+    cl_kernel kernel = programs_.at(program).kernel(call.entry);
+    buffers_.before_launch();
+    spread_.set(cold && memory() == Memory::host);
+    std::deque<OpenClImage> images;
+    cl_uint index = 0;
+    for (const Argument& argument : call.shares.at(0)) set_argument(kernel, index++, argument, images);
+    check_limits(queue_, kernel, call.local);
+    if (element_count(call.global) == 0) return FUSELAB_CL(clFinish)(queue_.commands.get());
+    if (cold && memory() == Memory::host && images.empty()) {
+      for (const Placed& buffer : buffers_.placed()) evict_from_caches(buffer.data, buffer.bytes);
+    } else if (cold) {
+      streams().flush_caches();
+    }
+    const std::int64_t nanoseconds = queue_.finish(queue_.enqueue(kernel, call.global, call.local));
+    for (const OpenClImage& image : images) image.write_back();
+    return nanoseconds;
+  }
+
+  Queue queue_;
+  std::optional<OpenClStreams> streams_;
+  std::map<std::string, OpenClProgram> programs_;
+  OpenClBuffers buffers_;
+  ThreadSpread spread_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_opencl_device(std::size_t index) {
+  return std::make_unique<OpenClDevice>(all_devices().at(index));
+}
+
+}  // namespace fuselab::worker

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+
+#include "harness/device/worker/channel.h"
+
+namespace fuselab::worker {
+
+// Memory that the working process shares with its supervisor, which outlives any kernel's fault.
+struct Status {
+  // A buffer, and the whole mapping around it with its guard pages.
+  struct Region {
+    std::uintptr_t mapping_begin = 0;
+    std::uintptr_t mapping_end = 0;
+    std::uintptr_t data = 0;
+  };
+  static constexpr std::size_t kMostBuffers = 64;
+
+  std::atomic<std::int64_t> timeout_ns{0};
+  // On the monotonic clock; 0 while no build or launch runs.
+  std::atomic<std::int64_t> deadline_ns{0};
+  // What the worker itself has allocated, which does not count against a kernel.
+  std::atomic<std::int64_t> held_bytes{0};
+  std::atomic<bool> against_guard_pages{false};
+  std::atomic<std::uintptr_t> fault_address{0};
+  std::array<Region, kMostBuffers> regions{};
+};
+
+Status& status();
+std::int64_t monotonic_ns();
+std::int64_t host_memory_bytes();
+
+// Forks. Only the child returns; the parent watches its time and memory, reports its death, and ends
+// everything that it started once it or the driver is gone.
+void supervise(const Channel& channel);
+
+// Holds one build or launch to the time and memory limits for as long as it lives.
+class Watched {
+ public:
+  Watched();
+  Watched(const Watched&) = delete;
+  Watched& operator=(const Watched&) = delete;
+  ~Watched() { status().deadline_ns = 0; }
+};
+
+}  // namespace fuselab::worker

@@ -1,1 +1,0 @@
-fuselab_module(engine USES fuselab_results fuselab_compile fuselab_measure)

@@ -1,0 +1,218 @@
+#include "harness/gate/diagnosis.h"
+
+#include <fmt/format.h>
+
+#include "harness/gate/error_map.h"
+#include "harness/gate/probe_list.h"
+#include "harness/spec/quantization_fit.h"
+
+namespace fuselab {
+namespace {
+
+// Counted, not timed, so that a failure is explained the same way on every machine.
+constexpr double kBudget = 120;
+constexpr double kWorkForOneUnit = 5e4;
+constexpr double kCostOfRestartOrBuild = 8;
+constexpr int kDraws = 2;
+
+struct Showing {
+  TestVector test;
+  Outcome outcome;
+};
+
+// A plainer case, and what to say if the fault does not show there.
+struct Simplification {
+  std::function<void(Case&)> apply;
+  std::string condition;
+  const char* key = "supports";
+};
+
+std::vector<Simplification> simplifications(const ResolvedCase& resolved) {
+  const Case& c = resolved.c;
+  std::vector<Simplification> all;
+  if (c.strided) {
+    const auto dense = [](Case& changed) {
+      changed.strided = false;
+      changed.spacing.clear();
+    };
+    all.push_back({dense, "tensors are strided"});
+  }
+  if (c.in_place) all.push_back({[](Case& changed) { changed.in_place = false; }, "it works in place"});
+  if (c.per_channel)
+    all.push_back({[](Case& changed) { changed.per_channel = false; }, "weights are quantized per channel"});
+  for (const Field& field : c.op->info().fields) {
+    const FieldValue& value = c.fields.at(field.name);
+    if (field.names_the_operation || !field.default_value || value == field.default_value) continue;
+    const Shape whole = resolved.first_output().shape;
+    const auto reset = [&field, whole](Case& changed) {
+      changed.fields.at(field.name) = *field.default_value;
+      if (field.kind == FieldKind::shape) changed.shape = whole;
+    };
+    const bool grows = field.kind == FieldKind::pair || field.kind == FieldKind::count;
+    all.push_back({reset, field.kind == FieldKind::shape     ? "an operand is broadcast"
+                          : field.kind == FieldKind::padding ? "there is padding"
+                          : grows                            ? field.name + " > 1"
+                                  : fmt::format("{} is {}", field.name, field_text(field, value))});
+  }
+  if (c.shape.size() > 4 && !resolved.broadcast) {
+    const auto fold = [](Case& changed) {
+      changed.shape[changed.shape.size() - 4] =
+          element_count({changed.shape.begin(), changed.shape.end() - 3});
+      changed.shape.erase(changed.shape.begin(), changed.shape.end() - 4);
+    };
+    all.push_back({fold, "the rank is over 4", "requires"});
+  }
+  return all;
+}
+
+class Diagnosis {
+ public:
+  Diagnosis(Evaluator& evaluator, Candidate candidate, const CheckOptions& options, Showing first)
+      : evaluator_(evaluator), candidate_(std::move(candidate)), options_(options), best_(std::move(first)) {}
+
+  Fault explain() {
+    std::optional<Showing> wider;
+    // A hang costs the whole timeout each time, and a build error has no size.
+    if (best_.test.kind && best_.outcome.status != Status::timeout &&
+        best_.outcome.status != Status::build_error) {
+      simplify_fields();
+      shrink_extents();
+      wider = widen();
+    }
+    const auto& [test, outcome] = best_;
+    Fault fault{outcome.kind, outcome.message, test.resolved.c, test.label};
+    fault.element = wrong_element(test, outcome.buffer, outcome.verdict);
+    if (fault.element) fault.inputs = describe_inputs(test, outcome.buffer, outcome.verdict);
+    const Showing& mapped = wider ? *wider : best_;
+    if (const ErrorMap map(mapped.test, mapped.outcome.buffer, mapped.outcome.verdict); !map.empty()) {
+      fault.map = map.picture();
+      const Tensor& input = test.tensors.inputs.front();
+      const std::string pattern = map.pattern(input[outcome.verdict.position % input.size()]);
+      if (!pattern.empty()) fault.patterns.push_back(pattern);
+    }
+    fault.patterns.insert(fault.patterns.end(), conditions_.begin(), conditions_.end());
+    for (const std::string& pattern : fault.patterns) fault.message += "\npattern: " + pattern;
+    return fault;
+  }
+
+ private:
+  enum class Attempt : std::uint8_t { not_run, passed, failed };
+
+  const Case& current() const { return best_.test.resolved.c; }
+  Shape extents() const { return axis_values(current().op->axes(current()), &Axis::value); }
+
+  Attempt attempt(const std::optional<Case>& c, std::optional<Showing>& showing) {
+    if (!c || spent_ >= kBudget || unsupported_field(*candidate_.variant.kernel, ResolvedCase(*c)))
+      return Attempt::not_run;
+    QuantizationFit fit(*c, best_.test.kind.value());
+    const ResolvedCase* resolved = fit.for_variant(candidate_.variant);
+    if (resolved == nullptr) return Attempt::not_run;
+    const Manifest& kernel = *candidate_.variant.kernel;
+    if (macros_for(Binding(candidate_.variant, *resolved)) !=
+        macros_for(Binding(candidate_.variant, best_.test.resolved)))
+      spent_ += kCostOfRestartOrBuild;
+    for (int draw = 0; draw < kDraws; ++draw) {
+      spent_ += 0.5 + multiply_adds(*c) / kWorkForOneUnit;
+      TestVector test = make_test_vector(
+          *resolved, {*best_.test.kind, kernel.allowances, evaluator_.rig().options().seed + draw});
+      Outcome outcome = evaluator_.evaluate(candidate_, test, options_);
+      if (outcome.status == Status::pass) continue;
+      if (outcome.verdict.finding == protocol::Finding::none)
+        spent_ += outcome.status == Status::timeout ? kBudget : kCostOfRestartOrBuild;
+      if (outcome.status != best_.outcome.status || outcome.kind != best_.outcome.kind)
+        return Attempt::not_run;
+      showing.emplace(Showing{std::move(test), std::move(outcome)});
+      return Attempt::failed;
+    }
+    return Attempt::passed;
+  }
+
+  Attempt try_instead(const std::optional<Case>& c) {
+    std::optional<Showing> showing;
+    const Attempt result = attempt(c, showing);
+    if (showing) best_ = std::move(*showing);
+    return result;
+  }
+
+  // Room for rare values and whole vectors. Innermost extents keep their remainder modulo 32.
+  static std::optional<Case> widened(const Case& c, std::int64_t rows) {
+    const std::vector<Axis> axes = c.op->axes(c);
+    Shape wide;
+    for (const Axis& axis : axes)
+      wide.push_back(axis.sweep > 32 && axis.value < 32 ? axis.value + 32 : axis.value);
+    if (wide.size() > 1) wide[wide.size() - 2] = std::max(wide[wide.size() - 2], rows);
+    return resized(probe_form(c), wide);
+  }
+
+  // Several rows, each one short of a multiple of 16, tell a row's tail from the tensor's and show its
+  // length.
+  static std::optional<Case> with_long_tails(Case c) {
+    if (c.shape.size() == 1) c.shape.insert(c.shape.begin(), 1);
+    const std::optional<Case> wide = widened(c, 5);
+    if (!wide) return std::nullopt;
+    Shape extents;
+    for (const Axis& axis : c.op->axes(*wide))
+      extents.push_back(axis.sweep > 32 ? axis.value | 15 : axis.value);
+    return resized(*wide, extents);
+  }
+
+  void simplify_fields() {
+    for (const Simplification& simplification : simplifications(best_.test.resolved)) {
+      Case plainer = probe_form(current());
+      simplification.apply(plainer);
+      const Shape own = axis_values(plainer.op->axes(plainer), &Axis::value);
+      const std::optional<Case> canonical =
+          resized(plainer, plainer.shape == current().shape ? extents() : own);
+      if (try_instead(canonical) != Attempt::passed || !canonical) continue;
+      // A pass on a few elements may be luck.
+      if (multiply_adds(current()) < kWorkForOneUnit &&
+          try_instead(widened(*canonical, 3)) == Attempt::failed)
+        continue;
+      conditions_.push_back(fmt::format("only where {}: restrict `{}` if that is not meant to work",
+                                        simplification.condition, simplification.key));
+    }
+  }
+
+  void shrink_extents() {
+    for (std::size_t axis = 0; axis < extents().size(); ++axis) {
+      const auto shows_at = [&](std::int64_t value) {
+        Shape smaller = extents();
+        if (value < 1 || value >= smaller[axis]) return false;
+        smaller[axis] = value;
+        return try_instead(resized(probe_form(current()), smaller)) == Attempt::failed;
+      };
+      if (shows_at(1) || shows_at(2) || shows_at(extents()[axis] % 32)) continue;
+      for (std::int64_t step = extents()[axis] / 2; step > 0;) {
+        if (!shows_at(extents()[axis] - step)) step /= 2;
+      }
+    }
+  }
+
+  std::optional<Showing> widen() {
+    std::optional<Showing> showing;
+    if (best_.outcome.verdict.outputs.empty() || multiply_adds(current()) > kWorkForOneUnit) return showing;
+    // The map is worth having even when shrinking has used everything up.
+    spent_ = 0;
+    for (const std::optional<Case>& c :
+         {with_long_tails(current()), widened(current(), 3), widened(current(), 1)}) {
+      if (attempt(c, showing) == Attempt::failed) break;
+    }
+    return showing;
+  }
+
+  Evaluator& evaluator_;
+  Candidate candidate_;
+  CheckOptions options_;
+  Showing best_;
+  Names conditions_;
+  double spent_ = 0;
+};
+
+}  // namespace
+
+Fault diagnose(Evaluator& evaluator, Candidate candidate, const TestVector& test, const CheckOptions& options,
+               const Outcome& outcome) {
+  return Diagnosis(evaluator, std::move(candidate), options, {test, outcome}).explain();
+}
+
+}  // namespace fuselab

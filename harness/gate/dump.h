@@ -1,0 +1,12 @@
+#pragma once
+
+#include "harness/gate/test_vector.h"
+
+namespace fuselab {
+
+// Writes a test vector's inputs and its expected and actual outputs as .npy files, with the case as
+// case.json, in a folder under `root` that only this result has.
+void dump_test_vector(const Path& root, const std::string& device, const std::string& id,
+                      const TestVector& test, const std::vector<Tensor>& actual);
+
+}  // namespace fuselab

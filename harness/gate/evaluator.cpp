@@ -1,0 +1,233 @@
+#include "harness/gate/evaluator.h"
+
+#include <fmt/format.h>
+
+#include "harness/gate/sampling.h"
+#include "harness/gate/sanitizer_report.h"
+#include "harness/spec/launch_plan.h"
+
+namespace fuselab {
+namespace {
+
+using namespace protocol;
+
+constexpr std::int32_t kLargestAlignment = 128;
+constexpr std::size_t kMostLogLines = 30;
+constexpr std::size_t kMostLogBytes = 6000;
+constexpr int kRetriesAlone = 4;
+constexpr std::size_t kCopySamples = 5;
+constexpr std::int32_t kLaunchesToShowLeak = 64;
+
+// Ends an evaluation early.
+struct LaunchFailure : std::exception {
+  explicit LaunchFailure(Outcome result) : outcome(std::move(result)) {}
+  Outcome outcome;
+};
+
+std::string excerpt(std::string_view log) {
+  Names lines = split_lines(trim(log).substr(0, kMostLogBytes));
+  // Warnings must not push the first error out.
+  const auto error = std::ranges::find_if(
+      lines, [](const std::string& line) { return line.find("error") != std::string::npos; });
+  if (error != lines.end() && error - lines.begin() > 8) lines.erase(lines.begin(), error);
+  if (lines.size() > kMostLogLines) lines.resize(kMostLogLines);
+  return join(lines, "\n");
+}
+
+const char* kind_of(Finding finding) {
+  constexpr std::array<const char*, 6> kKinds{
+      "", "mismatch", "unwritten", "out_of_bounds", "input_modified", "nondeterministic"};
+  return kKinds.at(static_cast<std::size_t>(finding));
+}
+
+}  // namespace
+
+Outcome Evaluator::outcome_of(const Reply& reply, const Launch& launch) const {
+  if (const auto* refused = std::get_if<Refused>(&reply)) {
+    if (refused->reason == Refusal::beyond_limits) return {Status::skipped, "device_limit", refused->message};
+    if (refused->reason == Refusal::build_failed)
+      return {Status::build_error, "signature", excerpt(refused->message)};
+    // A driver that has reported a fault cannot be trusted with the next kernel.
+    worker_.stop();
+    return {Status::crash, "driver", refused->message};
+  }
+  const auto* died = std::get_if<Died>(&reply);
+  if (died == nullptr) return {Status::crash, "signal", "the kernel broke the worker's stream of replies"};
+  if (died->cause == Death::guard_page && died->buffer < std::ssize(launch.buffers)) {
+    return {Status::fail, "out_of_bounds",
+            "read or wrote memory " + describe_place(launch.buffers[died->buffer], died->position) +
+                ", and hit a guard page"};
+  }
+  std::string message = "the kernel " + describe(*died, worker_.timeout_seconds());
+  if (died->cause == Death::timeout) return {Status::timeout, "timeout", message};
+  if (!trim(worker_.printed()).empty())
+    message += "; it printed:\n" + excerpt(worker_.printed().substr(0, 1000));
+  return {Status::crash,
+          died->cause == Death::exit     ? "exit"
+          : died->cause == Death::memory ? "memory"
+                                         : "signal",
+          message};
+}
+
+template <typename Wanted>
+Wanted Evaluator::expect(Reply reply, const Launch& launch) const {
+  if (auto* wanted = std::get_if<Wanted>(&reply)) return std::move(*wanted);
+  throw LaunchFailure(outcome_of(reply, launch));
+}
+
+Launch Evaluator::set_up(Candidate& candidate, const TestVector& test) {
+  const Manifest& kernel = *candidate.variant.kernel;
+  const Binding binding(candidate.variant, test.resolved);
+  Launch launch;
+  try {
+    launch = plan_launch(binding);
+  } catch (const NotLaunchable& error) {
+    throw LaunchFailure({Status::skipped, "local_size", error.what()});
+  } catch (const ManifestError& error) {
+    throw LaunchFailure({Status::build_error,
+                         "manifest",
+                         error.what() + std::string("; add to `requires` if that is not meant to work"),
+                         {},
+                         {},
+                         error.out_of_range()});
+  }
+  const Program& program = rig_.builder().program({&kernel, macros_for(binding), candidate.alone}, worker_);
+  if (!program.binary) {
+    throw LaunchFailure({program.failure.timed_out ? Status::timeout : Status::build_error,
+                         program.failure.timed_out ? "timeout" : "compile", excerpt(program.failure.log)});
+  }
+  const auto name_entry = [&](Call& call, const std::string& letters) {
+    if (const std::optional<std::string> mismatch = signature_mismatch(kernel, call, letters))
+      throw LaunchFailure({Status::build_error, "signature", *mismatch});
+    call.entry += program.suffix;
+  };
+  name_entry(launch.call, program.signatures.front());
+  for (Call& prepare : launch.prepare) name_entry(prepare, program.signatures.back());
+  launch.program = program.binary->hash;
+  candidate.assessment.built_alone &= program.alone() || rig_.is_sanitizer();
+  expect<Done>(worker_.load(launch.program, program.binary->bytes), launch);
+  expect<Done>(worker_.keep(test.serial, test.tensors), launch);
+  return launch;
+}
+
+Outcome Evaluator::check(Candidate& candidate, const TestVector& test, const CheckOptions& options) {
+  // Each kind of input has its own guard bytes, the same in every run.
+  const auto pattern = static_cast<std::uint8_t>(test.kind.value_or(InputKind::ordinary));
+  while (true) {
+    const Check request{set_up(candidate, test),
+                        options.launches,
+                        pattern,
+                        options.guard_pages ? candidate.alignment : 0,
+                        options.return_outputs,
+                        rig_.is_sanitizer(),
+                        options.timeout_factor};
+    Reply reply = worker_.ask(request);
+    if (const std::optional<SanitizerFinding> finding =
+            rig_.is_sanitizer() ? read_sanitizer_report(worker_.printed()) : std::nullopt) {
+      // Oclgrind stops reporting after so many findings.
+      worker_.stop();
+      return {finding->kind.empty() ? Status::crash : Status::fail, finding->kind, finding->message};
+    }
+    // Against a guard page only a fault in that page counts: a correct kernel may need alignment.
+    const auto* died = std::get_if<Died>(&reply);
+    if (died != nullptr && died->against_guard_pages && died->cause != Death::guard_page) {
+      candidate.alignment =
+          candidate.alignment >= kLargestAlignment ? 0 : std::max(16, 2 * candidate.alignment);
+      continue;
+    }
+    Outcome outcome{.verdict = expect<Verdict>(std::move(reply), request.launch)};
+    if (outcome.verdict.finding == Finding::none) return outcome;
+    outcome.status = Status::fail;
+    outcome.kind = kind_of(outcome.verdict.finding);
+    outcome.buffer = request.launch.buffers.at(outcome.verdict.buffer);
+    outcome.message = describe_finding(test, outcome.buffer, outcome.verdict);
+    return outcome;
+  }
+}
+
+Outcome Evaluator::evaluate(Candidate& candidate, const TestVector& test, const CheckOptions& options) {
+  try {
+    return worker_.persist([&] { return check(candidate, test, options); });
+  } catch (const LaunchFailure& failure) {
+    return failure.outcome;
+  }
+}
+
+Outcome Evaluator::confirm(Candidate& candidate, const TestVector& test, const CheckOptions& options) {
+  Outcome first = evaluate(candidate, test, options);
+  if (first.kind == "memory") {
+    // Other variants may have leaked most of it. A fresh worker shows whether this one does.
+    CheckOptions repeated = options;
+    repeated.launches = kLaunchesToShowLeak;
+    first = evaluate(candidate, test, repeated);
+  }
+  if (!is_failure(first.status) || candidate.alone || first.kind == "manifest") return first;
+  const BuildSpec spec{candidate.variant.kernel, macros_for(Binding(candidate.variant, test.resolved))};
+  if (rig_.builder().program(spec, worker_).alone()) return first;
+
+  Candidate batched = candidate;
+  candidate.alone = true;
+  Outcome alone;
+  for (int attempt = 0; attempt < kRetriesAlone && !is_failure(alone.status); ++attempt)
+    alone = evaluate(candidate, test, options);
+  if (is_failure(alone.status)) return alone;
+  // The batch is to blame only if it fails in just the same way again; otherwise the kernel is erratic.
+  if (first.kind != "nondeterministic" && evaluate(batched, test, options).message == first.message)
+    return alone;
+  if (first.status == Status::fail) first.kind = "nondeterministic";
+  first.message += "; other launches on the same inputs passed";
+  return first;
+}
+
+Timing Evaluator::measure(Candidate& candidate, const TestVector& test, const Sampler& sampler) {
+  Timing timing;
+  const Stage stage{set_up(candidate, test)};
+  expect<Done>(worker_.ask(stage), stage.launch);
+  timing.counted = rig_.device().emulated();
+  timing.threads = std::ssize(stage.launch.call.shares);
+  const Sample request{purpose_ == Purpose::time && !timing.counted &&
+                       rig_.device().info.type == DeviceType::cpu};
+  std::vector<Cost> costs;
+  const auto sample = [&] {
+    return costs.emplace_back(expect<Cost>(worker_.ask(request), stage.launch)).value;
+  };
+  // A first call also counts the loader's work of binding symbols.
+  if (timing.counted) sample();
+  timing.samples = timing.counted ? Samples{sample()} : sampler(sample);
+  for (const Cost& cost : std::span(costs).last(request.with_yardsticks ? timing.samples.size() : 0)) {
+    timing.yardsticks[0].push_back(cost.compute);
+    timing.yardsticks[1].push_back(cost.memory);
+  }
+  return timing;
+}
+
+Outcome Evaluator::time(Candidate& candidate, const TestVector& test, const Sampler& sampler,
+                        Timing& timing) {
+  try {
+    timing = worker_.persist([&] { return measure(candidate, test, sampler); });
+    return {};
+  } catch (const LaunchFailure& failure) {
+    return failure.outcome;
+  }
+}
+
+std::int64_t Evaluator::time_copy(std::int64_t bytes) {
+  try {
+    const auto sample = [&] {
+      return expect<Cost>(worker_.persist([&] { return worker_.ask(Copy{bytes}); }), {}).value;
+    };
+    Samples samples(rig_.device().emulated() ? 1 : kCopySamples);
+    sample();
+    std::ranges::generate(samples, sample);
+    return median(samples);
+  } catch (const LaunchFailure& failure) {
+    throw DeviceError("cannot measure the copy rate: " + failure.outcome.message);
+  }
+}
+
+Clocks Evaluator::clocks() {
+  const Reply reply = worker_.persist([&] { return worker_.ask(ReadClocks{}); });
+  return std::holds_alternative<Clocks>(reply) ? std::get<Clocks>(reply) : Clocks{};
+}
+
+}  // namespace fuselab

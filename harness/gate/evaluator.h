@@ -1,0 +1,68 @@
+#pragma once
+
+#include "harness/gate/evaluation.h"
+#include "harness/gate/rig.h"
+#include "harness/gate/sampling.h"
+
+namespace fuselab {
+
+// A variant on its way through the gate.
+struct Candidate {
+  Variant variant;
+  bool alone = false;
+  // What its buffers need against guard pages, as far as is known; 0 once no alignment has helped.
+  std::int32_t alignment = 1;
+  Assessment assessment{};
+};
+
+struct CheckOptions {
+  std::int32_t launches = 1;
+  bool guard_pages = false;
+  bool return_outputs = false;
+  std::int32_t timeout_factor = 1;
+};
+
+struct Outcome {
+  Status status = Status::pass;
+  std::string kind{};
+  std::string message{};
+  protocol::Verdict verdict{};
+  // The buffer that the verdict names.
+  Buffer buffer{};
+  // An argument did not fit its type: the manifest refuses a tensor of this size.
+  bool too_large = false;
+};
+
+// Evaluates one variant on one test vector, in one worker. Everything that runs a kernel goes through here.
+class Evaluator {
+ public:
+  Evaluator(Rig& rig, std::size_t lane, Purpose purpose)
+      : rig_(rig), worker_(rig.worker(lane, purpose)), purpose_(purpose) {}
+
+  Rig& rig() const { return rig_; }
+  // The next evaluation gets a fresh process.
+  void retire_worker() const { worker_.stop(); }
+  Outcome evaluate(Candidate& candidate, const TestVector& test, const CheckOptions& options);
+  // As evaluate, but a failure of a batch's build is put to the variant as built alone.
+  Outcome confirm(Candidate& candidate, const TestVector& test, const CheckOptions& options);
+  // If the outcome is a pass, `timing` has its samples. A count is exact, and needs no sampler.
+  Outcome time(Candidate& candidate, const TestVector& test, const Sampler& sampler, Timing& timing);
+  // Nanoseconds, or instructions.
+  std::int64_t time_copy(std::int64_t bytes);
+  protocol::Clocks clocks();
+
+ private:
+  // Builds and loads the program, and sends the tensors. Throws LaunchFailure.
+  Launch set_up(Candidate& candidate, const TestVector& test);
+  Outcome check(Candidate& candidate, const TestVector& test, const CheckOptions& options);
+  Timing measure(Candidate& candidate, const TestVector& test, const Sampler& sampler);
+  Outcome outcome_of(const protocol::Reply& reply, const Launch& launch) const;
+  template <typename Wanted>
+  Wanted expect(protocol::Reply reply, const Launch& launch) const;
+
+  Rig& rig_;
+  Worker& worker_;
+  Purpose purpose_;
+};
+
+}  // namespace fuselab

@@ -1,0 +1,118 @@
+#include "harness/gate/exhaustive.h"
+
+#include "harness/gate/probe_list.h"
+#include "harness/spec/quantization_fit.h"
+
+namespace fuselab {
+namespace {
+
+// A prime, so that the low bits of the mantissa vary too: about 2,000 values in each binade.
+constexpr std::uint32_t kFloatStep = 4093;
+constexpr double kLargestSwept = 0x1p120;
+constexpr std::int64_t kHugeBytes = (1LL << 31) + (1LL << 24);
+
+std::vector<double> all_values(DType type) {
+  std::vector<double> values;
+  if (type == DType::f16) {
+    for (std::uint32_t bits = 0; bits <= 0xffff; ++bits) values.push_back(half_to_float(bits));
+  } else if (type == DType::f32) {
+    values = {kInfinity, -kInfinity, kNaN};
+    for (std::uint32_t bits = 0; std::bit_cast<float>(bits) <= kLargestSwept; bits += kFloatStep) {
+      values.insert(values.end(), {std::bit_cast<float>(bits), -std::bit_cast<float>(bits)});
+    }
+  } else {
+    for (int step = 0; step < 256; ++step) values.push_back(traits(type).lowest + step);
+  }
+  return values;
+}
+
+}  // namespace
+
+std::vector<ValueSweep> value_sweeps(const Case& c, const Manifest& kernel) {
+  const std::size_t inputs = c.op->input_count();
+  const Range range = input_range(c, kernel.allowances);
+  if (traits(c.dtype).bytes == 1) {
+    // A range is in real units, which a list of stored values cannot honour.
+    if (inputs > 2 || range != Range{} || c.op->broadcasts(c)) return {};
+    const std::vector<double> values = all_values(c.dtype);
+    if (inputs == 1) return {{"every 8-bit value", {values}}};
+    ValueSweep pairs{"every pair of 8-bit values", {{}, {}}};
+    for (const double left : values) {
+      pairs.values[0].insert(pairs.values[0].end(), values.size(), left);
+      pairs.values[1].insert(pairs.values[1].end(), values.begin(), values.end());
+    }
+    return {pairs};
+  }
+  if (inputs > 1 || !is_float(c.dtype)) return {};
+  // In bands, since relaxed accuracy is measured against a test vector's largest output.
+  const std::string all = c.dtype == DType::f16 ? "every f16 value " : "a sweep of f32 values ";
+  std::vector<ValueSweep> sweeps{
+      {all + "up to 16", {{}}}, {all + "up to 2^16", {{}}}, {all + "past 2^16", {{}}}, {"NaN", {{}}}};
+  for (const double value : all_values(c.dtype)) {
+    const std::size_t band = std::isnan(value)           ? 3
+                             : std::abs(value) <= 16     ? 0
+                             : std::abs(value) <= 0x1p16 ? 1
+                                                         : 2;
+    if (std::isnan(value) ? kernel.propagates_nan : range.holds(value))
+      sweeps[band].values[0].push_back(value);
+  }
+  std::erase_if(sweeps, [](const ValueSweep& sweep) { return sweep.values[0].empty(); });
+  return sweeps;
+}
+
+Probe ValueSweep::probe(const Case& c) const {
+  const Case form = probe_form(c);
+  const std::vector<Axis> axes = c.op->axes(c);
+  Shape extents = axis_values(axes, &Axis::vector_and_tail);
+  const std::optional<Case> vector_and_tail = resized(form, extents);
+  // Twice over, so that a value which one channel only copies meets another.
+  if (vector_and_tail)
+    extents.front() *=
+        ceil_div(2 * std::ssize(values[0]) + 2, ResolvedCase(*vector_and_tail).tensors.front().size());
+  return {form, extents, axis_values(axes, &Axis::value)};
+}
+
+TestVector ValueSweep::test(const ResolvedCase& resolved, InputSpec spec) const {
+  spec.adjust = [this](Inputs& inputs) {
+    const std::int64_t count = std::ssize(values[0]);
+    for (std::size_t input = 0; input < values.size(); ++input) {
+      for (std::int64_t index = 0; index < inputs[input].size(); ++index)
+        inputs[input].set(index, values[input][(index + 2 * (index / count)) % count]);
+    }
+  };
+  TestVector test = make_test_vector(resolved, spec);
+  test.label = label;
+  // The reference leaves the result for NaN open; the manifest has promised more.
+  if (std::isnan(values[0].front())) std::ranges::fill(test.tensors.outputs.front().bound, 0);
+  return test;
+}
+
+std::optional<HugeCase> huge_case(const Case& c, const Variant& variant) {
+  Case form = probe_form(c);
+  form.strided = false;
+  form.spacing.clear();
+  const std::vector<Axis> axes = c.op->axes(c);
+  Shape extents = axis_values(axes, &Axis::large);
+  // An odd period, so that an offset which wraps at a power of two lands on other values.
+  extents.front() = std::max<std::int64_t>(extents.front(), 3);
+  Case shortest = form;
+  c.op->shorten_sum(shortest);
+  for (const Case& candidate : {shortest, form}) {
+    Probe probe(candidate, extents, axis_values(axes, &Axis::value));
+    const ResolvedCase* open = probe.for_variant(variant);
+    if (open == nullptr) continue;
+    QuantizationFit fit(open->c, InputKind::ordinary);
+    const ResolvedCase* period = fit.for_variant(variant);
+    if (period == nullptr) continue;
+    const std::int64_t largest =
+        std::max(period->tensors.front().size(), period->first_output().size()) * traits(c.dtype).bytes;
+    Shape repeated = axis_values(c.op->axes(period->c), &Axis::value);
+    repeated.front() *= ceil_div(kHugeBytes, largest);
+    const std::optional<Case> whole = resized(period->c, repeated);
+    if (whole && Binding(variant, ResolvedCase(*whole)).broken_requirement() == nullptr)
+      return HugeCase{*period, ResolvedCase(*whole)};
+  }
+  return std::nullopt;
+}
+
+}  // namespace fuselab

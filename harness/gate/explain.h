@@ -1,0 +1,27 @@
+#pragma once
+
+#include "harness/gate/test_vector.h"
+
+namespace fuselab {
+
+// One element that is not what it should be.
+struct WrongElement {
+  std::string tensor;
+  Shape coordinates;
+  double actual = 0;
+  double expected = 0;
+  double bound = 0;
+};
+
+// What a worker's finding means, in words. `buffer` is the one that it names.
+std::string describe_finding(const TestVector& test, const Buffer& buffer, const protocol::Verdict& verdict);
+// Such as "4 bytes past the end of dst".
+std::string describe_place(const Buffer& buffer, std::int64_t byte_offset);
+
+// These need a verdict of mismatch, unwritten or nondeterministic; some give nothing without its outputs.
+std::optional<WrongElement> wrong_element(const TestVector& test, const Buffer& buffer,
+                                          const protocol::Verdict& verdict);
+// The inputs that the first wrong element comes from.
+std::string describe_inputs(const TestVector& test, const Buffer& buffer, const protocol::Verdict& verdict);
+
+}  // namespace fuselab

@@ -1,0 +1,141 @@
+#include "harness/gate/gate.h"
+
+#include "harness/gate/diagnosis.h"
+#include "harness/gate/exhaustive.h"
+#include "harness/support/parallel.h"
+
+namespace fuselab {
+namespace {
+
+constexpr std::int32_t kHugeTimeoutFactor = 30;
+
+void add_builds(const InputGroup& group, std::set<BuildSpec>& builds) {
+  for (const Candidate* candidate : group.candidates) {
+    builds.insert({candidate->variant.kernel, macros_for(Binding(candidate->variant, group.resolved)),
+                   candidate->alone});
+  }
+}
+
+InputSpec input_spec_for(const Evaluator& evaluator, const InputGroup& group) {
+  return {group.kind, group.allowances, evaluator.rig().options().seed};
+}
+
+// The first of the probe group's cases that the candidate's kernel claims.
+const Case& claimed_case(const ProbeTask& task) {
+  const auto found = std::ranges::find_if(
+      task.cases, [&](const Case* c) { return !unsupported_field(task.kernel(), ResolvedCase(*c)); });
+  return found != task.cases.end() ? **found : *task.cases.front();
+}
+
+std::string try_huge_tensor(Evaluator& evaluator, Candidate& candidate, const Case& c) {
+  const std::optional<HugeCase> huge = huge_case(c, candidate.variant);
+  if (!huge) return "left out: the manifest does not claim it";
+  const protocol::DeviceInfo& device = evaluator.rig().device().info;
+  const auto bytes = static_cast<double>(huge->whole.bytes());
+  if (2.5 * bytes > evaluator.rig().device().host_memory_bytes ||
+      (device.type != protocol::DeviceType::cpu && 1.25 * bytes > static_cast<double>(device.memory_bytes))) {
+    return "left out: there is not enough memory";
+  }
+  TestVector test = make_test_vector(huge->period, {InputKind::ordinary, candidate.variant.kernel->allowances,
+                                                    evaluator.rig().options().seed});
+  test.resolved = huge->whole;
+  test.kind.reset();
+  test.label = "a tensor of over 2 GiB";
+  Outcome outcome;
+  if (judge(evaluator, candidate, test, {.timeout_factor = kHugeTimeoutFactor}, &outcome))
+    return candidate.assessment.passing() ? "passed" : "failed";
+  return (outcome.too_large ? "refused: " : "left out: ") + outcome.message;
+}
+
+}  // namespace
+
+std::vector<ProbeEntry> ProbeTask::probes() const {
+  std::vector<Variant> variants;
+  variants.reserve(candidates.size());
+  for (const Candidate* candidate : candidates) variants.push_back(candidate->variant);
+  return list_probes(kernel(), cases, variants);
+}
+
+void collect_builds(const ProbeTask& task, std::set<BuildSpec>& builds) {
+  if (!macros_vary_with_probes(task.kernel())) return;
+  for (ProbeEntry& entry : task.probes()) {
+    for_each_input_group(entry, task.candidates, Kinds::all,
+                         [&](const InputGroup& group) { add_builds(group, builds); });
+  }
+}
+
+void collect_builds(const Case& c, const Candidates& candidates, std::set<BuildSpec>& builds) {
+  for_each_input_group(c, candidates, Kinds::all, false,
+                       [&](const InputGroup& group) { add_builds(group, builds); });
+}
+
+void mark_skipped(Candidate& candidate, std::string kind, std::string message) {
+  candidate.assessment.status = Status::skipped;
+  candidate.assessment.fault = Fault{std::move(kind), std::move(message)};
+}
+
+bool judge(Evaluator& evaluator, Candidate& candidate, const TestVector& test, const CheckOptions& options,
+           Outcome* outcome_out) {
+  Outcome outcome = evaluator.confirm(candidate, test, options);
+  // A tensor too large for the kernel's own arguments is refused, which is no fault.
+  const bool ran = outcome.status != Status::skipped && !(outcome.too_large && options.timeout_factor > 1);
+  if (ran && is_failure(outcome.status)) {
+    candidate.assessment.status = outcome.status;
+    candidate.assessment.error.merge(outcome.verdict.error);
+    candidate.assessment.fault = diagnose(evaluator, candidate, test, options, outcome);
+    // Not every stray write lands in a guard, and the next kernel must not pay for one.
+    if (outcome.kind == "out_of_bounds") evaluator.retire_worker();
+  }
+  if (outcome_out != nullptr) *outcome_out = std::move(outcome);
+  return ran;
+}
+
+CheckOptions check_options_for(const InputGroup& group, bool is_first_kind) {
+  return {.launches = is_first_kind || !is_float(group.resolved.c.dtype) ? 2 : 1,
+          .guard_pages = is_first_kind};
+}
+
+void run_probes(Evaluator& evaluator, const ProbeTask& task) {
+  for (ProbeEntry& entry : task.probes()) {
+    std::set<const Candidate*> launched;
+    for_each_input_group(entry, task.candidates, Kinds::all, [&](const InputGroup& group) {
+      const TestVector test = make_test_vector(group.resolved, input_spec_for(evaluator, group));
+      for (Candidate* candidate : group.candidates) {
+        const bool is_first = !launched.contains(candidate);
+        CheckOptions options = check_options_for(group, is_first);
+        if (entry.coverage != InputCoverage::every_kind) options.launches = 1;
+        options.guard_pages &= entry.coverage != InputCoverage::large;
+        if (judge(evaluator, *candidate, test, options) && launched.insert(candidate).second)
+          ++candidate->assessment.probes;
+      }
+    });
+  }
+}
+
+void run_value_sweeps(Evaluator& evaluator, const ProbeTask& task) {
+  const Case& c = claimed_case(task);
+  for (const ValueSweep& sweep : value_sweeps(c, task.kernel())) {
+    ProbeEntry entry{sweep.probe(c), {}};
+    // Only the quantization differs from kind to kind.
+    for_each_input_group(entry, task.candidates, is_quantized(c.dtype) ? Kinds::all : Kinds::first,
+                         [&](const InputGroup& group) {
+                           const TestVector test =
+                               sweep.test(group.resolved, input_spec_for(evaluator, group));
+                           for (Candidate* candidate : group.candidates) {
+                             if (judge(evaluator, *candidate, test, check_options_for(group, false))) {
+                               candidate->assessment.extras["value_sweep"] =
+                                   candidate->assessment.passing() ? "passed" : "failed";
+                             }
+                           }
+                         });
+  }
+}
+
+void run_huge_tensor(Evaluator& evaluator, const ProbeTask& task) {
+  for (Candidate* candidate : task.candidates) {
+    if (candidate->assessment.passing())
+      candidate->assessment.extras["over_2_gib"] = try_huge_tensor(evaluator, *candidate, claimed_case(task));
+  }
+}
+
+}  // namespace fuselab

@@ -1,0 +1,48 @@
+#include "harness/gate/input_groups.h"
+
+#include "harness/spec/quantization_fit.h"
+
+namespace fuselab {
+
+void for_each_input_group(const Case& c, const Candidates& candidates, Kinds kinds, bool vary,
+                          const VisitInputGroup& visit) {
+  std::vector<InputKind> order = input_kinds(c.dtype);
+  if (kinds == Kinds::most_telling && is_float(c.dtype) && c.op->terms(c) > 1) {
+    std::iter_swap(order.begin(), std::ranges::find(order, InputKind::small_integers));
+  }
+  std::set<const Candidate*> served;
+  for (const InputKind kind : order) {
+    QuantizationFit fit(c, kind, vary);
+    std::deque<InputGroup> groups;
+    for (Candidate* candidate : candidates) {
+      if (!candidate->assessment.passing() || (kinds != Kinds::all && served.contains(candidate))) continue;
+      const ResolvedCase* resolved = fit.for_variant(candidate->variant);
+      if (resolved == nullptr) continue;
+      served.insert(candidate);
+      const Allowances& allowances = candidate->variant.kernel->allowances;
+      const auto shared = std::ranges::find_if(groups, [&](const InputGroup& group) {
+        return &group.resolved == resolved && group.allowances == allowances;
+      });
+      (shared != groups.end() ? *shared : groups.emplace_back(InputGroup{*resolved, kind, allowances, {}}))
+          .candidates.push_back(candidate);
+    }
+    for (const InputGroup& group : groups) visit(group);
+  }
+}
+
+void for_each_input_group(ProbeEntry& entry, const Candidates& candidates, Kinds kinds,
+                          const VisitInputGroup& visit) {
+  std::map<const ResolvedCase*, Candidates> by_problem;
+  for (Candidate* candidate : candidates) {
+    if (!candidate->assessment.passing() ||
+        (!entry.only_for.empty() && !entry.only_for.contains(candidate->variant)))
+      continue;
+    if (const ResolvedCase* resolved = entry.probe.for_variant(candidate->variant))
+      by_problem[resolved].push_back(candidate);
+  }
+  if (entry.coverage != InputCoverage::every_kind) kinds = Kinds::first;
+  for (const auto& [resolved, sharing] : by_problem)
+    for_each_input_group(resolved->c, sharing, kinds, true, visit);
+}
+
+}  // namespace fuselab

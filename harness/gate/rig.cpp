@@ -1,0 +1,44 @@
+#include "harness/gate/rig.h"
+
+#include "harness/device/discovery.h"
+
+namespace fuselab {
+
+Rig::Rig(Device device, const EngineOptions& options)
+    : device_(std::move(device)),
+      options_(options),
+      builder_(device_.backend == Backend::opencl ? opencl_toolchain(device_) : neon_toolchain(options.cxx),
+               options.cache),
+      lanes_(options.jobs) {}
+
+std::unique_ptr<Rig> Rig::for_sanitizer(const EngineOptions& options) {
+  auto rig = std::make_unique<Rig>(find_sanitizer(options.worker), options);
+  rig->is_sanitizer_ = true;
+  return rig;
+}
+
+Worker& Rig::worker(std::size_t lane, Purpose purpose) {
+  // Purposes that start a worker in the same way share it.
+  if (is_sanitizer_) {
+    purpose = std::max(purpose, Purpose::sanitize);
+  } else if (purpose != Purpose::check && worker_command(device_, purpose, options_.worker) ==
+                                              worker_command(device_, Purpose::check, options_.worker)) {
+    purpose = Purpose::check;
+  }
+  return lanes_.at(lane).try_emplace(purpose, device_, purpose, options_.worker).first->second;
+}
+
+void Rig::build_all(const std::set<BuildSpec>& specs, const std::function<void(double)>& report) {
+  builder_.build_all(
+      specs,
+      device_.backend == Backend::opencl && options_.worker.host->is_remote()
+          ? std::min(options_.jobs, device_.host_processors)
+          : options_.jobs,
+      [this](std::size_t lane) -> Worker& { return worker(lane, Purpose::probe); }, report);
+}
+
+void Rig::stop_workers() {
+  for (auto& lane : lanes_) lane.clear();
+}
+
+}  // namespace fuselab

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "harness/gate/gate.h"
+
+namespace fuselab {
+
+// Runs the task's small probes under Oclgrind, on a lane of its rig, and turns findings into faults.
+void run_sanitizer(Rig& sanitizer, std::size_t lane, const ProbeTask& task);
+
+}  // namespace fuselab

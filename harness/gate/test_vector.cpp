@@ -1,0 +1,110 @@
+#include "harness/gate/test_vector.h"
+
+#include <fmt/format.h>
+
+#include <atomic>
+
+#include "harness/spec/ids.h"
+#include "harness/spec/npy.h"
+
+namespace fuselab {
+namespace {
+
+constexpr std::int64_t kSampledElements = 4099;
+constexpr double kNearlyEvery = 0.99;
+
+std::uint64_t next_serial() {
+  static std::atomic<std::uint64_t> serial = 0;
+  return ++serial;
+}
+
+Precision precision_of(const Case& c, const Allowances& allowances) {
+  return {c.dtype, allowances.half_arithmetic && c.dtype == DType::f16, allowances.relaxed};
+}
+
+void widen(Expected& expected, const Tolerance& tolerance) {
+  for (std::int64_t index = 0; index < expected.size(); ++index) {
+    if (std::isfinite(expected.value[index]))
+      expected.bound[index] += tolerance.abs + tolerance.rel * std::abs(expected.value[index]);
+  }
+}
+
+}  // namespace
+
+Range input_range(const Case& c, const Allowances& allowances) {
+  return c.range.value_or(Range{}).within(allowances.range.value_or(Range{}));
+}
+
+TestVector make_test_vector(const ResolvedCase& resolved, const InputSpec& input) {
+  const Case& c = resolved.c;
+  TestVector test{resolved, input.kind, std::string(name_of(input.kind)), {}, next_serial()};
+  Precision precision = precision_of(c, input.allowances);
+  Draw draw(input.kind, hash_number(case_id(c) + test.label, input.seed), c.activation, precision,
+            input_range(c, input.allowances));
+  Inputs& inputs = test.tensors.inputs = c.op->draw(c, draw);
+
+  if (input.with_files) {
+    for (const auto& [name, file] : c.inputs) {
+      const int tensor = c.op->tensor_index(name);
+      inputs[tensor] = load_npy(file.path, resolved.tensors[tensor].shape, resolved.tensors[tensor].dtype);
+    }
+    test.label = "the case's input files";
+  }
+  if (input.adjust) input.adjust(inputs);
+  if (input.with_files || input.adjust) test.kind.reset();
+  if (input.inputs_only) return test;
+
+  precision.exact_inputs = test.kind && draw.stayed_exact() && is_float(c.dtype) && !precision.relaxed;
+  test.tensors.outputs = c.op->evaluate(c, inputs, Arithmetic(precision));
+  for (Expected& expected : test.tensors.outputs) {
+    if (c.tolerance) widen(expected, *c.tolerance);
+  }
+  return test;
+}
+
+TestVector given_test_vector(const ResolvedCase& resolved, Inputs inputs, const Allowances& allowances,
+                             bool inputs_only) {
+  const Case& c = resolved.c;
+  c.op->derive(c, inputs);
+  TestVector test{resolved, std::nullopt, "the model's tensors", {std::move(inputs), {}}, next_serial()};
+  if (!inputs_only)
+    test.tensors.outputs = c.op->evaluate(c, test.tensors.inputs, Arithmetic(precision_of(c, allowances)));
+  return test;
+}
+
+Evidence::Evidence(const TestVector& test) {
+  const Expected& expected = test.tensors.outputs.front();
+  for (std::int64_t index = 0; index < expected.size() && !zeros_fail_; ++index)
+    zeros_fail_ = !expected.accepts(index, 0);
+  Random random(test.resolved.bytes());
+  for (std::int64_t sample = 0; sample < std::min(expected.size(), kSampledElements); ++sample, ++sampled_) {
+    const std::int64_t index =
+        expected.size() <= kSampledElements ? sample : random.whole(0, expected.size() - 1);
+    // An element outside the domain takes any value, and so counts towards every constant.
+    ++counts_[expected.bound[index] == kInfinity || std::isnan(expected.value[index])
+                  ? kInfinity
+                  : saturate(expected.canonical(index), expected.dtype)];
+  }
+  std::erase_if(counts_, [&](const auto& entry) { return entry.second * 64 < sampled_; });
+}
+
+void Evidence::merge(const Evidence& other) {
+  for (const auto& [value, count] : other.counts_) counts_[value] += count;
+  sampled_ += other.sampled_;
+  zeros_fail_ |= other.zeros_fail_;
+}
+
+std::optional<std::string> Evidence::emptiness() const {
+  if (!zeros_fail_) return "an output of zeros would pass";
+  const auto open = counts_.find(kInfinity);
+  const std::int64_t unconstrained = open == counts_.end() ? 0 : open->second;
+  for (const auto& [value, count] : counts_) {
+    const bool dominates =
+        static_cast<double>(count + unconstrained) >= kNearlyEvery * static_cast<double>(sampled_);
+    if (value != kInfinity && dominates && sampled_ > 1)
+      return fmt::format("nearly every expected value is {}", value);
+  }
+  return std::nullopt;
+}
+
+}  // namespace fuselab

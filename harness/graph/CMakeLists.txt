@@ -1,1 +1,0 @@
-fuselab_module(graph USES fuselab_engine fuselab_table fuselab_glue)

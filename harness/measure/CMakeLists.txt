@@ -1,1 +1,0 @@
-fuselab_module(measure USES fuselab_support benchmark::benchmark)

@@ -1,0 +1,77 @@
+#include "harness/model/fusion_proof.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+namespace fuselab {
+namespace {
+
+// How far each value of the chain may lie from what one step without roundings would give.
+std::map<ValueId, Reals> slack_of(const Node& node, const Graph& model, const Tensors& truth) {
+  std::map<ValueId, Reals> slack;
+  for (const std::size_t source : node.sources) {
+    const Node& part = model.nodes[source];
+    // Padding rounds nothing.
+    if (!part.c) continue;
+    const Tensor& result = *truth[part.outputs.front()];
+    Reals own(result.size());
+    // Every part after the first that computes works element by element, so both ends of its input's
+    // interval show what that interval does.
+    const auto inner =
+        std::ranges::find_if(part.inputs, [&](ValueId value) { return slack.contains(value); });
+    for (const double side : inner != part.inputs.end() ? Reals{-1, 1} : Reals{}) {
+      Tensors moved = truth;
+      Reals input = truth[*inner]->values();
+      std::ranges::transform(input, slack[*inner], input.begin(),
+                             [&](double value, double by) { return value + side * by; });
+      moved[*inner] = std::make_shared<Tensor>(truth[*inner]->dtype, input);
+      const Expected expected = std::move(test_vector_of(part, moved, {}).tensors.outputs.front());
+      for (std::int64_t index = 0; index < result.size(); ++index) {
+        const double change = std::abs(expected.value[index] - result[index]) + expected.bound[index];
+        own[index] = std::max(own[index], std::isnan(change) ? kInfinity : change);
+      }
+    }
+    for (std::int64_t index = 0; index < result.size(); ++index)
+      own[index] += spacing(result[index], result.dtype);
+    slack[part.outputs.front()] = std::move(own);
+  }
+  return slack;
+}
+
+}  // namespace
+
+std::optional<std::string> disprove_fusion(const Node& node, const TestVector& fused, const Graph& model,
+                                           const Tensors& truth) {
+  const DType type = node.c.value().dtype;
+  const std::map<ValueId, Reals> slack =
+      is_float(type) ? slack_of(node, model, truth) : std::map<ValueId, Reals>{};
+  // Folded weights are rounded to their type, which a bound in float arithmetic does not cover for halves.
+  const std::vector<Expected> in_half =
+      type == DType::f16 ? node.c->op->evaluate(*node.c, fused.tensors.inputs, Arithmetic({type, true}))
+                         : std::vector<Expected>{};
+  const std::vector<Expected> of_last =
+      is_float(type) ? std::vector<Expected>{}
+                     : test_vector_of(model.nodes[node.sources.back()], truth, {}).tensors.outputs;
+  for (std::size_t output = 0; output < node.outputs.size(); ++output) {
+    if (node.outputs[output] == kAbsent) continue;
+    const Expected& expected = (in_half.empty() ? fused.tensors.outputs : in_half)[output];
+    const Tensor& unfused = *truth[node.outputs[output]];
+    for (std::int64_t index = 0; index < unfused.size(); ++index) {
+      // Where the model's own values overflow, a fused node may do better.
+      const bool agrees =
+          !is_float(type)
+              ? of_last[output].accepts(index, expected.canonical(index))
+              : !std::isfinite(unfused[index]) ||
+                    is_acceptable(unfused[index], expected.value[index],
+                                  expected.bound[index] + slack.at(node.outputs[output])[index], type);
+      if (agrees) continue;
+      const Value& value = model.values[node.outputs[output]];
+      return fmt::format("fused, {}[{}] is {}, but the model's own nodes give {}", value.name,
+                         fmt::join(coordinates_of(index, value.shape), ","), expected.canonical(index),
+                         unfused[index]);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace fuselab

@@ -1,0 +1,96 @@
+#include "harness/model/graph.h"
+
+#include <fmt/format.h>
+
+#include "reference/registry.h"
+
+namespace fuselab {
+namespace {
+
+Shape at_least_one_axis(const Shape& shape) { return shape.empty() ? Shape{1} : shape; }
+
+void take_sizes_from_weights(Case& c, const Shape& weights) {
+  const bool is_depthwise = c.fields.contains("depth_multiplier");
+  if (!is_depthwise) c.fields["out_channels"] = at_least_one_axis(weights).front();
+  if (c.op->find_field("kernel_size") == nullptr) return;
+  // ONNX keeps depthwise weights as [K, 1, Kh, Kw].
+  const Image filters = Image::of(at_least_one_axis(weights), layout_of(c));
+  c.fields["kernel_size"] = Shape{filters.h, filters.w};
+  if (is_depthwise)
+    c.fields.at("depth_multiplier") = std::max<std::int64_t>(1, filters.n * filters.c / Image::of(c).c);
+}
+
+}  // namespace
+
+Uses::Uses(const Graph& graph)
+    : producer(graph.values.size()), readers(graph.values.size()), is_output(graph.values.size()) {
+  for (std::size_t position = 0; position < graph.nodes.size(); ++position) {
+    for (const ValueId value : graph.nodes[position].inputs) {
+      if (value != kAbsent) readers[value].push_back(position);
+    }
+    for (const ValueId value : graph.nodes[position].outputs) {
+      if (value != kAbsent) producer[value] = position;
+    }
+  }
+  for (const auto& [name, value] : graph.outputs) is_output[value] = true;
+}
+
+void remove_unread_nodes(Graph& graph) {
+  std::vector<bool> is_read = Uses(graph).is_output;
+  std::vector<Node> kept;
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    // Past an unknown operator, nothing is known of what is read.
+    if (graph.unknown.empty() && std::ranges::none_of(node->outputs, [&](ValueId value) {
+          return value != kAbsent && is_read[value];
+        }))
+      continue;
+    for (const ValueId value : node->inputs) {
+      if (value != kAbsent) is_read[value] = true;
+    }
+    kept.push_back(std::move(*node));
+  }
+  graph.nodes.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
+}
+
+void complete_case(Node& node, const Graph& graph) {
+  Case& c = node.c.value();
+  const std::vector<TensorName>& names = c.op->info().tensors;
+  node.inputs.resize(c.op->input_count(), kAbsent);
+  node.outputs.resize(names.size() - node.inputs.size(), kAbsent);
+  std::vector<ValueId> ids = node.inputs;
+  ids.insert(ids.end(), node.outputs.begin(), node.outputs.end());
+  c.quantization.clear();
+  for (std::size_t slot = 0; slot < ids.size(); ++slot) {
+    const std::string& name = names[slot].name;
+    if (c.fields.contains("has_" + name)) {
+      c.fields.at("has_" + name) = ids[slot] != kAbsent;
+    } else if (ids[slot] == kAbsent && names[slot].role != Role::derived) {
+      throw CaseError(name, fmt::format("{} needs the tensor {}", c.op->info().name, name));
+    }
+    if (ids[slot] == kAbsent) continue;
+    const Value& value = graph.values[ids[slot]];
+    if (slot == 0) std::tie(c.dtype, c.shape) = std::pair(value.dtype, at_least_one_axis(value.shape));
+    if (name == "rhs") c.fields.at("rhs_shape") = at_least_one_axis(value.shape);
+    if (name == "weights" && c.op->info().has_quantized_weights) take_sizes_from_weights(c, value.shape);
+    if (is_quantized(value.dtype) && !value.quantization)
+      throw CaseError(name, value.name + " needs a scale and a zero point");
+    if (is_quantized(value.dtype)) c.quantization[name] = *value.quantization;
+  }
+  c.op->canonicalize(c);
+  const std::vector<TensorSpec> specs = c.op->tensors(c);
+  for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
+    if (ids[slot] == kAbsent) continue;
+    const Value& value = graph.values[ids[slot]];
+    if (same_extents(value.shape, specs[slot].shape) && value.dtype == specs[slot].dtype) continue;
+    throw CaseError(names[slot].name,
+                    fmt::format("{} is {} {}, but as {} it must be {} {}", value.name,
+                                traits(value.dtype).name, shape_text(value.shape), names[slot].name,
+                                traits(specs[slot].dtype).name, shape_text(specs[slot].shape)));
+  }
+}
+
+const Operator& operator_named(std::string_view name) {
+  return **std::ranges::find(all_operators(), name, [](const Operator* op) { return op->info().name; });
+}
+
+}  // namespace fuselab

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "harness/gate/test_vector.h"
+#include "harness/model/graph.h"
+
+namespace fuselab {
+
+// A tensor for each value that has one so far, by the value's id.
+using Tensors = std::vector<std::shared_ptr<const Tensor>>;
+
+Tensors constants_of(const Graph& graph);
+
+// An operator's node on these tensors. With `inputs_only`, it has no expected values.
+TestVector test_vector_of(const Node& node, const Tensors& tensors, const Allowances& allowances,
+                          bool inputs_only = false);
+
+// The values that stand for what is expected.
+Tensor canonical_tensor(const Expected& expected);
+void store_outputs(const Node& node, const TestVector& test, Tensors& tensors);
+
+// Runs a host operator, or an operator on the reference.
+void evaluate_on_host(const Node& node, const Graph& graph, Tensors& tensors);
+
+}  // namespace fuselab

@@ -1,0 +1,89 @@
+#include "harness/model/import/onnx_node.h"
+
+#include <fmt/format.h>
+
+namespace fuselab {
+namespace {
+
+using onnx::AttributeProto;
+
+// Sizes stay far from overflow when they are added and multiplied.
+std::int64_t bounded(double value) {
+  return static_cast<std::int64_t>(std::isnan(value) ? 0 : saturate(value, DType::s32));
+}
+
+}  // namespace
+
+ValueId OnnxNode::input(std::size_t index) const {
+  if (!has(index)) throw CaseError("", fmt::format("its input {} is missing", index + 1));
+  return inputs[index];
+}
+
+Reals OnnxNode::constant(std::size_t index) const {
+  const Value& value = builder[input(index)];
+  if (!value.constant)
+    throw UnknownForm(fmt::format("with an input '{}' that is not a constant", value.name));
+  return value.constant->values();
+}
+
+const AttributeProto* OnnxNode::find(const std::string& name, AttributeProto::AttributeType type) {
+  asked.insert(name);
+  const auto found = std::ranges::find(proto.attribute(), name, &AttributeProto::name);
+  if (found == proto.attribute().end()) return nullptr;
+  if (found->type() != type)
+    throw CaseError("", fmt::format("its attribute '{}' must be of type {}", name,
+                                    AttributeProto::AttributeType_Name(type)));
+  return &*found;
+}
+
+std::int64_t OnnxNode::whole(const std::string& name, std::int64_t absent) {
+  const AttributeProto* found = find(name, AttributeProto::INT);
+  return found != nullptr ? bounded(static_cast<double>(found->i())) : absent;
+}
+
+float OnnxNode::real(const std::string& name, float absent) {
+  const AttributeProto* found = find(name, AttributeProto::FLOAT);
+  return found != nullptr ? found->f() : absent;
+}
+
+Shape OnnxNode::wholes(const std::string& name, const Shape& absent) {
+  const AttributeProto* found = find(name, AttributeProto::INTS);
+  if (found == nullptr) return absent;
+  Shape values;
+  for (const std::int64_t value : found->ints()) values.push_back(bounded(static_cast<double>(value)));
+  return values;
+}
+
+std::size_t OnnxNode::choice(const std::string& name, const Names& choices) {
+  const AttributeProto* found = find(name, AttributeProto::STRING);
+  if (found == nullptr) return 0;
+  if (!contains(choices, found->s())) throw UnknownForm(fmt::format("with {} '{}'", name, found->s()));
+  return std::ranges::find(choices, found->s()) - choices.begin();
+}
+
+std::optional<Shape> OnnxNode::wholes_from(std::size_t index, const std::string& name) {
+  if (!has(index))
+    return find(name, AttributeProto::INTS) != nullptr ? std::optional(wholes(name, {})) : std::nullopt;
+  Shape values;
+  std::ranges::transform(constant(index), std::back_inserter(values), bounded);
+  return values;
+}
+
+Shape onnx_pair(OnnxNode& node, const std::string& name, const Shape& absent) {
+  Shape pair = node.wholes(name, absent);
+  if (pair.size() != 2 || std::ranges::min(pair) < 1 || std::ranges::max(pair) > 1 << 20)
+    throw CaseError("", fmt::format("its {} must be two positive numbers", name));
+  return pair;
+}
+
+Shape onnx_pads(OnnxNode& node, const Shape& size, const Shape& stride, const Shape& dilation) {
+  const std::size_t mode = node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+  const Shape stated = node.wholes("pads", Shape(4));
+  if (stated.size() != 4 || std::ranges::min(stated) < 0)
+    throw CaseError("", "its pads must be four numbers, none of them negative");
+  if (mode < 2) return mode == 0 ? Shape{stated[0], stated[2], stated[1], stated[3]} : Shape(4);
+  const Shape same = same_pads(Image::of(node.shape(), Layout::nchw), size, stride, dilation);
+  return mode == 2 ? same : Shape{same[1], same[0], same[3], same[2]};
+}
+
+}  // namespace fuselab

@@ -1,1 +1,0 @@
-fuselab_module(plan USES fuselab_config)

@@ -1,1 +1,0 @@
-fuselab_module(protocol USES fuselab_tensor)

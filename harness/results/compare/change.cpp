@@ -1,0 +1,93 @@
+#include "harness/results/compare/change.h"
+
+#include <numbers>
+
+#include "harness/results/compare/slopes.h"
+#include "harness/support/statistics.h"
+
+namespace fuselab {
+namespace {
+
+// For a timing with too few samples to show its own.
+constexpr double kAssumedSpread = 0.1;
+
+std::vector<double> logarithms(const std::vector<std::int64_t>& samples) {
+  std::vector<double> values(samples.size());
+  std::ranges::transform(samples, values.begin(), [](std::int64_t sample) {
+    return std::log(static_cast<double>(std::max<std::int64_t>(sample, 1)));
+  });
+  return values;
+}
+
+// Each is the median of three neighbours, so that a yardstick's own spikes correct nothing.
+std::vector<double> steadied(const std::vector<double>& values) {
+  std::vector<double> result = values;
+  for (std::size_t at = 0; values.size() >= 3 && at < values.size(); ++at) {
+    const std::size_t middle = std::clamp<std::size_t>(at, 1, values.size() - 2);
+    const auto [low, high] = std::minmax(values[middle - 1], values[middle + 1]);
+    result[at] = std::clamp(values[middle], low, high);
+  }
+  return result;
+}
+
+// The mean without the lowest and highest fifth, with Yuen's variance.
+Change trimmed_mean(std::vector<double> values) {
+  std::ranges::sort(values);
+  const std::size_t cut = values.size() / 5;
+  const auto count = static_cast<double>(values.size());
+  const double kept = count - 2 * static_cast<double>(cut);
+  const std::span middle = std::span(values).subspan(cut, values.size() - 2 * cut);
+  const double mean = std::accumulate(middle.begin(), middle.end(), 0.0) / kept;
+  if (values.size() < 3) return {mean, kAssumedSpread * kAssumedSpread / count, 0, 10};
+  double squares = 0;
+  for (const double value : values)
+    squares += std::pow(std::clamp(value, middle.front(), middle.back()) - mean, 2);
+  return {mean, squares / (kept * (kept - 1)), 0, kept - 1};
+}
+
+// Of Student's distribution, by Wallace's approximation from the normal one.
+double upper_quantile(double risk, double freedom) {
+  double low = 0;
+  double high = 10;
+  while (high - low > 1e-4)
+    (std::erfc((low + high) / 2 / std::numbers::sqrt2) / 2 > risk ? low : high) = (low + high) / 2;
+  const double normal = low * (8 * freedom + 3) / (8 * freedom + 1);
+  return std::sqrt(freedom * std::expm1(normal * normal / freedom));
+}
+
+}  // namespace
+
+double Change::margin(double risk) const {
+  // Satterthwaite's rule; the shared part counts as known.
+  const double share = sampling_variance / std::max(variance(), 1e-30);
+  return upper_quantile(risk, std::min(freedom / std::max(share * share, 1e-6), 30.0)) *
+         std::sqrt(variance());
+}
+
+double robust_spread(std::vector<double> values) {
+  const double centre = quantile(values, 0.5);
+  for (double& value : values) value = std::abs(value - centre);
+  return 1.4826 * quantile(std::move(values), 0.5);
+}
+
+Change estimate_change(const Timing& before, const Timing& after) {
+  std::array times{logarithms(before.samples), logarithms(after.samples)};
+  double shared_variance = 0;
+  const Slopes slopes = slopes_of(static_cast<double>(before.median), std::max(before.share, after.share));
+  for (std::size_t kind = 0; kind < kYardsticks.size() && have_yardsticks(before, after); ++kind) {
+    const std::array yardsticks{steadied(logarithms(before.yardsticks.at(kind))),
+                                steadied(logarithms(after.yardsticks.at(kind)))};
+    for (std::size_t run = 0; run < times.size(); ++run) {
+      for (std::size_t sample = 0; sample < times.at(run).size(); ++sample)
+        times.at(run)[sample] -= slopes.value.at(kind) * yardsticks.at(run)[sample];
+    }
+    const double moved = trimmed_mean(yardsticks[1]).value - trimmed_mean(yardsticks[0]).value;
+    shared_variance += std::pow(slopes.doubt * moved, 2);
+  }
+  const Change then = trimmed_mean(times[0]);
+  const Change now = trimmed_mean(times[1]);
+  return {now.value - then.value, then.sampling_variance + now.sampling_variance, shared_variance,
+          then.freedom + now.freedom};
+}
+
+}  // namespace fuselab

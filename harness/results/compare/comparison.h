@@ -1,0 +1,60 @@
+#pragma once
+
+#include "harness/results/run_record.h"
+#include "harness/support/statistics.h"
+
+namespace fuselab {
+
+enum class Speed : std::uint8_t { slower, faster, inconclusive, same };
+std::string_view name_of(Speed speed);
+
+// A variant that both runs have timed, or for tuning runs a case's two winners.
+struct TimedPair {
+  const Result* before = nullptr;
+  const Result* after = nullptr;
+  // The new run's key of the device.
+  std::string device;
+  std::string id;
+  // Its source, compiler or driver is another; and whether the files say so at all.
+  bool is_changed = false;
+  bool is_known = true;
+
+  Speed speed = Speed::inconclusive;
+  // New over old, with the machine's drift taken out.
+  Ratio ratio{};
+  // Too noisy by itself, it has the verdict and the interval of all its kernel's results together.
+  bool is_pooled = false;
+};
+
+// Something that is not about speed.
+struct Remark {
+  std::string device;
+  std::string id;
+  std::string detail;
+};
+
+struct RunComparison {
+  // The least change that counts, as a share.
+  double threshold = 0;
+  Names warnings;
+  // The worst first.
+  std::vector<TimedPair> timed;
+  // For each device, the factor by which unchanged kernels moved together.
+  std::map<std::string, double> drifts;
+  std::vector<Remark> new_failures;
+  std::vector<Remark> vanished_cases;
+  std::vector<Remark> vanished_variants;
+  std::vector<Remark> grown_errors;
+  std::size_t matched = 0;
+
+  bool is_regression() const {
+    return !new_failures.empty() || !vanished_cases.empty() ||
+           std::ranges::count(timed, Speed::slower, &TimedPair::speed) > 0;
+  }
+};
+
+// Without a threshold, it is 5% for times, and any difference counts for instructions. The comparison
+// points into both runs. Throws InputError where it would compare a time with a count.
+RunComparison compare_runs(const RunRecord& before, const RunRecord& after, std::optional<double> threshold);
+
+}  // namespace fuselab

@@ -1,0 +1,100 @@
+#include "harness/spec/config.h"
+
+#include <fmt/format.h>
+
+#include "harness/spec/case_reader.h"
+
+namespace fuselab {
+namespace {
+
+std::vector<Parameter> read_overrides(const JsonNode& node, const ConfigEntry& entry,
+                                      const Kernels& kernels) {
+  Names known;
+  for (const auto& kernel : kernels) {
+    if (std::ranges::find(entry.cases, kernel->op, &Case::op) == entry.cases.end()) continue;
+    for (const Parameter& parameter : kernel->parameters) {
+      if (!contains(known, parameter.name)) known.push_back(parameter.name);
+    }
+  }
+  std::vector<Parameter> overrides;
+  for (const auto& [name, values] : node.members()) {
+    if (!contains(known, to_lower(name)))
+      values.fail("no kernel of this operator has that parameter: " + unknown_name("parameter", name, known));
+    overrides.push_back({to_lower(name), read_parameter_values(values)});
+    if (overrides.back().name != "vec_size") continue;
+    for (const JsonNode& value : values.one_or_many()) value.whole(1, 1 << 16, "vec_size");
+  }
+  return overrides;
+}
+
+}  // namespace
+
+void ConfigReader::require_own_name(const std::shared_ptr<const Manifest>& kernel) {
+  const auto& other = by_name_.try_emplace({kernel->op, kernel->backend, kernel->name}, kernel).first->second;
+  if (other == kernel) return;
+  throw InputError(
+      fmt::format("{}: $.name: '{}' is also the name in {}, and results could not tell them apart",
+                  kernel->path.string(), kernel->name, other->path.string()));
+}
+
+std::shared_ptr<const Manifest> ConfigReader::named_kernel(const JsonNode& name) {
+  std::error_code error;
+  const Path path = std::filesystem::canonical(name.path(), error);
+  if (error) name.fail(fmt::format("cannot read {}: {}", name.path().string(), error.message()));
+  std::shared_ptr<const Manifest>& kernel = by_path_[path];
+  if (!kernel) kernel = std::make_shared<const Manifest>(read_manifest(JsonNode::load(name.path())));
+  return kernel;
+}
+
+void ConfigReader::add_kernels(const JsonNode& root, Config& config) {
+  const auto add = [&](const std::shared_ptr<const Manifest>& kernel) {
+    require_own_name(kernel);
+    if (std::ranges::find(config.kernels, kernel) == config.kernels.end()) config.kernels.push_back(kernel);
+  };
+  const std::optional<JsonNode> names = root.find("kernels");
+  bool with_builtin = !names;
+  for (const JsonNode& name : names ? names->one_or_many() : std::vector<JsonNode>{}) {
+    if (to_lower(name.text()) == "builtin") {
+      with_builtin = true;
+    } else {
+      add(config.named_kernels.emplace_back(named_kernel(name)));
+    }
+  }
+  if (!with_builtin) return;
+  std::vector<const Operator*> operators;
+  for (const ConfigEntry& entry : config.entries) {
+    for (const Case& c : entry.cases) {
+      if (std::ranges::find(operators, c.op) == operators.end()) operators.push_back(c.op);
+    }
+  }
+  for (const Operator* op : operators) {
+    if (!builtin_.contains(op)) builtin_[op] = load_builtin_manifests(*op);
+    for (const auto& kernel : builtin_[op]) add(by_path_.try_emplace(kernel->path, kernel).first->second);
+  }
+}
+
+Config ConfigReader::read(const JsonNode& root) {
+  root.require_version(1);
+  if (!root.find("cases") && root.find("backend"))
+    root.fail(R"(this is a kernel's manifest; name it under "kernels" in a config)");
+  root.allow_keys({"version", "name", "kernels", "cases"});
+  Config config{
+      root.file(), root.find("name") ? root.at("name").text() : root.file().stem().string(), {}, {}, {}};
+
+  const std::vector<JsonNode> entries = root.at("cases").one_or_many();
+  double count = 0;
+  for (const JsonNode& entry : entries) count += count_cases(entry);
+  require_few_cases(root.at("cases"), count);
+  for (const JsonNode& entry : entries) config.entries.push_back({entry.place(), read_cases(entry), {}});
+
+  add_kernels(root, config);
+  for (std::size_t index = 0; index < entries.size(); ++index) {
+    ConfigEntry& entry = config.entries[index];
+    for (const JsonNode& set : entries[index].elements_of("parameters"))
+      entry.parameters.push_back(read_overrides(set, entry, config.kernels));
+    if (entry.parameters.empty()) entry.parameters.emplace_back();
+  }
+  return config;
+}
+
+}  // namespace fuselab

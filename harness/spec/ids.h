@@ -1,0 +1,28 @@
+#pragma once
+
+#include "harness/spec/manifest.h"
+
+namespace fuselab {
+
+// A kernel with a value for each of its parameters.
+struct Variant {
+  const Manifest* kernel = nullptr;
+  std::vector<double> values;
+
+  auto operator<=>(const Variant&) const = default;
+};
+
+std::string activation_text(const Activation& activation);
+std::string field_text(const Field& field, const FieldValue& value);
+
+// Such as elementwise/add/f32/1x56x56x24/brelu(6). Stored results and tables rely on these staying
+// as they are.
+std::string case_id(const Case& c);
+// Such as my_add/vec_size=4,local_x=64.
+std::string variant_id(const Variant& variant);
+
+inline std::string result_id(const Case& c, const Variant& variant) {
+  return case_id(c) + "/" + variant_id(variant);
+}
+
+}  // namespace fuselab

@@ -1,0 +1,248 @@
+#include "harness/spec/json_node.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+namespace fuselab {
+namespace {
+
+constexpr std::size_t kDeepestNesting = 32;
+constexpr std::size_t kMostKeys = 4096;
+
+// A first pass that refuses what the parser would take in silence, or only slowly.
+class Screen final : public nlohmann::json_sax<Json> {
+ public:
+  explicit Screen(std::string file) : file_(std::move(file)) {}
+
+  bool null() override { return next(); }
+  bool boolean(bool /*value*/) override { return next(); }
+  bool number_integer(number_integer_t /*value*/) override { return next(); }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return next(); }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return next(); }
+  bool string(string_t& /*value*/) override { return next(); }
+  bool binary(binary_t& /*value*/) override { return next(); }
+  bool start_object(std::size_t /*size*/) override { return open(false); }
+  bool start_array(std::size_t /*size*/) override { return open(true); }
+  bool end_object() override { return close(); }
+  bool end_array() override { return close(); }
+
+  bool key(string_t& name) override {
+    Level& level = levels_.back();
+    level.key = name;
+    if (!level.keys.insert(name).second) fail("this key appears twice");
+    if (level.keys.size() > kMostKeys) fail(fmt::format("an object has at most {} keys", kMostKeys));
+    return true;
+  }
+
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+                   const nlohmann::json::exception& error) override {
+    const std::string_view what = error.what();
+    fail(fmt::format("broken JSON: {}", what.substr(what.find("] ") + 2, 300)));
+  }
+
+ private:
+  struct Level {
+    bool is_array = false;
+    std::size_t index = 0;
+    std::string key{};
+    std::set<std::string> keys{};
+  };
+
+  [[noreturn]] void fail(std::string_view cause) const {
+    std::string path = "$";
+    for (const Level& level : levels_)
+      path += level.is_array ? fmt::format("[{}]", level.index) : level.key.empty() ? "" : "." + level.key;
+    throw InputError(fmt::format("{}: {}: {}", file_, path, cause));
+  }
+
+  bool next() {
+    if (!levels_.empty()) ++levels_.back().index;
+    return true;
+  }
+
+  bool open(bool is_array) {
+    if (levels_.size() == kDeepestNesting) fail(fmt::format("nested more than {} deep", kDeepestNesting));
+    levels_.push_back({is_array});
+    return true;
+  }
+
+  bool close() {
+    levels_.pop_back();
+    return next();
+  }
+
+  std::string file_;
+  std::vector<Level> levels_;
+};
+
+}  // namespace
+
+struct JsonNode::Document {
+  Path file;
+  Json root;
+};
+
+JsonNode::JsonNode(std::shared_ptr<const Document> document, const Json* value, std::string path)
+    : document_(std::move(document)), value_(value), path_(std::move(path)) {}
+
+JsonNode JsonNode::load(const Path& file, std::uintmax_t most_bytes) {
+  return parse(read_file(file, most_bytes), file);
+}
+
+JsonNode JsonNode::parse(std::string_view text, const Path& file) {
+  constexpr bool kSkipComments = true;
+  Screen screen(file.string());
+  Json::sax_parse(text, &screen, Json::input_format_t::json, true, kSkipComments);
+  return of(Json::parse(text, nullptr, true, kSkipComments), file);
+}
+
+JsonNode JsonNode::of(Json value, const Path& file) {
+  auto document = std::make_shared<const Document>(Document{file, std::move(value)});
+  return {document, &document->root, "$"};
+}
+
+const Path& JsonNode::file() const { return document_->file; }
+std::string JsonNode::place() const { return file().string() + ": " + path_; }
+void JsonNode::fail(std::string_view cause) const { throw InputError(fmt::format("{}: {}", place(), cause)); }
+
+void JsonNode::fail_type(std::string_view wanted) const {
+  const std::string shown =
+      value_->is_structured() ? "an " + std::string(value_->type_name())
+                              : (is_string() ? "the text " : "") + value_->dump(-1, ' ', true).substr(0, 60);
+  fail(fmt::format("expected {}, not {}", wanted, shown));
+}
+
+bool JsonNode::is_object() const { return value_->is_object(); }
+bool JsonNode::is_array() const { return value_->is_array(); }
+bool JsonNode::is_string() const { return value_->is_string(); }
+bool JsonNode::is_number() const { return value_->is_number(); }
+bool JsonNode::is_bool() const { return value_->is_boolean(); }
+
+void JsonNode::allow_keys(Names keys) const {
+  keys.emplace_back("description");
+  Names seen;
+  for (const auto& [key, node] : members()) {
+    const std::string name = to_lower(key);
+    if (name != "$schema" && !contains(keys, name)) node.fail(unknown_name("key", key, keys));
+    if (contains(seen, name)) node.fail("this key appears twice");
+    seen.push_back(name);
+  }
+}
+
+void JsonNode::require_version(std::int64_t newest) const {
+  const std::optional<JsonNode> node = find("version");
+  if (!node) return;
+  if (const std::int64_t version = node->whole(1, 1 << 30, "a version"); version > newest) {
+    node->fail(
+        fmt::format("version {} needs a newer fuselab; this one reads up to version {}", version, newest));
+  }
+}
+
+std::optional<JsonNode> JsonNode::find(std::string_view key) const {
+  if (!is_object()) fail_type("an object");
+  for (auto member = value_->begin(); member != value_->end(); ++member) {
+    if (member.key().size() == key.size() && to_lower(member.key()) == key)
+      return JsonNode(document_, &*member, path_ + "." + member.key());
+  }
+  return std::nullopt;
+}
+
+JsonNode JsonNode::at(std::string_view key) const {
+  if (std::optional<JsonNode> node = find(key)) return *node;
+  fail(fmt::format("the key '{}' is missing", key));
+}
+
+std::vector<std::pair<std::string, JsonNode>> JsonNode::members() const {
+  if (!is_object()) fail_type("an object");
+  std::vector<std::pair<std::string, JsonNode>> all;
+  for (auto member = value_->begin(); member != value_->end(); ++member) {
+    all.emplace_back(member.key(), JsonNode(document_, &*member, path_ + "." + member.key()));
+  }
+  return all;
+}
+
+std::vector<JsonNode> JsonNode::elements() const {
+  if (!is_array()) fail_type("an array");
+  std::vector<JsonNode> all;
+  for (const Json& element : *value_)
+    all.push_back(JsonNode(document_, &element, fmt::format("{}[{}]", path_, all.size())));
+  return all;
+}
+
+std::vector<JsonNode> JsonNode::one_or_many() const {
+  if (!is_array()) return {*this};
+  if (value_->empty()) fail("the list is empty");
+  return elements();
+}
+
+std::vector<JsonNode> JsonNode::elements_of(std::string_view key) const {
+  const std::optional<JsonNode> node = find(key);
+  if (!node) return {};
+  return node->is_array() ? node->elements() : std::vector{*node};
+}
+
+std::vector<std::pair<std::string, JsonNode>> JsonNode::members_of(std::string_view key) const {
+  const std::optional<JsonNode> node = find(key);
+  return node ? node->members() : std::vector<std::pair<std::string, JsonNode>>{};
+}
+
+std::string JsonNode::text() const {
+  if (!is_string()) fail_type("text");
+  const auto& value = value_->get_ref<const std::string&>();
+  if (value.find('\0') != std::string::npos) fail("text cannot hold a NUL character");
+  return value;
+}
+
+bool JsonNode::flag() const {
+  if (!is_bool()) fail_type("true or false");
+  return value_->get<bool>();
+}
+
+double JsonNode::number() const {
+  if (!is_number()) fail_type("a number");
+  return value_->get<double>();
+}
+
+std::string JsonNode::text_or(std::string_view key, const std::string& absent) const {
+  const std::optional<JsonNode> node = find(key);
+  return node ? node->text() : absent;
+}
+
+bool JsonNode::flag_or(std::string_view key, bool absent) const {
+  const std::optional<JsonNode> node = find(key);
+  return node ? node->flag() : absent;
+}
+
+double JsonNode::number_or(std::string_view key, double absent) const {
+  const std::optional<JsonNode> node = find(key);
+  return node ? node->number() : absent;
+}
+
+float JsonNode::single() const {
+  const double value = nearest(number(), DType::f32);
+  if (std::isinf(value)) fail(fmt::format("{} does not fit a 32-bit float", number()));
+  // Adding zero turns -0 into 0, so that both spell one case.
+  return static_cast<float>(value + 0.0);
+}
+
+std::int64_t JsonNode::whole(std::int64_t least, std::int64_t most, std::string_view what) const {
+  if (!is_number() || number() != std::floor(number())) fail_type("a whole number");
+  const double value = number();
+  if (value < static_cast<double>(least))
+    fail(fmt::format("{} must be at least {}, not {}", what, least, value));
+  if (value > static_cast<double>(most))
+    fail(fmt::format("{} is past the limit: it must be at most {}, not {}", what, most, value));
+  return static_cast<std::int64_t>(value);
+}
+
+std::size_t JsonNode::one_of(const Names& names, std::string_view what) const {
+  const auto found = std::ranges::find(names, to_lower(trim(text())));
+  if (found == names.end()) fail(unknown_name(what, text(), names));
+  return found - names.begin();
+}
+
+Path JsonNode::path() const { return file().parent_path() / text(); }
+
+}  // namespace fuselab

@@ -1,0 +1,203 @@
+#include "harness/spec/manifest.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "harness/spec/build_reader.h"
+#include "harness/spec/call_reader.h"
+
+namespace fuselab {
+namespace {
+
+namespace fs = std::filesystem;
+
+void read_supports(const JsonNode& node, Manifest& manifest) {
+  Supports& supports = manifest.supports;
+  const auto each = [&](std::string_view key, bool value_is_array) {
+    const std::optional<JsonNode> values = node.find(key);
+    return values ? listed_values(*values, value_is_array) : std::vector<JsonNode>{};
+  };
+  Names keys{"dtype", "activation", "shape"};
+  for (auto& [form, values] : supports.forms) {
+    keys.push_back(form);
+    const std::optional<JsonNode> stated = node.find(form);
+    if (!stated) continue;
+    // A plain true adds the form; a list gives exactly what the kernel handles.
+    if (stated->is_array()) values.clear();
+    for (const JsonNode& value : stated->one_or_many()) values.push_back(value.flag());
+  }
+  for (const Field& field : manifest.op->info().fields) {
+    keys.push_back(field.name);
+    for (const JsonNode& value : each(field.name, takes_array(field)))
+      supports.fields[field.name].push_back(read_field(value, field));
+  }
+  node.allow_keys(keys);
+  for (const JsonNode& value : each("dtype", false)) supports.dtypes.push_back(read_dtype(value));
+  for (const JsonNode& value : each("activation", false))
+    supports.activations.push_back(read_activation_pattern(value));
+  for (const JsonNode& value : each("shape", true)) supports.shapes.push_back(read_shape(value));
+}
+
+void read_parameters(const JsonNode& root, Manifest& manifest, Scope& scope) {
+  for (const auto& [name, values] : root.members_of("parameters")) {
+    if (!is_identifier(name)) values.fail("a parameter's name has only letters, digits and underscores");
+    if (!scope.add_parameter(name, manifest.parameters.size()))
+      values.fail(fmt::format("'{}' already means something in expressions", name));
+    manifest.parameters.push_back({to_lower(name), read_parameter_values(values)});
+  }
+  for (const Parameter& parameter : manifest.parameters) {
+    for (const double value : parameter.values) {
+      if (const std::optional<std::string> name = value_name(value)) scope.add_name(*name);
+    }
+  }
+}
+
+Define read_define(const std::string& name, const JsonNode& node, const Scope& scope) {
+  if (!is_identifier(name)) node.fail("a macro's name has only letters, digits and underscores");
+  if (!node.is_object()) return {.name = name, .value = Expression(node, scope)};
+  node.allow_keys({"value", "text", "if"});
+  Define define{.name = name, .value = std::string()};
+  if (const std::optional<JsonNode> condition = node.find("if")) define.condition = {*condition, scope};
+  if (const std::optional<JsonNode> text = node.find("text")) {
+    if (node.find("value")) node.fail("give value or text, not both");
+    if (text->text().find('\n') != std::string::npos) text->fail("a macro's text is one line");
+    define.value = text->text();
+  } else {
+    define.value = node.find("value") ? Expression(node.at("value"), scope) : Expression(1);
+  }
+  return define;
+}
+
+void read_defines(const JsonNode& root, Manifest& manifest, const Scope& scope) {
+  for (const auto& [name, node] : root.members_of("defines")) {
+    for (const JsonNode& alternative : node.one_or_many())
+      manifest.defines.push_back(read_define(name, alternative, scope));
+  }
+}
+
+void read_padding(const JsonNode& node, Manifest& manifest, const Scope& scope) {
+  Names names;
+  for (const TensorName& tensor : manifest.op->info().tensors) names.push_back(tensor.name);
+  node.allow_keys(names);
+  for (std::size_t tensor = 0; tensor < names.size(); ++tensor) {
+    const std::optional<JsonNode> entry = node.find(names[tensor]);
+    if (!entry) continue;
+    entry->allow_keys({"row_multiple", "border", "read_after_bytes", "fill"});
+    Padding& padding = manifest.padding[tensor];
+    if (const auto multiple = entry->find("row_multiple")) padding.row_multiple = {*multiple, scope};
+    if (const auto after = entry->find("read_after_bytes")) padding.read_after_bytes = {*after, scope};
+    if (const auto fill = entry->find("fill")) padding.fill.emplace(*fill, scope);
+    for (const JsonNode& border : entry->elements_of("border")) padding.border.emplace_back(border, scope);
+    if (padding.border.size() > kMaxRank)
+      entry->at("border").fail("a border has one entry for each dimension, fastest first, and at most 6");
+  }
+}
+
+void read_allowances(const JsonNode& root, Manifest& manifest, const Scope& scope) {
+  const auto says = [&](std::string_view key, const std::string& usual, const std::string& special) {
+    return root.find(key) && root.at(key).one_of({usual, special}, key) == 1;
+  };
+  manifest.allowances.half_arithmetic = says("arithmetic", "float", "half");
+  manifest.allowances.relaxed = says("accuracy", "full", "relaxed");
+  manifest.propagates_nan = says("nan", "unspecified", "propagate");
+  if (const std::optional<JsonNode> range = root.find("range"))
+    manifest.allowances.range = read_range(*range);
+  if (const std::optional<JsonNode> padding = root.find("padding")) read_padding(*padding, manifest, scope);
+}
+
+Backend read_backend(const JsonNode& root) {
+  const Names common{"version",  "name",     "op",         "backend",  "source",  "supports", "parameters",
+                     "requires", "features", "tiles",      "defines",  "options", "includes", "buffers",
+                     "prepare",  "padding",  "arithmetic", "accuracy", "range",   "nan",      "made_for"};
+  Names keys = common;
+  for (const Backend backend : {Backend::opencl, Backend::neon})
+    std::ranges::copy(call_keys(backend), std::back_inserter(keys));
+  root.allow_keys(keys);
+  const auto backend = static_cast<Backend>(root.at("backend").one_of({"opencl", "neon"}, "back end"));
+  for (const std::string& key : keys) {
+    if (contains(common, key) || contains(call_keys(backend), key) || !root.find(key)) continue;
+    root.at(key).fail(fmt::format("the {} back end has no '{}'", name_of(backend), key));
+  }
+  return backend;
+}
+
+}  // namespace
+
+std::vector<double> read_parameter_values(const JsonNode& node) {
+  std::vector<double> values;
+  std::set<double> seen;
+  for (const JsonNode& element : node.one_or_many()) {
+    if (element.is_string() && !is_identifier(element.text())) element.fail_type("a number or a name");
+    const double value = element.is_string() ? name_value(element.text())
+                         : element.is_bool() ? static_cast<double>(element.flag())
+                                             : element.number();
+    if (seen.insert(value).second) values.push_back(value);
+  }
+  return values;
+}
+
+Manifest read_manifest(const JsonNode& root) {
+  root.require_version(1);
+  Manifest manifest;
+  manifest.path = root.file();
+  manifest.backend = read_backend(root);
+  manifest.name = root.at("name").text();
+  if (manifest.name.empty()) root.at("name").fail("a kernel needs a name");
+  manifest.op = &read_operator(root.at("op"));
+  for (const char* form : {"broadcast", "strided", "in_place", "per_channel"})
+    manifest.supports.forms[form] = {false};
+  if (const std::optional<JsonNode> supports = root.find("supports")) read_supports(*supports, manifest);
+
+  Scope scope(*manifest.op);
+  read_parameters(root, manifest, scope);
+  for (const JsonNode& requirement : root.elements_of("requires"))
+    manifest.requirements.emplace_back(requirement, scope);
+  for (const JsonNode& tile : root.elements_of("tiles")) manifest.tiles.emplace_back(tile, scope);
+  for (const JsonNode& feature : root.elements_of("features")) {
+    const Names of_cpus{"fp16", "dotprod"};
+    manifest.features.push_back(manifest.backend == Backend::neon
+                                    ? of_cpus[feature.one_of(of_cpus, "CPU feature")]
+                                    : to_lower(feature.text()));
+  }
+  if (const std::optional<JsonNode> type = root.find("made_for")) {
+    const Names types{"cpu", "gpu"};
+    manifest.made_for = types[type->one_of(types, "type of device")];
+  }
+  for (const auto& [name, size] : root.members_of("buffers")) {
+    if (manifest.op->tensor_index(to_lower(name)) >= 0) size.fail("the operator has a tensor of this name");
+    manifest.buffers.emplace_back(to_lower(name), Expression(size, scope));
+  }
+  manifest.call = read_call(root, manifest, scope);
+  if (const std::optional<JsonNode> prepare = root.find("prepare")) {
+    prepare->allow_keys(call_keys(manifest.backend));
+    manifest.prepare = read_call(*prepare, manifest, scope);
+  }
+  read_allowances(root, manifest, scope);
+  read_defines(root, manifest, scope);
+  read_build(root, manifest);
+  return manifest;
+}
+
+Path builtin_kernels_folder() { return fs::weakly_canonical(program_folder() / "kernels"); }
+
+bool is_builtin(const Manifest& kernel) {
+  static const Path folder = builtin_kernels_folder();
+  return kernel.path.parent_path().parent_path() == folder;
+}
+
+std::vector<std::shared_ptr<const Manifest>> load_builtin_manifests(const Operator& op) {
+  std::set<Path> files;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry :
+       fs::directory_iterator(builtin_kernels_folder() / op.info().name, ignored)) {
+    if (entry.path().extension() == ".json") files.insert(entry.path());
+  }
+  std::vector<std::shared_ptr<const Manifest>> manifests;
+  manifests.reserve(files.size());
+  for (const Path& file : files)
+    manifests.push_back(std::make_shared<const Manifest>(read_manifest(JsonNode::load(file))));
+  return manifests;
+}
+
+}  // namespace fuselab

@@ -1,0 +1,107 @@
+#pragma once
+
+#include "harness/spec/case_fields.h"
+#include "harness/spec/expression.h"
+#include "harness/spec/launch.h"
+#include "harness/spec/source.h"
+
+namespace fuselab {
+
+// Values are numbers, or names as name_value gives them.
+struct Parameter {
+  std::string name;
+  std::vector<double> values;
+};
+
+// An empty list is a claim to handle every value.
+struct Supports {
+  std::vector<DType> dtypes;
+  std::vector<ActivationPattern> activations;
+  std::vector<Shape> shapes;
+  std::map<std::string, std::vector<FieldValue>> fields;
+  // broadcast, strided, in_place and per_channel, which are off unless stated.
+  std::map<std::string, std::vector<bool>> forms;
+};
+
+struct Allowances {
+  bool half_arithmetic = false;
+  bool relaxed = false;
+  std::optional<Range> range;
+
+  bool operator==(const Allowances&) const = default;
+};
+
+struct Padding {
+  Expression row_multiple{1};
+  // Elements on both sides of each dimension, fastest first.
+  std::vector<Expression> border;
+  Expression read_after_bytes{0};
+  std::optional<Expression> fill;
+};
+
+struct Define {
+  std::string name;
+  Expression condition{1};
+  std::variant<Expression, std::string> value;
+};
+
+struct ArgumentSpec {
+  ArgumentKind kind = ArgumentKind::pointer;
+  // A position among the operator's tensors, or past them among the manifest's buffers.
+  std::size_t memory = 0;
+  Expression condition{1};
+  // A scalar, the bytes of local memory, or an image's width.
+  Expression value{};
+  Expression height{};
+  // For ACL's argument list: one step for each dimension of its rank.
+  std::vector<Expression> acl_steps{};
+  std::optional<Expression> acl_offset{};
+};
+
+struct CallSpec {
+  std::string entry;
+  std::vector<ArgumentSpec> arguments;
+  std::vector<Expression> global;
+  std::vector<Expression> local;
+  bool exact_global = false;
+  std::optional<Expression> work;
+  Expression threads{1};
+};
+
+// A kernel: its source, what it claims to handle, and how it is built and launched.
+struct Manifest {
+  Path path;
+  std::string name;
+  const Operator* op = nullptr;
+  Backend backend = Backend::opencl;
+  Source source;
+  // Of the manifest and the source with its includes.
+  std::string hash;
+  Supports supports;
+  std::vector<Parameter> parameters;
+  std::vector<Expression> requirements;
+  std::vector<Expression> tiles;
+  Names features;
+  // The type of device, cpu or gpu, outside which other kernels come first.
+  std::optional<std::string> made_for;
+  std::vector<Define> defines;
+  Names options;
+  std::vector<Path> include_folders;
+  std::vector<std::pair<std::string, Expression>> buffers;
+  std::optional<CallSpec> prepare;
+  CallSpec call;
+  Allowances allowances;
+  // By the tensor's position.
+  std::map<std::size_t, Padding> padding;
+  bool propagates_nan = false;
+};
+
+Manifest read_manifest(const JsonNode& root);
+std::vector<double> read_parameter_values(const JsonNode& node);
+
+Path builtin_kernels_folder();
+bool is_builtin(const Manifest& kernel);
+// In the order of their names.
+std::vector<std::shared_ptr<const Manifest>> load_builtin_manifests(const Operator& op);
+
+}  // namespace fuselab

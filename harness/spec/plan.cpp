@@ -1,0 +1,182 @@
+#include "harness/spec/plan.h"
+
+#include <fmt/format.h>
+
+#include <regex>
+
+#include "harness/spec/launch_plan.h"
+#include "harness/spec/quantization_fit.h"
+#include "harness/support/parallel.h"
+
+namespace fuselab {
+namespace {
+
+using Lists = std::vector<const std::vector<double>*>;
+
+Lists parameter_lists(const Manifest& kernel, const std::vector<Parameter>& overrides) {
+  Lists lists;
+  for (const Parameter& parameter : kernel.parameters) {
+    const auto found = std::ranges::find(overrides, parameter.name, &Parameter::name);
+    lists.push_back(found == overrides.end() ? &parameter.values : &found->values);
+  }
+  return lists;
+}
+
+void require_memory(const ConfigEntry& entry, const ResolvedCase& resolved) {
+  const double available = physical_memory_bytes();
+  if (resolved.working_bytes() <= available) return;
+  throw InputError(
+      fmt::format("{}.shape: {} has {} bytes of tensors, and checking them needs {:.1f} GiB of memory; the "
+                  "limit is this machine's {:.1f} GiB",
+                  entry.place, case_id(resolved.c), resolved.bytes(), resolved.working_bytes() / 0x1p30,
+                  available / 0x1p30));
+}
+
+void require_within_limits(const std::vector<Config>& configs) {
+  double total = 0;
+  for (const Config& config : configs) {
+    for (const ConfigEntry& entry : config.entries) {
+      for (const Case& c : entry.cases) {
+        const ResolvedCase resolved(c);
+        require_memory(entry, resolved);
+        for (const auto& kernel : config.kernels) {
+          if (unsupported_field(*kernel, resolved)) continue;
+          for (const std::vector<Parameter>& overrides : entry.parameters) {
+            const Lists lists = parameter_lists(*kernel, overrides);
+            total += std::accumulate(lists.begin(), lists.end(), 1.0, [](double count, auto* list) {
+              return count * static_cast<double>(list->size());
+            });
+          }
+        }
+      }
+    }
+    if (total > kMostVariants) {
+      throw InputError(fmt::format("{}: $.cases: the lists expand to {:.0f} variants; the limit is {:.0f}",
+                                   config.path.string(), total, kMostVariants));
+    }
+  }
+}
+
+class CasePlanner {
+ public:
+  explicit CasePlanner(PlannedCase& planned)
+      : planned_(planned), resolved_(planned.c), known_(planned.variants.begin(), planned.variants.end()) {
+    for (const InputKind kind : input_kinds(planned.c.dtype)) fits_.emplace_back(planned.c, kind);
+  }
+
+  void add(const Manifest& kernel, const Lists& lists) {
+    if (const std::optional<std::string> field = unsupported_field(kernel, resolved_)) {
+      planned_.exclusions.push_back(fmt::format("{} does not support this {}", kernel.name, *field));
+      return;
+    }
+    Shape sizes;
+    for (const auto* list : lists) sizes.push_back(std::ssize(*list));
+    std::string broken;
+    bool any = false;
+    for (std::int64_t point = 0; point < element_count(sizes); ++point) {
+      Variant variant{&kernel, {}};
+      for (const std::int64_t position : coordinates_of(point, sizes))
+        variant.values.push_back((*lists[variant.values.size()])[position]);
+      if (!admit(variant, broken)) continue;
+      any = true;
+      if (known_.insert(variant).second) planned_.variants.push_back(std::move(variant));
+    }
+    if (!any) planned_.exclusions.push_back(fmt::format("{} requires {}", kernel.name, broken));
+  }
+
+ private:
+  bool admit(const Variant& variant, std::string& broken) {
+    if (const Expression* requirement = Binding(variant, resolved_).broken_requirement(true)) {
+      broken = requirement->text();
+      return false;
+    }
+    for (QuantizationFit& fit : fits_) {
+      const ResolvedCase* fitted = fit.for_variant(variant);
+      if (fitted == nullptr) continue;
+      try {
+        plan_launch(Binding(variant, *fitted));
+      } catch (const NotLaunchable&) {
+        // It gets a result that says so.
+        return true;
+      }
+      return true;
+    }
+    broken = "another quantization; state one that meets its `requires`";
+    return false;
+  }
+
+  PlannedCase& planned_;
+  ResolvedCase resolved_;
+  std::set<Variant> known_;
+  std::deque<QuantizationFit> fits_;
+};
+
+}  // namespace
+
+IdFilter id_filter(const std::string& filter) {
+  try {
+    // An id that is pasted whole works too, though its brackets mean something else in a pattern.
+    return [filter, pattern = std::regex(filter)](const std::string& id) {
+      return id.find(filter) != std::string::npos || std::regex_search(id, pattern);
+    };
+  } catch (const std::regex_error& error) {
+    throw InputError(fmt::format("--filter: '{}' is not a regular expression: {}", filter, error.what()));
+  }
+}
+
+void apply_filter(Plan& plan, const std::string& filter) {
+  if (filter.empty()) return;
+  const IdFilter selects = id_filter(filter);
+  for (PlannedCase& planned : plan) {
+    const bool had_variants = !planned.variants.empty();
+    std::erase_if(planned.variants,
+                  [&](const Variant& variant) { return !selects(planned.id + "/" + variant_id(variant)); });
+    planned.filtered_out = planned.variants.empty() && (had_variants || !selects(planned.id));
+  }
+}
+
+void keep_shard(Plan& plan, std::int64_t index, std::int64_t count) {
+  std::int64_t position = 0;
+  for (PlannedCase& planned : plan) {
+    if (planned.filtered_out || position++ % count == index - 1) continue;
+    planned.variants.clear();
+    planned.filtered_out = true;
+  }
+}
+
+std::vector<Variant> variants_for(const PlannedCase& planned, Backend backend) {
+  std::vector<Variant> variants;
+  std::ranges::copy_if(planned.variants, std::back_inserter(variants),
+                       [&](const Variant& variant) { return variant.kernel->backend == backend; });
+  return variants;
+}
+
+bool claims(const Variant& variant, const Case& c) {
+  return !unsupported_field(*variant.kernel, ResolvedCase(c)) &&
+         std::ranges::any_of(input_kinds(c.dtype), [&](InputKind kind) {
+           return QuantizationFit(c, kind).for_variant(variant) != nullptr;
+         });
+}
+
+Plan make_plan(const std::vector<Config>& configs) {
+  require_within_limits(configs);
+  std::vector<PlannedCase> plan;
+  std::map<std::string, std::size_t> position_of;
+  for (const Config& config : configs) {
+    for (const ConfigEntry& entry : config.entries) {
+      for (const Case& c : entry.cases) {
+        const auto [position, is_new] = position_of.try_emplace(case_id(c), plan.size());
+        if (is_new) plan.push_back({c, position->first, {}, false, {}});
+        CasePlanner planner(plan[position->second]);
+        for (const auto& kernel : config.kernels) {
+          if (kernel->op != c.op) continue;
+          for (const std::vector<Parameter>& overrides : entry.parameters)
+            planner.add(*kernel, parameter_lists(*kernel, overrides));
+        }
+      }
+    }
+  }
+  return plan;
+}
+
+}  // namespace fuselab

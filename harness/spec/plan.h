@@ -1,0 +1,48 @@
+#pragma once
+
+#include "harness/spec/config.h"
+#include "harness/spec/ids.h"
+#include "harness/spec/resolved_case.h"
+
+namespace fuselab {
+
+inline constexpr double kMostVariants = 1e6;
+
+struct PlannedCase {
+  Case c;
+  std::string id;
+  // Those that the filter selects, each kernel's default first.
+  std::vector<Variant> variants;
+  // The filter or the choice of a shard took all of its variants, so nothing is owed for it. It still shapes
+  // the probes.
+  bool filtered_out = false;
+  // For each kernel of the operator that has no variant here, why.
+  Names exclusions;
+  // False where the variants are a table's choices, or those to be measured again.
+  bool starts_with_default = true;
+  // How a table came to its variant, as JSON for the result; empty if none did.
+  std::string table_choice{};
+};
+
+using Plan = std::vector<PlannedCase>;
+
+// The distinct cases of the configs, with the variants that claim them. Throws InputError for a plan
+// past the limits, and for a manifest whose expressions do not work out for a case.
+Plan make_plan(const std::vector<Config>& configs);
+
+// Throws InputError for a pattern that is none.
+using IdFilter = std::function<bool(const std::string& id)>;
+IdFilter id_filter(const std::string& filter);
+
+// Keeps the variants whose id matches.
+void apply_filter(Plan& plan, const std::string& filter);
+
+// Deals the cases out in turn to `count` shards, and keeps those of one; `index` counts from 1.
+void keep_shard(Plan& plan, std::int64_t index, std::int64_t count);
+
+std::vector<Variant> variants_for(const PlannedCase& planned, Backend backend);
+
+// Whether the variant's manifest claims the case.
+bool claims(const Variant& variant, const Case& c);
+
+}  // namespace fuselab

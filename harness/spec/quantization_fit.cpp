@@ -1,0 +1,63 @@
+#include "harness/spec/quantization_fit.h"
+
+namespace fuselab {
+namespace {
+
+enum class Plainer : std::uint8_t {
+  as_chosen,
+  symmetric_weights,
+  one_zero_point,
+  one_scale,
+  all_symmetric,
+  all_zero,
+  count
+};
+
+Case completed(const Case& open, InputKind kind, Plainer plainer) {
+  Case c = open;
+  if (!is_quantized(c.dtype)) return c;
+  c.op->choose_quantization(c, kind);
+  const Quantization first = c.quantization.at(c.op->info().tensors.front().name);
+  const auto middle = static_cast<std::int32_t>(traits(c.dtype).lowest) + 128;
+  for (auto& [name, quantization] : c.quantization) {
+    const bool is_weights = c.op->info().tensors[c.op->tensor_index(name)].role == Role::coefficients;
+    if (open.quantization.contains(name) || plainer == Plainer::as_chosen || (is_weights && c.per_channel))
+      continue;
+    if (plainer == Plainer::all_zero) {
+      quantization.zero_point = 0;
+    } else if (is_weights || plainer == Plainer::all_symmetric) {
+      quantization.zero_point = middle;
+    } else if (plainer == Plainer::one_zero_point) {
+      quantization.zero_point = first.zero_point;
+    } else if (plainer == Plainer::one_scale) {
+      quantization = first;
+    }
+  }
+  return c;
+}
+
+}  // namespace
+
+const std::vector<InputKind>& input_kinds(DType type) {
+  using enum InputKind;
+  static const std::vector<InputKind> plain{ordinary, wide, edges, small_integers, one_sign};
+  static const std::vector<InputKind> quantized{ordinary, wide,         edges,      small_integers,
+                                                one_sign, shared_scale, saturating, own_zero_points};
+  return is_quantized(type) ? quantized : plain;
+}
+
+const ResolvedCase* QuantizationFit::for_variant(const Variant& variant) {
+  constexpr auto kPlainers = static_cast<std::size_t>(Plainer::count);
+  const std::size_t varied = vary_ && !stated_.quantization.empty() ? kPlainers : 0;
+  for (std::size_t choice = 0; choice < (is_quantized(stated_.dtype) ? varied + kPlainers : 1); ++choice) {
+    if (choice == choices_.size()) {
+      Case open = stated_;
+      if (choice < varied) open.quantization.clear();
+      choices_.emplace_back(completed(open, kind_, static_cast<Plainer>(choice % kPlainers)));
+    }
+    if (Binding(variant, choices_[choice]).broken_requirement() == nullptr) return &choices_[choice];
+  }
+  return nullptr;
+}
+
+}  // namespace fuselab

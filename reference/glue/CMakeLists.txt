@@ -1,1 +1,0 @@
-fuselab_module(glue USES fuselab_reference_common)

@@ -1,0 +1,1 @@
+fuselab_module(host USES fuselab_reference_common)

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "reference/common/geometry.h"
+
+// The operators that join a model's kernels. They have no kernels, and run on the host in double precision.
+// Each function here checks its arguments against the shapes, and throws CaseError if they mean nothing.
+namespace fuselab {
+
+using Reals = std::vector<double>;
+
+struct HostOp {
+  std::string name;
+  Shape shape;
+  std::function<Reals(const std::vector<Reals>& inputs)> compute;
+  // If it only adds zeros: how many before and after each axis.
+  std::optional<std::array<Shape, 2>> zeros{};
+};
+
+// Negative axes count from the end.
+std::size_t axis_of(std::int64_t axis, std::size_t rank);
+
+// One extent may be -1, for whatever is left.
+HostOp reshape_op(const Shape& from, Shape to);
+HostOp transpose_op(const Shape& from, const Shape& order);
+HostOp concat_op(const std::vector<Shape>& parts, std::int64_t axis);
+// The elements at these positions along one axis.
+HostOp take_op(const Shape& from, std::int64_t axis, const Shape& positions);
+
+enum class PadMode : std::uint8_t { constant, reflect, edge };
+HostOp pad_op(const Shape& from, const Shape& before, const Shape& after, PadMode mode, double value);
+
+HostOp softmax_op(const Shape& from, std::int64_t axis, double beta);
+HostOp mean_op(const Shape& from, const Shape& axes, bool keeps_axes);
+
+struct Pooling {
+  bool is_max = true;
+  Layout layout = Layout::nhwc;
+  Shape size;
+  Shape stride{1, 1};
+  Shape dilation{1, 1};
+  // Top, bottom, left and right.
+  Shape pads{0, 0, 0, 0};
+  // A last window may hang over the padding's end.
+  bool rounds_up = false;
+  bool counts_padding = false;
+};
+HostOp pool_op(const Shape& from, const Pooling& pooling);
+// The pads that give ceil(extent / stride) outputs, with the odd one at the end.
+Shape same_pads(const Image& image, const Shape& size, const Shape& stride, const Shape& dilation);
+
+struct Resizing {
+  // How an output's position maps to the input's.
+  enum class Mapping : std::uint8_t { half_pixel, pytorch_half_pixel, align_corners, asymmetric };
+  enum class Sampling : std::uint8_t { round_prefer_floor, round_prefer_ceil, floor, ceil, linear };
+
+  Mapping mapping = Mapping::half_pixel;
+  Sampling sampling = Sampling::linear;
+  // For each axis; by default the ratio of the extents.
+  Reals scales{};
+};
+HostOp resize_op(const Shape& from, const Shape& to, const Resizing& resizing);
+
+}  // namespace fuselab
