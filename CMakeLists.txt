@@ -48,7 +48,6 @@ find_package(PkgConfig REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
-pkg_check_modules(muparser REQUIRED IMPORTED_TARGET muparser)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 find_path(OpenCL_INCLUDE_DIR CL/cl.h REQUIRED)
 

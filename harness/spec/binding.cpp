@@ -21,9 +21,9 @@ double field_value(const FieldValue& value) {
   return std::visit(
       []<typename Value>(const Value& held) {
         if constexpr (std::is_same_v<Value, Shape>) {
-          return name_value("explicit");
+          return name_number("explicit");
         } else if constexpr (std::is_same_v<Value, std::string>) {
-          return name_value(held);
+          return name_number(held);
         } else {
           return static_cast<double>(held);
         }
@@ -107,9 +107,9 @@ double Binding::value_of(const Symbol& symbol) const {
     case Kind::b:
       return c.activation.b;
     case Kind::dtype:
-      return name_value(traits(c.dtype).name);
+      return name_number(traits(c.dtype).name);
     case Kind::activation:
-      return name_value(traits(c.activation.type).name);
+      return name_number(traits(c.activation.type).name);
     case Kind::broadcast:
       return static_cast<double>(resolved_.broadcast);
     case Kind::strided:

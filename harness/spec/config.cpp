@@ -75,7 +75,7 @@ void ConfigReader::add_kernels(const JsonNode& root, Config& config) {
 
 Config ConfigReader::read(const JsonNode& root) {
   root.require_version(1);
-  if (!root.find("cases") && root.find("backend"))
+  if (!root.find("cases") && (root.find("backend") || root.find("extends")))
     root.fail(R"(this is a kernel's manifest; name it under "kernels" in a config)");
   root.allow_keys({"version", "name", "kernels", "cases"});
   Config config{

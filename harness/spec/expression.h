@@ -1,39 +1,33 @@
 #pragma once
 
-#include <functional>
-
-#include "harness/spec/json_node.h"
-#include "harness/spec/symbol.h"
+#include "harness/spec/term.h"
 
 namespace fuselab {
 
-// An expression of a manifest, checked when it is read. Copies share their state; any thread may evaluate.
+inline constexpr std::size_t kLongestExpression = 4000;
+inline constexpr std::size_t kDeepestExpression = 200;
+
+// An expression as someone wrote it, with its tree. Copies share the tree, and any thread may evaluate it.
 class Expression {
  public:
-  using Lookup = std::function<double(const Symbol&)>;
-
   explicit Expression(double constant = 0);
+  // Throws InputError, which starts with `place` and points at the column.
+  Expression(const std::string& text, std::string place, const Scope& scope);
   // From a number, a boolean or text.
   Expression(const JsonNode& node, const Scope& scope);
 
-  double evaluate(const Lookup& lookup) const;
-  bool mentions(const std::function<bool(const Symbol&)>& wanted) const {
-    return std::ranges::any_of(symbols_, wanted);
-  }
-  // The same in C's syntax, with `spell` giving the text for each name and number.
-  std::string rewritten(const std::function<std::string(const Symbol&)>& spell) const;
+  const Term& tree() const { return *tree_; }
+  double evaluate(const Term::Lookup& lookup) const { return tree_->evaluate(lookup); }
+  bool mentions(const std::function<bool(const Symbol&)>& wanted) const { return tree_->mentions(wanted); }
 
+  // With the names of `let` written out.
   const std::string& text() const { return text_; }
   const std::string& place() const { return place_; }
 
  private:
-  struct Program;
-
   std::string text_;
   std::string place_;
-  std::vector<Symbol> symbols_;
-  // Null where the expression is one symbol.
-  std::shared_ptr<Program> program_;
+  std::shared_ptr<const Term> tree_;
 };
 
 }  // namespace fuselab

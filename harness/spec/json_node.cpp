@@ -77,11 +77,39 @@ class Screen final : public nlohmann::json_sax<Json> {
   std::vector<Level> levels_;
 };
 
+// Where the string or the comment that starts at `start` ends; `start` itself for any other character.
+std::size_t token_end(std::string_view text, std::size_t start) {
+  if (text[start] == '"') {
+    std::size_t end = start + 1;
+    while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
+    return end;
+  }
+  if (text.substr(start).starts_with("//")) return std::min(text.find_first_of("\r\n", start), text.size());
+  if (text.substr(start).starts_with("/*")) return std::min(text.find("*/", start + 2), text.size()) + 1;
+  return start;
+}
+
+// A space takes the comma's place, so that errors keep their lines and columns.
+void blank_trailing_commas(std::string& text) {
+  char previous = '[';
+  char* comma = nullptr;
+  for (std::size_t position = 0; position < text.size(); position = token_end(text, position) + 1) {
+    char& character = text[position];
+    if (character <= ' ' || character == '/') continue;
+    if (comma != nullptr && (character == ']' || character == '}')) *comma = ' ';
+    comma = character == ',' && std::string_view("[{,:").find(previous) == std::string_view::npos ? &character
+                                                                                                  : nullptr;
+    previous = character;
+  }
+}
+
 }  // namespace
 
 struct JsonNode::Document {
   Path file;
   Json root;
+  // Where there are any, these stand for the root's members or elements.
+  std::vector<JsonNode> children{};
 };
 
 JsonNode::JsonNode(std::shared_ptr<const Document> document, const Json* value, std::string path)
@@ -91,8 +119,9 @@ JsonNode JsonNode::load(const Path& file, std::uintmax_t most_bytes) {
   return parse(read_file(file, most_bytes), file);
 }
 
-JsonNode JsonNode::parse(std::string_view text, const Path& file) {
+JsonNode JsonNode::parse(std::string text, const Path& file) {
   constexpr bool kSkipComments = true;
+  blank_trailing_commas(text);
   Screen screen(file.string());
   Json::sax_parse(text, &screen, Json::input_format_t::json, true, kSkipComments);
   return of(Json::parse(text, nullptr, true, kSkipComments), file);
@@ -101,6 +130,20 @@ JsonNode JsonNode::parse(std::string_view text, const Path& file) {
 JsonNode JsonNode::of(Json value, const Path& file) {
   auto document = std::make_shared<const Document>(Document{file, std::move(value)});
   return {document, &document->root, "$"};
+}
+
+JsonNode JsonNode::with_children(const Members& children) const {
+  auto document = std::make_shared<Document>(Document{file(), Json(value_->type())});
+  for (const auto& [key, node] : children) {
+    document->children.push_back(node);
+    (is_array() ? document->root.emplace_back() : document->root[key]) = node.json();
+  }
+  return {document, &document->root, path_};
+}
+
+JsonNode JsonNode::child(std::size_t position, const Json& value, const std::string& step) const {
+  return document_->children.empty() ? JsonNode(document_, &value, path_ + step)
+                                     : document_->children[position];
 }
 
 const Path& JsonNode::file() const { return document_->file; }
@@ -142,9 +185,10 @@ void JsonNode::require_version(std::int64_t newest) const {
 
 std::optional<JsonNode> JsonNode::find(std::string_view key) const {
   if (!is_object()) fail_type("an object");
-  for (auto member = value_->begin(); member != value_->end(); ++member) {
+  std::size_t position = 0;
+  for (auto member = value_->begin(); member != value_->end(); ++member, ++position) {
     if (member.key().size() == key.size() && to_lower(member.key()) == key)
-      return JsonNode(document_, &*member, path_ + "." + member.key());
+      return child(position, *member, "." + member.key());
   }
   return std::nullopt;
 }
@@ -154,11 +198,11 @@ JsonNode JsonNode::at(std::string_view key) const {
   fail(fmt::format("the key '{}' is missing", key));
 }
 
-std::vector<std::pair<std::string, JsonNode>> JsonNode::members() const {
+JsonNode::Members JsonNode::members() const {
   if (!is_object()) fail_type("an object");
-  std::vector<std::pair<std::string, JsonNode>> all;
+  Members all;
   for (auto member = value_->begin(); member != value_->end(); ++member) {
-    all.emplace_back(member.key(), JsonNode(document_, &*member, path_ + "." + member.key()));
+    all.emplace_back(member.key(), child(all.size(), *member, "." + member.key()));
   }
   return all;
 }
@@ -167,7 +211,7 @@ std::vector<JsonNode> JsonNode::elements() const {
   if (!is_array()) fail_type("an array");
   std::vector<JsonNode> all;
   for (const Json& element : *value_)
-    all.push_back(JsonNode(document_, &element, fmt::format("{}[{}]", path_, all.size())));
+    all.push_back(child(all.size(), element, fmt::format("[{}]", all.size())));
   return all;
 }
 
@@ -183,9 +227,9 @@ std::vector<JsonNode> JsonNode::elements_of(std::string_view key) const {
   return node->is_array() ? node->elements() : std::vector{*node};
 }
 
-std::vector<std::pair<std::string, JsonNode>> JsonNode::members_of(std::string_view key) const {
+JsonNode::Members JsonNode::members_of(std::string_view key) const {
   const std::optional<JsonNode> node = find(key);
-  return node ? node->members() : std::vector<std::pair<std::string, JsonNode>>{};
+  return node ? node->members() : Members{};
 }
 
 std::string JsonNode::text() const {

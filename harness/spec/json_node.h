@@ -18,10 +18,16 @@ inline constexpr std::uintmax_t kLargestConfigBytes = 16 << 20;
 // place and the cause. Keys and names match in any letter case.
 class JsonNode {
  public:
+  using Members = std::vector<std::pair<std::string, JsonNode>>;
+
+  // Comments and trailing commas are allowed.
   static JsonNode load(const Path& file, std::uintmax_t most_bytes = kLargestConfigBytes);
-  static JsonNode parse(std::string_view text, const Path& file);
+  static JsonNode parse(std::string text, const Path& file);
 
   static JsonNode of(Json value, const Path& file);
+
+  // An object or an array in this one's place, whose children keep their own files and places.
+  JsonNode with_children(const Members& children) const;
 
   const Path& file() const;
   // Such as "a.json: $.cases[0].shape".
@@ -42,13 +48,13 @@ class JsonNode {
   void require_version(std::int64_t newest) const;
   std::optional<JsonNode> find(std::string_view key) const;
   JsonNode at(std::string_view key) const;
-  std::vector<std::pair<std::string, JsonNode>> members() const;
+  Members members() const;
   std::vector<JsonNode> elements() const;
   // The elements of an array, which must have some, or else the value itself.
   std::vector<JsonNode> one_or_many() const;
   // The elements or members under an optional key.
   std::vector<JsonNode> elements_of(std::string_view key) const;
-  std::vector<std::pair<std::string, JsonNode>> members_of(std::string_view key) const;
+  Members members_of(std::string_view key) const;
 
   std::string text() const;
   bool flag() const;
@@ -68,6 +74,7 @@ class JsonNode {
  private:
   struct Document;
   JsonNode(std::shared_ptr<const Document> document, const Json* value, std::string path);
+  JsonNode child(std::size_t position, const Json& value, const std::string& step) const;
 
   std::shared_ptr<const Document> document_;
   const Json* value_;

@@ -6,6 +6,7 @@
 
 #include "harness/spec/build_reader.h"
 #include "harness/spec/call_reader.h"
+#include "harness/spec/extends.h"
 
 namespace fuselab {
 namespace {
@@ -51,6 +52,18 @@ void read_parameters(const JsonNode& root, Manifest& manifest, Scope& scope) {
       if (const std::optional<std::string> name = value_name(value)) scope.add_name(*name);
     }
   }
+}
+
+void read_lets(const JsonNode& root, Scope& scope) {
+  const JsonNode::Members lets = root.members_of("let");
+  for (const auto& [name, definition] : lets) {
+    if (!is_identifier(name)) definition.fail("a name has only letters, digits and underscores");
+    if (!scope.add_let(name, definition))
+      definition.fail(fmt::format("'{}' already means something in expressions", name));
+  }
+  // Each is parsed where it is used. This finds the faults of those that are not.
+  const Scope widest = scope.with_thread_share();
+  for (const auto& [name, definition] : lets) Expression(name, definition.place(), widest);
 }
 
 Define read_define(const std::string& name, const JsonNode& node, const Scope& scope) {
@@ -107,9 +120,10 @@ void read_allowances(const JsonNode& root, Manifest& manifest, const Scope& scop
 }
 
 Backend read_backend(const JsonNode& root) {
-  const Names common{"version",  "name",     "op",         "backend",  "source",  "supports", "parameters",
-                     "requires", "features", "tiles",      "defines",  "options", "includes", "buffers",
-                     "prepare",  "padding",  "arithmetic", "accuracy", "range",   "nan",      "made_for"};
+  const Names common{"version",    "name",     "op",       "backend", "source",     "supports",
+                     "parameters", "requires", "features", "tiles",   "defines",    "options",
+                     "includes",   "buffers",  "prepare",  "padding", "arithmetic", "accuracy",
+                     "range",      "nan",      "made_for", "extends", "let"};
   Names keys = common;
   for (const Backend backend : {Backend::opencl, Backend::neon})
     std::ranges::copy(call_keys(backend), std::back_inserter(keys));
@@ -137,10 +151,11 @@ std::vector<double> read_parameter_values(const JsonNode& node) {
   return values;
 }
 
-Manifest read_manifest(const JsonNode& root) {
-  root.require_version(1);
+Manifest read_manifest(const JsonNode& file) {
+  const auto [root, bases] = resolve_extends(file);
   Manifest manifest;
-  manifest.path = root.file();
+  manifest.path = file.file();
+  manifest.bases = bases;
   manifest.backend = read_backend(root);
   manifest.name = root.at("name").text();
   if (manifest.name.empty()) root.at("name").fail("a kernel needs a name");
@@ -151,6 +166,7 @@ Manifest read_manifest(const JsonNode& root) {
 
   Scope scope(*manifest.op);
   read_parameters(root, manifest, scope);
+  read_lets(root, scope);
   for (const JsonNode& requirement : root.elements_of("requires"))
     manifest.requirements.emplace_back(requirement, scope);
   for (const JsonNode& tile : root.elements_of("tiles")) manifest.tiles.emplace_back(tile, scope);

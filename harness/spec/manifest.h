@@ -71,6 +71,8 @@ struct CallSpec {
 // A kernel: its source, what it claims to handle, and how it is built and launched.
 struct Manifest {
   Path path;
+  // The files that it extends, directly or not.
+  std::vector<Path> bases;
   std::string name;
   const Operator* op = nullptr;
   Backend backend = Backend::opencl;
@@ -96,7 +98,7 @@ struct Manifest {
   bool propagates_nan = false;
 };
 
-Manifest read_manifest(const JsonNode& root);
+Manifest read_manifest(const JsonNode& file);
 std::vector<double> read_parameter_values(const JsonNode& node);
 
 Path builtin_kernels_folder();

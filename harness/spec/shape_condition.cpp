@@ -32,13 +32,7 @@ std::optional<std::string> staircase(const std::vector<std::array<double, 2>>& p
   return height == 1 ? text : fmt::format("({}*{})", height, text);
 }
 
-std::string number_or_name(double value) {
-  // A name's number differs from run to run, and only equality matters.
-  if (const std::optional<std::string> name = value_name(value))
-    return fmt::format("(-{})", (1ULL << 50U) + (hash_number(*name, 0) >> 16U));
-  if (!std::isfinite(value)) return std::isnan(value) ? "(0/0)" : value > 0 ? "(1/0)" : "(-1/0)";
-  return value < 0 ? fmt::format("({})", value) : fmt::format("{}", value);
-}
+std::string number_or_name(double value) { return Term{.symbol = {.value = value}}.print({}); }
 
 }  // namespace
 
@@ -101,7 +95,7 @@ std::string ShapeConditions::of(const Variant& variant) {
     for (std::size_t axis = 0; axis < resolved_.c.shape.size(); ++axis) pinned_.insert(axis);
   };
   const auto text = [&](const Expression& expression) {
-    return "(" + expression.rewritten([&](const Symbol& symbol) { return spell(variant, symbol); }) + ")";
+    return "(" + expression.tree().print([&](const Symbol& symbol) { return spell(variant, symbol); }) + ")";
   };
   std::set<std::string> terms;
   if (!kernel.supports.shapes.empty()) pin_all();

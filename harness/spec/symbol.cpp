@@ -9,13 +9,11 @@ namespace {
 
 using Kind = Symbol::Kind;
 
-constexpr double kFirstName = 0x1.234p200;
-constexpr double kNameStep = 0x1p160;
+constexpr double kFirstName = 0x1p200;
 
 struct NameTable {
   std::mutex mutex;
-  Names names;
-  std::map<std::string, double, std::less<>> values;
+  std::map<double, std::string> names{{name_number("explicit"), "explicit"}};
 };
 
 NameTable& name_table() {
@@ -25,22 +23,20 @@ NameTable& name_table() {
 
 }  // namespace
 
+double name_number(std::string_view name) {
+  return kFirstName * (1 + static_cast<double>(hash_number(name, 0) >> 12U) * 0x1p-52);
+}
+
 double name_value(std::string_view name) {
-  NameTable& table = name_table();
-  const std::scoped_lock lock(table.mutex);
-  if (const auto found = table.values.find(name); found != table.values.end()) return found->second;
-  const double value = kFirstName + kNameStep * static_cast<double>(table.names.size());
-  table.names.emplace_back(name);
-  return table.values[table.names.back()] = value;
+  const std::scoped_lock lock(name_table().mutex);
+  return name_table().names.try_emplace(name_number(name), name).first->first;
 }
 
 std::optional<std::string> value_name(double value) {
-  const double index = (value - kFirstName) / kNameStep;
-  if (!(index >= 0) || index != std::floor(index)) return std::nullopt;
-  NameTable& table = name_table();
-  const std::scoped_lock lock(table.mutex);
-  if (index >= static_cast<double>(table.names.size())) return std::nullopt;
-  return table.names[static_cast<std::size_t>(index)];
+  if (!(value >= kFirstName)) return std::nullopt;
+  const std::scoped_lock lock(name_table().mutex);
+  const auto found = name_table().names.find(value);
+  return found == name_table().names.end() ? std::nullopt : std::optional(found->second);
 }
 
 std::string value_text(double value) { return value_name(value).value_or(fmt::format("{}", value)); }
@@ -87,9 +83,21 @@ Scope::Scope(const Operator& op)
   for (const ActivationTraits& activation : kActivations) add_name(std::string(activation.name));
 }
 
+Scope::Scope(const Names& variables) {
+  for (const std::string& name : variables)
+    symbols_.emplace(to_lower(name), Symbol{Kind::variable, symbols_.size()});
+}
+
+bool Scope::is_free(const std::string& name) const {
+  return !contains({"begin", "end"}, to_lower(name)) && !find(name) && find_let(name) == nullptr;
+}
+
 bool Scope::add_parameter(const std::string& name, std::size_t index) {
-  return name != "begin" && name != "end" &&
-         symbols_.try_emplace(to_lower(name), Symbol{Kind::parameter, index}).second;
+  return is_free(name) && symbols_.emplace(to_lower(name), Symbol{Kind::parameter, index}).second;
+}
+
+bool Scope::add_let(const std::string& name, const JsonNode& definition) {
+  return is_free(name) && lets_.emplace(to_lower(name), definition).second;
 }
 
 void Scope::add_name(const std::string& name) {
@@ -107,9 +115,15 @@ std::optional<Symbol> Scope::find(const std::string& name) const {
   return found == symbols_.end() ? std::nullopt : std::optional(found->second);
 }
 
+const JsonNode* Scope::find_let(const std::string& name) const {
+  const auto found = lets_.find(to_lower(name));
+  return found == lets_.end() ? nullptr : &found->second;
+}
+
 Names Scope::names() const {
   Names all;
   for (const auto& [name, symbol] : symbols_) all.push_back(name);
+  for (const auto& [name, definition] : lets_) all.push_back(name);
   return all;
 }
 

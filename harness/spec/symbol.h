@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "harness/support/text.h"
+#include "harness/spec/json_node.h"
 #include "reference/common/operator.h"
 
 namespace fuselab {
@@ -11,6 +11,7 @@ namespace fuselab {
 struct Symbol {
   enum class Kind : std::uint8_t {
     constant,
+    variable,
     parameter,
     field,
     operator_symbol,
@@ -44,7 +45,7 @@ struct Symbol {
   };
 
   Kind kind = Kind::constant;
-  // The position of the parameter, field, operator's symbol or tensor.
+  // The position of the variable, parameter, field, operator's symbol or tensor.
   std::size_t index = 0;
   // The dimension of dim and stride.
   std::size_t dimension = 0;
@@ -56,27 +57,38 @@ struct Symbol {
   }
 };
 
-// Expressions compute with numbers only, so a name such as f16 gets one that no extent can equal.
+// Expressions compute with numbers only, so a name such as f16 stands for a hash of it that is larger than
+// any extent. It is the same in every run.
+double name_number(std::string_view name);
+// The same number, with the name kept for the two functions below.
 double name_value(std::string_view name);
 std::optional<std::string> value_name(double value);
 // The name, or the number in its shortest form.
 std::string value_text(double value);
 
-// The names that one manifest's expressions may use.
+// The names that expressions may use, in any letter case.
 class Scope {
  public:
+  // For a manifest of this operator.
   explicit Scope(const Operator& op);
+  // Only these, each a variable with its position as the index.
+  explicit Scope(const Names& variables);
 
   // False if the name is taken.
   bool add_parameter(const std::string& name, std::size_t index);
+  bool add_let(const std::string& name, const JsonNode& definition);
   void add_name(const std::string& name);
   Scope with_thread_share() const;
 
   std::optional<Symbol> find(const std::string& name) const;
+  const JsonNode* find_let(const std::string& name) const;
   Names names() const;
 
  private:
+  bool is_free(const std::string& name) const;
+
   std::map<std::string, Symbol> symbols_;
+  std::map<std::string, JsonNode> lets_;
 };
 
 }  // namespace fuselab

@@ -7,9 +7,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace fuselab;
   constexpr double kMostCases = 64;
   try {
-    const JsonNode root =
-        JsonNode::parse({reinterpret_cast<const char*>(data), size}, "kernels/elementwise/fuzzed.json");
-    if (root.find("backend")) read_manifest(root);
+    const JsonNode root = JsonNode::parse(std::string(reinterpret_cast<const char*>(data), size),
+                                          "kernels/elementwise/fuzzed.json");
+    if (root.find("backend") || root.find("extends")) read_manifest(root);
     for (const JsonNode& entry : root.elements_of("cases")) {
       if (count_cases(entry) > kMostCases) continue;
       for (const Case& c : read_cases(entry)) {
