@@ -3,7 +3,7 @@ if(CPACK_GENERATOR STREQUAL "DEB")
   set(scratch ${CPACK_FUSELAB_BUILD}/packaging)
   file(WRITE ${scratch}/debian/control "")
   execute_process(
-    COMMAND dpkg-shlibdeps -O ../fuselab ../fuselab-worker ../fuselab-count.so
+    COMMAND dpkg-shlibdeps -O ../fuselab ../fuselab-worker ../fuselab-count
     WORKING_DIRECTORY ${scratch}
     OUTPUT_VARIABLE libraries OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   string(REPLACE "shlibs:Depends=" ", " libraries "${libraries}")

@@ -3,21 +3,15 @@
 namespace fuselab {
 namespace {
 
-Command neon_command(const Device& device, Purpose purpose, Host& host) {
-  const std::string worker = host.program("fuselab-worker-aarch64");
+Command cpu_command(const Device& device, const CpuTarget& target, Purpose purpose, Host& host) {
+  const std::string worker = host.program(target.worker);
   if (!device.emulated()) return {{worker}};
-  Names arguments{"qemu-aarch64", "-cpu", device.emulated_cpu};
-  if (const Path root = FUSELAB_AARCH64_ROOT; !root.empty() && !host.is_aarch64()) {
-    // The library path keeps the loader from mixing in arm64 packages of the host.
+  Names arguments{std::string(target.emulator), "-cpu", device.emulated_cpu};
+  if (const Path root = FUSELAB_AARCH64_ROOT; !root.empty() && !host.is_native(target)) {
+    // The library path keeps the loader from mixing in the host's packages for that architecture.
     arguments.insert(arguments.end(), {"-L", root, "-E", "LD_LIBRARY_PATH=" + (root / "lib").string()});
   }
-  if (purpose == Purpose::time) {
-    // QEMU's options double a comma to keep it.
-    std::string plugin = "file=";
-    for (const char character : host.program("fuselab-count.so").string())
-      plugin.append(character == ',' ? 2 : 1, character);
-    arguments.insert(arguments.end(), {"-plugin", plugin});
-  }
+  if (purpose == Purpose::time) arguments.insert(arguments.begin(), host.program("fuselab-count"));
   arguments.push_back(worker);
   return {arguments};
 }
@@ -39,7 +33,8 @@ std::optional<std::string> Device::missing_feature(const Names& features) const 
 
 Command worker_command(const Device& device, Purpose purpose, const WorkerSettings& settings) {
   Host& host = *settings.host;
-  if (device.backend == Backend::neon) return neon_command(device, purpose, host);
+  if (const CpuTarget* target = cpu_target(device.backend))
+    return cpu_command(device, *target, purpose, host);
   const std::string worker = host.program("fuselab-worker");
   if (purpose >= Purpose::sanitize) {
     return {{"oclgrind", purpose == Purpose::sanitize ? "--data-races" : "--uninitialized", "--num-threads",

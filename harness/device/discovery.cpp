@@ -9,9 +9,6 @@
 namespace fuselab {
 namespace {
 
-constexpr const char* kDefaultCpu = "neoverse-n1";
-constexpr const char* kBaselineCpu = "cortex-a53";
-
 // One like `form` for each that its worker lists.
 std::vector<Device> listed_devices(const Device& form, Purpose purpose, const WorkerSettings& settings) {
   Worker worker(form, purpose, settings);
@@ -69,36 +66,34 @@ Device find_opencl_device(const std::string& which, const WorkerSettings& settin
 }
 
 // A real CPU is one device for each type of its cores.
-std::vector<Device> neon_devices(const std::string& cpu, const WorkerSettings& settings) {
+std::vector<Device> cpu_devices(const CpuTarget& target, std::string_view cpu,
+                                const WorkerSettings& settings) {
+  const std::string backend(name_of(target.backend));
   Device form;
-  form.backend = Backend::neon;
-  form.emulated_cpu = cpu.empty() && !settings.host->is_aarch64() ? kDefaultCpu : cpu;
-  form.id = form.emulated() ? "neon:" + form.emulated_cpu : "neon";
-  if (!std::filesystem::exists(program_folder() / "fuselab-worker-aarch64")) {
-    throw DeviceError(
-        "this fuselab was built without a cross compiler. Run apt-get install g++-aarch64-linux-gnu "
-        "qemu-user, and build again");
-  }
-  const std::string driver = form.emulated() ? settings.host->emulator() : "native";
+  form.backend = target.backend;
+  form.emulated_cpu = cpu.empty() && !settings.host->is_native(target) ? target.default_cpu : cpu;
+  form.id = form.emulated() ? backend + ":" + form.emulated_cpu : backend;
+  require_worker(target);
+  const std::string driver = form.emulated() ? settings.host->emulator(target) : "native";
   std::vector<Device> devices;
   try {
     devices = listed_devices(form, Purpose::check, settings);
   } catch (const DeviceError& error) {
+    if (cpu.empty()) throw;
     throw DeviceError(
-        error.what() +
-        std::string(!cpu.empty() ? ". qemu-aarch64 -cpu help lists the CPUs that can be emulated" : ""));
+        fmt::format("{}. {} -cpu help lists the CPUs that can be emulated", error.what(), target.emulator));
   }
   if (form.emulated()) devices.resize(1);
   for (Device& device : devices) {
-    device.key = device.emulated() ? "neon:emulated:" + device.emulated_cpu : "neon:" + device.info.name;
+    device.key = backend + ":" + (device.emulated() ? "emulated:" + device.emulated_cpu : device.info.name);
     if (device.emulated()) device.info.name = device.emulated_cpu + " (emulated)";
     device.info.driver = driver;
   }
   return devices;
 }
 
-Device find_neon_device(const std::string& cpu, const WorkerSettings& settings) {
-  const std::vector<Device> devices = neon_devices(cpu, settings);
+Device find_cpu_device(const CpuTarget& target, std::string_view cpu, const WorkerSettings& settings) {
+  const std::vector<Device> devices = cpu_devices(target, cpu, settings);
   if (devices.size() > 1 && !settings.processors.empty()) {
     throw DeviceError(fmt::format(
         "--cpus mixes cores of different types, which are different devices: {} and {}",
@@ -111,34 +106,40 @@ Device find_neon_device(const std::string& cpu, const WorkerSettings& settings) 
 
 Backend backend_of_device_id(const std::string& id) {
   const std::string name = to_lower(id.substr(0, id.find(':')));
-  if (name == "opencl") return Backend::opencl;
-  if (name == "neon") return Backend::neon;
-  throw InputError("--device: " + unknown_name("device", name, {"opencl", "neon"}));
+  Names known{std::string(name_of(Backend::opencl))};
+  if (name == known[0]) return Backend::opencl;
+  for (const CpuTarget& target : kCpuTargets) {
+    if (name == known.emplace_back(name_of(target.backend))) return target.backend;
+  }
+  throw InputError("--device: " + unknown_name("device", name, known));
 }
 
 Device find_device(const std::string& id, const WorkerSettings& settings) {
   const std::size_t colon = id.find(':');
   const std::string which = colon == std::string::npos ? "" : to_lower(id.substr(colon + 1));
-  return backend_of_device_id(id) == Backend::opencl ? find_opencl_device(which, settings)
-                                                     : find_neon_device(which, settings);
+  const CpuTarget* target = cpu_target(backend_of_device_id(id));
+  return target != nullptr ? find_cpu_device(*target, which, settings) : find_opencl_device(which, settings);
 }
 
 Device find_sanitizer(const WorkerSettings& settings) {
   try {
     return opencl_devices(Purpose::sanitize, settings).at(0);
   } catch (const DeviceError& error) {
-    throw DeviceError(fmt::format("--sanitize needs Oclgrind (apt-get install oclgrind): {}", error.what()));
+    throw DeviceError(fmt::format(
+        "--sanitize needs Oclgrind (apt-get install oclgrind, which Debian 13 lacks): {}", error.what()));
   }
 }
 
 std::vector<Device> find_devices(Backend backend, const WorkerSettings& settings) {
-  if (backend == Backend::opencl) return installed_opencl_devices(settings);
-  std::vector<Device> devices = neon_devices("", settings);
+  const CpuTarget* target = cpu_target(backend);
+  if (target == nullptr) return installed_opencl_devices(settings);
+  std::vector<Device> devices = cpu_devices(*target, "", settings);
   try {
-    if (settings.host->is_aarch64()) devices.push_back(find_neon_device(kDefaultCpu, settings));
-    devices.push_back(find_neon_device(kBaselineCpu, settings));
+    if (settings.host->is_native(*target))
+      devices.push_back(find_cpu_device(*target, target->default_cpu, settings));
+    devices.push_back(find_cpu_device(*target, target->baseline_cpu, settings));
   } catch (const DeviceError&) {
-    // An AArch64 host has its own CPU, with or without QEMU.
+    // A native host has its own CPU, with or without QEMU.
     return devices;
   }
   return devices;

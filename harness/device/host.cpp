@@ -10,13 +10,13 @@ class LocalHost final : public Host {
   explicit LocalHost(Path cache) : cache_(std::move(cache)) {}
 
   bool is_remote() const override { return false; }
-  bool is_aarch64() override { return kHostIsAArch64; }
+  std::string machine() override { return this_machine(); }
   Path cache() override { return cache_; }
-  Path program(const std::string& name) override { return program_folder() / name; }
+  Path program(std::string_view name) override { return program_folder() / name; }
 
-  std::string emulator() override {
+  std::string emulator(const CpuTarget& target) override {
     try {
-      const std::string banner = run_program({{"qemu-aarch64", "--version"}}, 30).output;
+      const std::string banner = run_program({{std::string(target.emulator), "--version"}}, 30).output;
       return banner.substr(0, banner.find('\n'));
     } catch (const StartError& error) {
       throw DeviceError(fmt::format("{}. Install it with apt-get install qemu-user", error.what()));
@@ -36,6 +36,14 @@ class LocalHost final : public Host {
 };
 
 }  // namespace
+
+void require_worker(const CpuTarget& target) {
+  if (std::filesystem::exists(program_folder() / target.worker)) return;
+  throw DeviceError(
+      fmt::format("this fuselab was built without a cross compiler for {}. Run apt-get install {} qemu-user, "
+                  "and build again",
+                  target.name, target.package));
+}
 
 std::shared_ptr<Host> local_host(const Path& cache) { return std::make_shared<LocalHost>(cache); }
 

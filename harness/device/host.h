@@ -4,6 +4,7 @@
 #include <mutex>
 #include <optional>
 
+#include "harness/spec/cpu_target.h"
 #include "harness/support/errors.h"
 #include "harness/support/files.h"
 #include "harness/support/process.h"
@@ -31,15 +32,23 @@ class Host {
   virtual ~Host() = default;
 
   virtual bool is_remote() const = 0;
-  // These may throw DeviceError.
-  virtual bool is_aarch64() = 0;
-  // The first line that qemu-aarch64 prints of its version.
-  virtual std::string emulator() = 0;
+
+  // The rest may throw DeviceError.
+
+  // As `uname -m` prints it.
+  virtual std::string machine() = 0;
+  // The first line that the target's emulator prints of its version.
+  virtual std::string emulator(const CpuTarget& target) = 0;
   virtual Path cache() = 0;
   // Where one of the programs beside fuselab lies on that machine, once a command has named it.
-  virtual Path program(const std::string& name) = 0;
+  virtual Path program(std::string_view name) = 0;
   virtual std::unique_ptr<Process> start(const Command& command) = 0;
+
+  bool is_native(const CpuTarget& target) { return machine() == target.machine; }
 };
+
+// Throws DeviceError if fuselab was built without it.
+void require_worker(const CpuTarget& target);
 
 std::shared_ptr<Host> local_host(const Path& cache);
 

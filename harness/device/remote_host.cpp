@@ -15,7 +15,8 @@ constexpr std::string_view kGreeting =
     R"sh(umask 077; cache="${{XDG_CACHE_HOME:-$HOME/.cache}}/fuselab"; mkdir -p "$cache/workers" && [ -O "$cache/workers" ] || exit; )sh"
     R"sh(find "$cache/workers" -type f -mtime +30 -exec rm -f {{}} +; )sh"
     R"sh([ "$(du -sk "$cache" | cut -f1)" -le {1} ] || rm -rf "$cache/pocl" "$cache/nvidia"; )sh"
-    R"sh(printf '\n{0}%s\n' "$(uname -m)" "$(getconf GNU_LIBC_VERSION)" "$(qemu-aarch64 --version 2>/dev/null | head -n 1)" "$cache")sh";
+    R"sh(printf '\n{0}%s\n' "$(uname -m)" "$(getconf GNU_LIBC_VERSION)" "$cache")sh";
+constexpr std::string_view kEmulatorQuestion = R"sh( "$({} --version 2>/dev/null | head -n 1)")sh";
 
 // The shell has read the whole line before it answers, so the bytes that follow are left for `head`.
 constexpr std::string_view kUpload =
@@ -75,33 +76,35 @@ class RemoteHost final : public Host {
       : launcher_(std::move(launcher)), name_(std::move(name)), cache_mebibytes_(cache_mebibytes) {}
 
   bool is_remote() const override { return true; }
-  bool is_aarch64() override { return facts().machine == "aarch64"; }
+  std::string machine() override { return facts().machine; }
   Path cache() override { return facts().cache; }
 
-  std::string emulator() override {
-    if (facts().emulator.empty())
-      throw DeviceError(fmt::format(
-          "{} has no qemu-aarch64 to emulate this CPU. Install it there with apt-get install qemu-user",
-          name_));
-    return facts().emulator;
+  std::string emulator(const CpuTarget& target) override {
+    const std::string& version = facts().emulators.at(target.emulator);
+    if (version.empty())
+      throw DeviceError(
+          fmt::format("{} has no {} to emulate this CPU. Install it there with apt-get install qemu-user",
+                      name_, target.emulator));
+    return version;
   }
 
-  Path program(const std::string& name) override {
+  Path program(std::string_view name) override {
     const Facts& far = facts();
-    // The AArch64 worker runs there natively or under QEMU; the others are for this machine's processor.
-    const bool is_arm_worker = name == "fuselab-worker-aarch64" || (name == "fuselab-worker" && is_aarch64());
-    if (!is_arm_worker && far.machine != (kHostIsAArch64 ? "aarch64" : "x86_64"))
+    // A target's worker runs there natively or under QEMU; the others are for this machine's processor.
+    const CpuTarget* target = name == "fuselab-worker" ? native_target(far.machine) : nullptr;
+    for (const CpuTarget& one : kCpuTargets) target = name == one.worker ? &one : target;
+    if (target != nullptr) {
+      require_worker(*target);
+    } else if (far.machine != this_machine()) {
       throw DeviceError(fmt::format("{} has an {} processor, and this fuselab has no {} for that", name_,
                                     far.machine, name));
-    const std::string local = is_arm_worker ? "fuselab-worker-aarch64" : name;
+    }
+    const std::string local(target != nullptr ? target->worker : name);
     const std::scoped_lock lock(mutex_);
     const auto upload = uploads_.try_emplace(local).first;
     if (upload->second.content.empty()) {
-      if (!std::filesystem::exists(program_folder() / local))
-        throw DeviceError(
-            "this fuselab was built without a cross compiler, and so has no worker for AArch64");
       std::string content = read_file(program_folder() / local);
-      if (is_arm_worker == is_aarch64()) require_glibc(needed_glibc(content));
+      if (target == nullptr || is_native(*target)) require_glibc(needed_glibc(content));
       upload->second = {Path(far.cache) / "workers" / (local + "-" + hash_text(content).substr(0, 16)),
                         std::move(content)};
     }
@@ -128,8 +131,9 @@ class RemoteHost final : public Host {
   struct Facts {
     std::string machine;
     std::string libc;
-    std::string emulator;
     std::string cache;
+    // By program; empty for one that is not there.
+    std::map<std::string_view, std::string> emulators{};
   };
   struct Upload {
     Path path;
@@ -141,8 +145,12 @@ class RemoteHost final : public Host {
     if (facts_) return *facts_;
     try {
       FarShell shell(launcher_, name_);
-      shell.send(fmt::format(kGreeting, kAnswer, cache_mebibytes_ << 10U) + "\n");
-      return facts_.emplace(Facts{shell.answer(), shell.answer(), shell.answer(), shell.answer()});
+      std::string greeting = fmt::format(kGreeting, kAnswer, cache_mebibytes_ << 10U);
+      for (const CpuTarget& target : kCpuTargets) greeting += fmt::format(kEmulatorQuestion, target.emulator);
+      shell.send(greeting + "\n");
+      Facts far{shell.answer(), shell.answer(), shell.answer()};
+      for (const CpuTarget& target : kCpuTargets) far.emulators[target.emulator] = shell.answer();
+      return facts_.emplace(far);
     } catch (const WorkerLost& error) {
       // A machine that has never answered is more likely misspelt than restarting.
       throw DeviceError(error.what());

@@ -33,11 +33,13 @@ class BigLittle : public testing::Test {
 };
 
 TEST_F(BigLittle, CoresOfEachDesignAreADeviceAndTheBigOnesComeFirst) {
-  const std::vector<worker::CoreType> types = worker::core_types({0, 1, 2, 3, 4, 5}, root.path());
+  const std::vector<worker::CoreType> types =
+      worker::core_types(*cpu_target(Backend::neon), {0, 1, 2, 3, 4, 5}, root.path());
   ASSERT_EQ(types.size(), 2);
   EXPECT_EQ(types[0].model, "AArch64 0x41 0xd0b");
   EXPECT_EQ(processor_list_text(types[0].processors), "4-5");
-  EXPECT_EQ(worker::core_types({1, 3}, root.path()).at(0).model, "AArch64 0x41 0xd05");
+  EXPECT_EQ(worker::core_types(*cpu_target(Backend::neon), {1, 3}, root.path()).at(0).model,
+            "AArch64 0x41 0xd05");
 }
 
 TEST_F(BigLittle, AClockThatMovesIsAWarning) {

@@ -3,12 +3,13 @@ target_include_directories(fuselab_worker PRIVATE ${OpenCL_INCLUDE_DIR})
 add_executable(fuselab-worker main.cpp)
 # A board then needs nothing but glibc.
 set(own_runtime -static-libstdc++ -static-libgcc)
-target_link_libraries(fuselab-worker PRIVATE fuselab_worker ${own_runtime})
+# At its fixed low address, the worker's own code stays out of the log that instructions are counted from.
+set(worker_linking ${own_runtime} -no-pie)
+target_link_libraries(fuselab-worker PRIVATE fuselab_worker ${worker_linking})
 
-add_library(fuselab-count MODULE qemu_plugin/count.cpp)
-target_link_libraries(fuselab-count PRIVATE ${CMAKE_DL_LIBS})
+add_executable(fuselab-count counter/main.cpp)
+target_link_libraries(fuselab-count PRIVATE ${own_runtime})
 target_include_directories(fuselab-count PRIVATE ${PROJECT_BINARY_DIR}/include/worker)
-set_target_properties(fuselab-count PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set_target_properties(fuselab_worker fuselab-worker fuselab-count PROPERTIES FUSELAB_UNSANITIZED ON)
 
 add_custom_target(fuselab_workers ALL DEPENDS fuselab-worker fuselab-count)
@@ -38,7 +39,7 @@ elseif(FUSELAB_CROSS_CXX)
   endforeach()
   add_custom_command(
     OUTPUT ${PROJECT_BINARY_DIR}/fuselab-worker-aarch64
-    COMMAND ${FUSELAB_CROSS_CXX} ${objects} ${own_runtime} -s -pthread -ldl -o ${PROJECT_BINARY_DIR}/fuselab-worker-aarch64
+    COMMAND ${FUSELAB_CROSS_CXX} ${objects} ${worker_linking} -s -pthread -ldl -o ${PROJECT_BINARY_DIR}/fuselab-worker-aarch64
     DEPENDS ${objects}
     COMMENT "Linking fuselab-worker-aarch64"
     VERBATIM)

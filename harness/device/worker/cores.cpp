@@ -15,7 +15,7 @@ Value processor_attribute(const std::filesystem::path& root, std::int32_t proces
 
 }  // namespace
 
-std::vector<CoreType> core_types(const std::vector<std::int32_t>& processors,
+std::vector<CoreType> core_types(const CpuTarget& target, const std::vector<std::int32_t>& processors,
                                  const std::filesystem::path& root) {
   std::map<std::int32_t, std::string> designs;
   std::ifstream info(root / "proc/cpuinfo");
@@ -27,7 +27,7 @@ std::vector<CoreType> core_types(const std::vector<std::int32_t>& processors,
   }
   std::vector<CoreType> types;
   for (const std::int32_t processor : processors) {
-    const std::string model = "AArch64" + designs[processor];
+    const std::string model = std::string(target.name) + designs[processor];
     const auto found = std::ranges::find(types, model, &CoreType::model);
     (found != types.end() ? *found : types.emplace_back(CoreType{model, {}})).processors.push_back(processor);
   }

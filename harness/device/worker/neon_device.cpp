@@ -1,35 +1,28 @@
 #include <dlfcn.h>
-#include <sys/auxv.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <fstream>
 #include <map>
-#include <thread>
 
 #include "harness/device/worker/arena.h"
 #include "harness/device/worker/cores.h"
+#include "harness/device/worker/counter/markers.h"
 #include "harness/device/worker/neon_call.h"
-#include "harness/device/worker/qemu_plugin/markers.h"
 #include "harness/device/worker/supervisor.h"
 #include "harness/device/worker/thread_pool.h"
+#include "harness/spec/cpu_target.h"
 
 namespace fuselab::worker {
 namespace {
 
-#if defined(__aarch64__)
-constexpr bool kIsAArch64 = true;
-#else
-constexpr bool kIsAArch64 = false;
-#endif
-
-void do_nothing() {}
+// A launch under QEMU's log gets this many times the timeout.
+constexpr std::int64_t kLoggedTimeoutFactor = 16;
 
 class NeonDevice final : public Device {
  public:
   explicit NeonDevice(bool counts_instructions) : counts_instructions_(counts_instructions) {
-    if (counts_instructions && pipe(counts_.data()) != 0)
-      throw std::runtime_error("cannot make a pipe for instruction counts");
+    if (counts_instructions) pthread_atfork(nullptr, nullptr, counter::leave_log);
   }
 
   Memory memory() const override { return Memory::host; }
@@ -59,9 +52,8 @@ class NeonDevice final : public Device {
   }
 
   std::int64_t measure(const std::string& program, const Call& call) override {
-    const Task overhead = NeonCall(reinterpret_cast<void*>(&do_nothing), {}, {});
     const std::vector<NeonCall> all = shares(program, call);
-    return cost({all.begin(), all.end()}, buffers_, overhead);
+    return cost({all.begin(), all.end()}, buffers_);
   }
 
   std::int64_t measure_copy(std::int64_t bytes) override {
@@ -73,7 +65,7 @@ class NeonDevice final : public Device {
       const std::int64_t length = bytes * (thread + 1) / threads - bytes * thread / threads;
       copies.emplace_back([=] { std::memcpy(from + bytes, from, length); });
     }
-    return cost(copies, {{copied_.data(), 2 * bytes}}, do_nothing);
+    return cost(copies, {{copied_.data(), 2 * bytes}});
   }
 
  private:
@@ -89,32 +81,19 @@ class NeonDevice final : public Device {
     return all;
   }
 
-  // Not inlined, so that the code around the task is the same for the kernel and for the overhead.
-  [[gnu::noinline]] std::int64_t count(const Task& task) const {
-    syscall(kStartCounting);
-    task();
-    syscall(kStopCounting, counts_[1]);
-    std::int64_t instructions = 0;
-    if (read(counts_[0], &instructions, sizeof instructions) != sizeof instructions) {
-      throw std::runtime_error("QEMU's plugin sent no count");
-    }
-    return instructions;
-  }
-
-  std::int64_t cost(const std::vector<Task>& tasks, const std::vector<Placed>& memory, const Task& overhead) {
+  std::int64_t cost(const std::vector<Task>& tasks, const std::vector<Placed>& memory) {
     if (!counts_instructions_) {
       for (const Placed& buffer : memory) evict_from_caches(buffer.data, buffer.bytes);
       return threads_.run(tasks, true);
     }
-    // The overhead includes the one instruction that any function needs to return.
-    const std::int64_t around = count(overhead) - 1;
+    status().deadline_ns = monotonic_ns() + kLoggedTimeoutFactor * status().timeout_ns;
+    const std::int64_t overhead = counter::count_instructions([] {});
     std::int64_t total = 0;
-    for (const Task& task : tasks) total += count(task) - around;
+    for (const Task& task : tasks) total += counter::count_instructions(task) - overhead;
     return total;
   }
 
   bool counts_instructions_;
-  std::array<int, 2> counts_{};
   std::map<std::string, void*> libraries_;
   std::vector<Placed> buffers_;
   Bytes copied_;
@@ -124,14 +103,14 @@ class NeonDevice final : public Device {
 }  // namespace
 
 std::vector<protocol::DeviceInfo> list_neon_devices() {
-  if (!kIsAArch64) return {};
-  constexpr unsigned long kHalfArithmetic = 1UL << 10U;
-  constexpr unsigned long kDotProduct = 1UL << 20U;
+  const CpuTarget* target = native_target(this_machine());
+  if (target == nullptr) return {};
   std::vector<std::string> features;
-  if ((getauxval(AT_HWCAP) & kHalfArithmetic) != 0) features.emplace_back("fp16");
-  if ((getauxval(AT_HWCAP) & kDotProduct) != 0) features.emplace_back("dotprod");
+  for (const CpuFeature& feature : target->features) {
+    if ((getauxval(feature.hwcap_entry) >> feature.hwcap_bit & 1U) != 0) features.emplace_back(feature.name);
+  }
   std::vector<protocol::DeviceInfo> devices;
-  for (const CoreType& type : core_types(allowed_processors())) {
+  for (const CoreType& type : core_types(*target, allowed_processors())) {
     devices.push_back({type.model, "Linux", "", protocol::DeviceType::cpu, std::ssize(type.processors),
                        host_memory_bytes(), host_memory_bytes(), features, type.processors});
   }
@@ -139,7 +118,7 @@ std::vector<protocol::DeviceInfo> list_neon_devices() {
 }
 
 std::unique_ptr<Device> open_neon_device(bool counts_instructions) {
-  if (!kIsAArch64) throw std::runtime_error("this worker is not built for AArch64");
+  if (native_target(this_machine()) == nullptr) throw std::runtime_error("this worker runs no CPU kernels");
   return std::make_unique<NeonDevice>(counts_instructions);
 }
 

@@ -12,6 +12,8 @@
 #include <fstream>
 #include <optional>
 
+#include "harness/device/worker/counter/markers.h"
+
 namespace fuselab::worker {
 namespace {
 
@@ -82,13 +84,21 @@ void supervise(const Channel& channel) {
   setpgid(0, 0);
   const rlimit no_core_files{0, 0};
   setrlimit(RLIMIT_CORE, &no_core_files);
+  // The child waits for this pipe to close, so that it is alone in QEMU's log before anything is counted.
+  std::array<int, 2> ready{};
+  if (pipe(ready.data()) != 0) _exit(1);
   const pid_t child = fork();
   if (child == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     std::ofstream("/proc/self/oom_score_adj") << 1000;
+    close(ready[1]);
+    if (char byte = 0; read(ready[0], &byte, 1) < 0) _exit(1);
+    close(ready[0]);
     return;
   }
   if (child < 0) _exit(1);
+  counter::leave_log();
+  close(ready[1]);
   // A handler, even an empty one, makes the child's death interrupt the wait.
   std::signal(SIGCHLD, [](int) {});
   std::signal(SIGPIPE, SIG_IGN);

@@ -10,6 +10,8 @@ namespace fuselab::worker {
 void ThreadPool::perform(Member& member) {
   // An earlier kernel may have left subnormals off, as a library built with -ffast-math does.
   std::fesetenv(FE_DFL_ENV);
+  // Any real program has rounded before. QEMU uses the host's floating point only once this flag is set.
+  std::feraiseexcept(FE_INEXACT);
   if (member.processor) run_on({*member.processor});
   for (--waiting_; waiting_ > 0;) std::this_thread::yield();
   member.start = monotonic_ns();
