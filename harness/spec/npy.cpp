@@ -23,9 +23,8 @@ struct Element {
     std::array<std::byte, 8> raw{};
     std::memcpy(raw.data(), data, bytes);
     if (big_endian) std::reverse(raw.begin(), raw.begin() + bytes);
-    if (kind == 'f')
-      return bytes == 8 ? load_raw<double>(raw.data(), 0)
-                        : load_element(raw.data(), 0, bytes == 4 ? DType::f32 : DType::f16);
+    if (kind == 'f' && bytes == 2) return half_to_float(load_raw<std::uint16_t>(raw.data(), 0));
+    if (kind == 'f') return bytes == 8 ? load_raw<double>(raw.data(), 0) : load_raw<float>(raw.data(), 0);
     const auto bits = load_raw<std::uint64_t>(raw.data(), 0);
     const std::size_t unused = 64 - 8 * bytes;
     return kind == 'i' ? static_cast<double>(static_cast<std::int64_t>(bits << unused) >> unused)
@@ -131,11 +130,9 @@ Tensor load_npy(const Path& file, const Shape& shape, DType type) {
 }
 
 std::string npy_content(const Tensor& tensor, const Shape& shape) {
-  constexpr std::array<std::string_view, kDTypes.size()> kNames{"<f4", "<f2", "|u1", "|i1",
-                                                                "|u1", "<i2", "<i4"};
   constexpr std::int64_t kPreambleBytes = 10;
   std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({},), }}",
-                                   kNames.at(static_cast<std::size_t>(tensor.dtype)), fmt::join(shape, ", "));
+                                   traits(tensor.dtype).npy_name, fmt::join(shape, ", "));
   header.resize(round_up(kPreambleBytes + std::ssize(header) + 1, 64) - kPreambleBytes - 1, ' ');
   header += '\n';
   std::string content(kMagic);

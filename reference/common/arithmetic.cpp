@@ -7,8 +7,6 @@ constexpr UlpLimits kFloatLimits{3, 3, 5, 3, 2, 2.5, 16, 16};
 constexpr UlpLimits kHalfLimits{2, 2, 2, 1.5, 1, 1, 4, 4};
 constexpr double kLongestHalfSum = 64;
 
-double doubled_unit(DType type) { return type == DType::f16 ? 0x1p-10 : 0x1p-23; }
-
 Bounded round_in(Bounded result, double relative_error, DType type) {
   const double magnitude = std::abs(result.value);
   if (std::isinf(magnitude)) return result;
@@ -28,7 +26,7 @@ Bounded flushable(double value, DType type) {
 Arithmetic::Arithmetic(const Precision& precision)
     : precision_(precision),
       working_(precision.half_arithmetic ? DType::f16 : DType::f32),
-      unit_(doubled_unit(working_)),
+      unit_(traits(working_).epsilon),
       limits_(precision.half_arithmetic ? kHalfLimits : kFloatLimits) {}
 
 Bounded Arithmetic::input(double stored) const {
@@ -55,7 +53,7 @@ Bounded Arithmetic::stored(Bounded result) const {
   const DType type = precision_.storage;
   if (result.error == 0 && nearest(result.value, type) == result.value) return flushable(result.value, type);
   const bool already_rounded = type == working_ && result.error > 0;
-  return round_in(result, already_rounded ? 0 : doubled_unit(type), type);
+  return round_in(result, already_rounded ? 0 : traits(type).epsilon, type);
 }
 
 Bounded Arithmetic::add(Bounded left, Bounded right) const {
@@ -122,7 +120,7 @@ Bounded Arithmetic::total(const Sum& sum, double grid) const {
   const bool on_grid = precision_.exact_inputs && sum.flushable_ == 0 && grid >= least_normal();
   if (on_grid && sum.magnitude_ <= grid * 2 / unit_) return {sum.value_, 0};
   // One rounding for the products, and one for each addition that a term passes through.
-  double relative_error = terms * doubled_unit(DType::f32);
+  double relative_error = terms * traits(DType::f32).epsilon;
   if (precision_.half_arithmetic) relative_error += std::min(terms, kLongestHalfSum + 1) * unit_;
   // Normal terms of one sign have no subnormal partial sum. A short sum may be factored into differences.
   const bool only_grows = terms > 2 * kLongestHalfSum && std::abs(sum.value_) == sum.magnitude_ &&
