@@ -105,8 +105,9 @@ std::optional<Wide> exact_result(Function function, Wide left, Wide right) {
 }
 
 double wrapped(Wide value, DType type) {
-  if (type == DType::u8) return static_cast<std::uint8_t>(value);
-  return type == DType::s16 ? static_cast<std::int16_t>(value) : static_cast<std::int32_t>(value);
+  const auto lowest = static_cast<std::int64_t>(traits(type).lowest);
+  const std::int64_t mask = static_cast<std::int64_t>(traits(type).highest) - lowest;
+  return static_cast<double>(static_cast<std::int64_t>((value - lowest) & mask) + lowest);
 }
 
 // Keeps every result in the domain of the function and of the activation, and, in half arithmetic,
@@ -139,7 +140,8 @@ std::array<Values, 2> operand_values(const Case& c, const Draw& draw) {
       left = {.spread = 4,
               .least = half ? 0.25 : 0x1p-16,
               .most = half ? 8 : 0x1p16,
-              .sign = whole ? left.sign : Sign::positive};
+              .sign = whole ? left.sign : Sign::positive,
+              .sign_is_domain = true};
       right = {.spread = 3, .most = half ? 4.0 : 7.0};
       break;
     }
@@ -191,7 +193,7 @@ class Elementwise final : public Operator {
         if (inputs[0][index] == traits(DType::s32).lowest) inputs[0].set(index, inputs[0][index] + 1);
       }
     }
-    if (function_of(c) == Function::pow) keep_zero_base_in_domain(specs, inputs, draw);
+    if (function_of(c) == Function::pow) keep_zero_base_in_domain(specs, values[0], inputs, draw);
     return inputs;
   }
 
@@ -282,11 +284,13 @@ class Elementwise final : public Operator {
   }
 
  private:
-  static void keep_zero_base_in_domain(const std::vector<TensorSpec>& specs, Inputs& inputs, Draw& draw) {
+  static void keep_zero_base_in_domain(const std::vector<TensorSpec>& specs, Values bases, Inputs& inputs,
+                                       Draw& draw) {
+    bases.nonzero = true;
     for (std::int64_t index = 0; index < specs[2].size(); ++index) {
       const std::int64_t base = broadcast_index(index, specs[2].shape, specs[0].shape);
       const double exponent = inputs[1][broadcast_index(index, specs[2].shape, specs[1].shape)];
-      if (inputs[0][base] == 0 && exponent != 0 && exponent < 0.125) draw.put(inputs[0], base, 1);
+      if (inputs[0][base] == 0 && exponent != 0 && exponent < 0.125) draw.put(inputs[0], base, 1, bases);
     }
   }
 

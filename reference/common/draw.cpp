@@ -6,6 +6,7 @@ namespace fuselab {
 namespace {
 
 constexpr std::int64_t kSmallInteger = 4;
+constexpr int kMostRedraws = 32;
 
 double with_sign(double value, Sign sign) {
   return sign == Sign::any ? value : std::abs(value) * static_cast<double>(sign);
@@ -100,14 +101,31 @@ double Draw::integer_value(const Values& values, DType type) {
   }
 }
 
-double Draw::narrowed(double value, Range range, DType type) {
-  if (range.holds(value)) return value;
-  range = range.within({traits(type).lowest, traits(type).highest});
-  const Range whole{std::ceil(range.low), std::floor(range.high)};
-  if (kind_ == InputKind::small_integers && whole.low <= whole.high) {
+// The part of the range that suits the tensor, in the units that it stores.
+Range Draw::range_for(const Values& values, DType type) const {
+  const Quantization& quantization = values.quantization;
+  if (is_quantized(type))
+    return {quantization.quantize(range_.low, type), quantization.quantize(range_.high, type)};
+  Range range = range_.within({traits(type).lowest, traits(type).highest});
+  if (!is_float(type)) return range;
+  if (values.sign != Sign::any) {
+    const bool is_positive = values.sign == Sign::positive;
+    const double reach = is_positive ? range.high : -range.low;
+    // A tensor that is tiny beside the others would go unchecked, which no mere wish is worth.
+    const double needed = values.sign_is_domain ? 0 : std::min(range.high - range.low, values.spread) / 16;
+    if (reach >= needed) range = range.within(is_positive ? Range{.low = 0} : Range{.high = 0});
+  }
+  const Range limited = range.within({-values.most, values.most});
+  return limited.high - limited.low >= std::min(range.high - range.low, values.most) / 16 ? limited : range;
+}
+
+double Draw::drawn_from(Range range, DType type, bool whole) {
+  const Range wholes{std::ceil(range.low), std::floor(range.high)};
+  double value = 0;
+  if (whole && wholes.low <= wholes.high) {
     // The whole numbers of the range that lie nearest to zero.
-    const double start = std::clamp(0.0, whole.low, whole.high);
-    const Range small = whole.within({start - 2 * kSmallInteger, start + 2 * kSmallInteger});
+    const double start = std::clamp(0.0, wholes.low, wholes.high);
+    const Range small = wholes.within({start - 2 * kSmallInteger, start + 2 * kSmallInteger});
     value = nearest(std::floor(random_.uniform(small.low, small.high + 1)), type);
   } else {
     left_grid_ = true;
@@ -121,8 +139,24 @@ double Draw::narrowed(double value, Range range, DType type) {
   return value > range.high ? nearest(value - spacing(value, type), type) : value;
 }
 
-void Draw::put(Tensor& tensor, std::int64_t index, double value) {
-  tensor.set(index, narrowed(nearest(value, tensor.dtype), range_, tensor.dtype));
+// For a value that lies outside the range.
+double Draw::replacement(const Values& values, DType type) {
+  const Range range = range_for(values, type);
+  missed_domain_ |= values.sign_is_domain && values.sign == Sign::positive && range.high < 0;
+  const double reach = std::max(-range.low, range.high);
+  const double least = std::max(reach >= 2 * values.least ? values.least : 0, traits(type).least_normal);
+  double value = 0;
+  for (int attempt = 0; attempt < kMostRedraws; ++attempt) {
+    // Zero may be the range's only whole number.
+    value = drawn_from(range, type, kind_ == InputKind::small_integers && (!values.nonzero || reach >= 1));
+    if (!values.nonzero || (value != 0 && std::abs(value) >= least)) break;
+  }
+  return value;
+}
+
+void Draw::put(Tensor& tensor, std::int64_t index, double value, const Values& values) {
+  value = nearest(value, tensor.dtype);
+  tensor.set(index, range_.holds(value) ? value : replacement(values, tensor.dtype));
 }
 
 Tensor Draw::tensor(const TensorSpec& spec, const Values& values) {
@@ -130,13 +164,11 @@ Tensor Draw::tensor(const TensorSpec& spec, const Values& values) {
   const std::int64_t size = spec.size();
   Tensor result(type, size);
   if (!is_float(type)) {
-    const Quantization& quantization = values.quantization;
-    Range range = range_;
-    if (is_quantized(type))
-      range = {quantization.quantize(range.low, type), quantization.quantize(range.high, type)};
+    const Range range = range_for(values, type);
     for (std::int64_t index = 0; index < size; ++index) {
-      const double value = saturate(integer_value(values, type), type);
-      result.set(index, narrowed(value == 0 && values.nonzero ? 1 : value, range, type));
+      double value = saturate(integer_value(values, type), type);
+      if (value == 0 && values.nonzero) value = 1;
+      result.set(index, range.holds(value) ? value : replacement(values, type));
     }
     return result;
   }
@@ -150,7 +182,7 @@ Tensor Draw::tensor(const TensorSpec& spec, const Values& values) {
       left_grid_ |= limited != value;
       value = limited;
     }
-    put(result, index, with_sign(value, values.sign));
+    put(result, index, with_sign(value, values.sign), values);
   }
   return result;
 }

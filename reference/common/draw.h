@@ -36,6 +36,8 @@ struct Values {
   double least = 0;
   double most = 0x1p16;
   Sign sign = Sign::any;
+  // Nothing has a result without that sign. Otherwise the sign only helps to reach an activation's domain.
+  bool sign_is_domain = false;
   bool nonzero = false;
   // Small integers come multiplied by this power of two.
   double grid = 1;
@@ -45,7 +47,7 @@ struct Values {
 // Generates one kind of input.
 class Draw {
  public:
-  // `range` narrows every value, and outranks the operator's wishes.
+  // Every value lies in `range`, and within it follows the operator's wishes as far as there is room.
   Draw(InputKind kind, std::uint64_t seed, const Activation& activation, const Precision& precision,
        Range range);
 
@@ -58,16 +60,20 @@ class Draw {
   double spread() const;
   // False once the range has forced a small-integer tensor off its grid.
   bool stayed_exact() const { return kind_ == InputKind::small_integers && !left_grid_; }
+  // The range has left nothing of some tensor's domain, so the inputs can check nothing.
+  bool missed_domain() const { return missed_domain_; }
 
   Tensor tensor(const TensorSpec& spec, const Values& values);
   // Stores a value that the operator has adjusted, narrowed to the range like any other.
-  void put(Tensor& tensor, std::int64_t index, double value);
+  void put(Tensor& tensor, std::int64_t index, double value, const Values& values);
 
  private:
   double real_value(const Values& values, DType type);
   double edge_value(DType type);
   double integer_value(const Values& values, DType type);
-  double narrowed(double value, Range range, DType type);
+  Range range_for(const Values& values, DType type) const;
+  double drawn_from(Range range, DType type, bool whole);
+  double replacement(const Values& values, DType type);
 
   InputKind kind_;
   Random random_;
@@ -75,6 +81,7 @@ class Draw {
   Precision precision_;
   Range range_;
   bool left_grid_ = false;
+  bool missed_domain_ = false;
 };
 
 }  // namespace fuselab

@@ -28,13 +28,15 @@ void append_statistics(Inputs& inputs, const Case& c, Draw& draw, double most) {
   const Sign sign = draw.result_sign();
   next({.spread = 2, .most = most, .sign = sign == Sign::any ? sign : Sign::negative});
   // Without a usable epsilon, a variance of 0 is outside the domain.
-  const bool zero_is_outside = c.get<double>("epsilon") < traits(half ? DType::f16 : DType::f32).least_normal;
-  next({.spread = 4,
-        .least = 0x1p-40,
-        .most = half ? 0x1p14 : 0x1p16,
-        .sign = Sign::positive,
-        .nonzero = zero_is_outside});
-  if (draw.kind() == InputKind::edges && !zero_is_outside) draw.put(inputs.back(), 0, 0);
+  const bool zero_is_outside = c.get<double>("epsilon") < Arithmetic(draw.precision()).least_normal();
+  const Values variance{.spread = 4,
+                        .least = 0x1p-40,
+                        .most = half ? 0x1p14 : 0x1p16,
+                        .sign = Sign::positive,
+                        .sign_is_domain = true,
+                        .nonzero = zero_is_outside};
+  next(variance);
+  if (draw.kind() == InputKind::edges && !zero_is_outside) draw.put(inputs.back(), 0, 0, variance);
   next({.spread = 2, .least = 0x1p-40, .most = half ? 4 : 0x1p16, .sign = sign});
   next({.spread = 2, .most = half ? 0x1p12 : 0x1p16, .sign = sign});
 }

@@ -10,8 +10,6 @@
 namespace fuselab {
 namespace {
 
-constexpr double kMostElements = 0x1p40;
-
 void validate_extents(const std::string& field, const Shape& shape) {
   if (shape.empty() || shape.size() > kMaxRank) {
     throw CaseError(field, fmt::format("a shape has 1 to {} extents, not {}", kMaxRank, shape.size()));

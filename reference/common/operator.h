@@ -6,6 +6,9 @@
 
 namespace fuselab {
 
+// Of any one tensor.
+inline constexpr double kMostElements = 0x1p40;
+
 enum class FieldKind : std::uint8_t { flag, count, real, choice, pair, shape, padding };
 
 struct Field {

@@ -202,6 +202,53 @@ TEST(Inputs, StayInsideTheDomain) {
   }
 }
 
+TEST(Inputs, ARangeNarrowsEachTensorsOwnDomain) {
+  for (const std::string members :
+       {R"("op": "batch_norm", "shape": [1, 1, 2, 400])",
+        R"("op": "batch_norm", "shape": [1, 1, 2, 400], "epsilon": 0)",
+        R"("op": "fold_batch_norm", "shape": [400, 1, 1, 2])",
+        R"("op": "activation", "shape": [900], "activation": "sqrt")",
+        R"("op": "yolo", "shape": [1, 9, 9, 7], "classes": 2, "activation": "sqrt")",
+        R"("op": "elementwise", "function": "div", "shape": [900])",
+        R"("op": "elementwise", "function": "div", "dtype": "s32", "shape": [900])",
+        R"("op": "elementwise", "function": "pow", "shape": [900])",
+        R"("op": "elementwise", "function": "add", "shape": [900], "activation": "sqrt")"}) {
+    for (const char* range : {"[-2, 2]", "[0, 1]", "[-100, 1.5]", "[-1.5, 0.5]"}) {
+      const std::string json = "{" + members + R"(, "range": )" + range + "}";
+      const Case c = parse_case(json);
+      for (const InputKind kind : input_kinds(c.dtype)) {
+        const TestVector test = draw_trial(json, kind, 1);
+        EXPECT_LT(std::ranges::max(test.tensors.outputs.front().bound), kInfinity)
+            << json << " " << name_of(kind);
+        for (const Tensor& input : test.tensors.inputs)
+          EXPECT_TRUE(std::ranges::all_of(input.values(), [&](double x) { return c.range->holds(x); }))
+              << json;
+      }
+    }
+  }
+}
+
+TEST(Inputs, ARangeNeverMakesAMeanConstant) {
+  const TestVector test =
+      draw_trial(R"({"op": "batch_norm", "shape": [1, 1, 1, 99], "activation": "sqrt", "range": [0, 2]})",
+                 InputKind::ordinary, 1);
+  EXPECT_GT(std::ranges::max(test.tensors.inputs[1].values()), 1);
+}
+
+TEST(Inputs, ARangeThatLeavesNoDomainIsNoticed) {
+  const auto misses = [](const char* json, Range range) {
+    const Case c = parse_case(json);
+    Draw draw(InputKind::edges, 1, c.activation, {}, range);
+    c.op->draw(c, draw);
+    return draw.missed_domain();
+  };
+  for (const char* json : {R"({"op": "batch_norm", "shape": [1, 1, 1, 9], "epsilon": 0.25})",
+                           R"({"op": "elementwise", "function": "pow", "shape": [9]})"}) {
+    EXPECT_TRUE(misses(json, {-3, -0.1})) << json;
+    EXPECT_FALSE(misses(json, {-3, 0.1})) << json;
+  }
+}
+
 TEST(Inputs, GeneratedQuantizationUsesTheOutputsRange) {
   for (
       const char* json :
