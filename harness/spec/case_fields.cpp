@@ -160,14 +160,22 @@ bool ActivationPattern::matches(const Activation& activation) const {
   return type == activation.type && allows(a, activation.a) && allows(b, activation.b);
 }
 
+const Names& activation_names() {
+  static const Names names = [] {
+    Names all;
+    for (const Alias& alias : activation_aliases()) all.push_back(alias.name);
+    return all;
+  }();
+  return names;
+}
+
 ActivationPattern read_activation_pattern(const JsonNode& node) {
   static const std::vector<Alias> aliases = activation_aliases();
   if (!node.is_object() && !node.is_string())
     node.fail_type("an activation's name, or an object with type, a and b");
   if (node.is_object()) node.allow_keys({"type", "a", "b"});
-  Names names;
-  for (const Alias& alias : aliases) names.push_back(alias.name);
-  const Alias& alias = aliases[(node.is_object() ? node.at("type") : node).one_of(names, "activation")];
+  const Alias& alias =
+      aliases[(node.is_object() ? node.at("type") : node).one_of(activation_names(), "activation")];
   ActivationPattern pattern = alias.meaning;
   if (node.is_object()) {
     read_constant(node, "a", traits(pattern.type).a, alias.name, pattern.a);

@@ -28,6 +28,8 @@ struct ActivationPattern {
   bool matches(const Activation& activation) const;
 };
 
+// With ACL's names and the other aliases; some appear twice.
+const Names& activation_names();
 ActivationPattern read_activation_pattern(const JsonNode& node);
 // Every activation that a name or an object with lists stands for.
 std::vector<Activation> read_activations(const JsonNode& node);
