@@ -7,14 +7,6 @@ namespace {
 
 using Kind = Symbol::Kind;
 
-std::string storage_type(DType type, Backend backend) {
-  constexpr std::array<const char*, kDTypes.size()> kOpenCl{"float", "half",  "uchar", "char",
-                                                            "uchar", "short", "int"};
-  constexpr std::array<const char*, kDTypes.size()> kNeon{"float",   "float16_t", "uint8_t", "int8_t",
-                                                          "uint8_t", "int16_t",   "int32_t"};
-  return (backend == Backend::opencl ? kOpenCl : kNeon).at(static_cast<std::size_t>(type));
-}
-
 std::string number_text(double value) {
   if (const std::optional<std::string> name = value_name(value)) return *name;
   if (value == std::floor(value) && std::abs(value) < 0x1p63)
@@ -24,8 +16,7 @@ std::string number_text(double value) {
 
 bool only_shapes_the_launch(const Manifest& kernel, std::size_t parameter) {
   const auto uses = [&](const Expression& expression) {
-    return expression.mentions(
-        [&](const Symbol& symbol) { return symbol.kind == Kind::parameter && symbol.index == parameter; });
+    return expression.mentions([&](const Symbol& symbol) { return symbol.is_parameter(parameter); });
   };
   if (!uses(kernel.call.threads) && std::ranges::none_of(kernel.call.local, uses)) return false;
   const std::string macro = to_upper(kernel.parameters[parameter].name);
@@ -58,10 +49,12 @@ Macros macros_for(const Binding& binding) {
     macros[define.name] = expression != nullptr ? number_text(binding.evaluate(*expression))
                                                 : std::get<std::string>(define.value);
   }
-  macros.insert({{"DATA_TYPE", storage_type(c.dtype, kernel.backend)},
-                 {"ACTIVATION_TYPE", std::string(traits(c.activation.type).name)},
-                 {"A_VAL", float_literal(c.activation.a)},
-                 {"B_VAL", float_literal(c.activation.b)}});
+  const DTypeTraits& type = traits(c.dtype);
+  macros.insert(
+      {{"DATA_TYPE", std::string(kernel.backend == Backend::opencl ? type.opencl_name : type.neon_name)},
+       {"ACTIVATION_TYPE", std::string(traits(c.activation.type).name)},
+       {"A_VAL", float_literal(c.activation.a)},
+       {"B_VAL", float_literal(c.activation.b)}});
   for (std::size_t index = 0; index < kernel.parameters.size(); ++index) {
     if (!only_shapes_the_launch(kernel, index))
       macros.try_emplace(to_upper(kernel.parameters[index].name),

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <deque>
 #include <regex>
+#include <set>
 
 #include "harness/spec/launch_plan.h"
 #include "harness/spec/quantization_fit.h"
@@ -57,11 +59,70 @@ void require_within_limits(const std::vector<Config>& configs) {
   }
 }
 
+std::string requirement_text(const Expression* requirement) {
+  return requirement != nullptr ? requirement->text()
+                                : "another quantization; state one that meets its `requires`";
+}
+
+// What became of one value of a kernel's parameter, over all cases.
+struct ValueUse {
+  std::size_t first_case = 0;
+  bool in_config = false;
+  bool used = false;
+  // A requirement that ruled it out; if possible, one that names the parameter.
+  const Expression* requirement = nullptr;
+  bool requirement_names_it = false;
+
+  void record(std::size_t parameter, bool admitted, const Expression* broken) {
+    used |= admitted;
+    if (used || requirement_names_it || broken == nullptr) return;
+    requirement = broken;
+    requirement_names_it =
+        broken->mentions([&](const Symbol& symbol) { return symbol.is_parameter(parameter); });
+  }
+};
+
+// For each kernel, by the parameter's position and the value.
+using ValueUses = std::map<const Manifest*, std::map<std::pair<std::size_t, double>, ValueUse>>;
+
+void note_dropped_values(const ValueUses& all, Plan& plan) {
+  const auto key = [](const Manifest* kernel, const std::pair<std::size_t, double>& value) {
+    return std::tuple(kernel->op, kernel->backend, kernel->parameters[value.first].name, value.second);
+  };
+  // A config's values go to every built-in kernel, and are meant for those that take them.
+  std::set<std::tuple<const Operator*, Backend, std::string, double>> used_by_any;
+  for (const auto& [kernel, uses] : all) {
+    for (const auto& [value, use] : uses) {
+      if (use.used) used_by_any.insert(key(kernel, value));
+    }
+  }
+  for (const auto& [kernel, uses] : all) {
+    // A kernel that takes no case at all has its own exclusion, unless the value is the cause.
+    const bool has_variants = std::ranges::any_of(uses, [](const auto& entry) { return entry.second.used; });
+    std::map<std::tuple<std::size_t, std::size_t, const Expression*>, Names> groups;
+    for (const auto& [value, use] : uses) {
+      if (use.used || (!has_variants && !use.requirement_names_it)) continue;
+      if (!is_builtin(*kernel) || (use.in_config && !used_by_any.contains(key(kernel, value))))
+        groups[{use.first_case, value.first, use.requirement}].push_back(value_text(value.second));
+    }
+    for (const auto& [group, values] : groups) {
+      const auto [first_case, parameter, requirement] = group;
+      plan[first_case].dropped.push_back(fmt::format("no case uses {} = {} in {}, which requires {}",
+                                                     kernel->parameters[parameter].name, join(values, ", "),
+                                                     kernel->name, requirement_text(requirement)));
+    }
+  }
+}
+
 class CasePlanner {
  public:
-  explicit CasePlanner(PlannedCase& planned)
-      : planned_(planned), resolved_(planned.c), known_(planned.variants.begin(), planned.variants.end()) {
-    for (const InputKind kind : input_kinds(planned.c.dtype)) fits_.emplace_back(planned.c, kind);
+  CasePlanner(Plan& plan, std::size_t position, ValueUses& uses)
+      : planned_(plan[position]),
+        position_(position),
+        uses_(uses),
+        resolved_(planned_.c),
+        known_(planned_.variants.begin(), planned_.variants.end()) {
+    for (const InputKind kind : input_kinds(planned_.c.dtype)) fits_.emplace_back(planned_.c, kind);
   }
 
   void add(const Manifest& kernel, const Lists& lists) {
@@ -71,25 +132,32 @@ class CasePlanner {
     }
     Shape sizes;
     for (const auto* list : lists) sizes.push_back(std::ssize(*list));
-    std::string broken;
+    auto& uses = uses_[&kernel];
+    const Expression* broken = nullptr;
     bool any = false;
     for (std::int64_t point = 0; point < element_count(sizes); ++point) {
       Variant variant{&kernel, {}};
       for (const std::int64_t position : coordinates_of(point, sizes))
         variant.values.push_back((*lists[variant.values.size()])[position]);
-      if (!admit(variant, broken)) continue;
-      any = true;
-      if (known_.insert(variant).second) planned_.variants.push_back(std::move(variant));
+      const bool admitted = admit(variant, broken);
+      for (std::size_t parameter = 0; parameter < lists.size(); ++parameter) {
+        ValueUse& use =
+            uses.try_emplace({parameter, variant.values[parameter]}, ValueUse{position_}).first->second;
+        use.in_config |= lists[parameter] != &kernel.parameters[parameter].values;
+        use.record(parameter, admitted, broken);
+      }
+      any |= admitted;
+      if (admitted && known_.insert(variant).second) planned_.variants.push_back(std::move(variant));
     }
-    if (!any) planned_.exclusions.push_back(fmt::format("{} requires {}", kernel.name, broken));
+    if (!any)
+      planned_.exclusions.push_back(fmt::format("{} requires {}", kernel.name, requirement_text(broken)));
   }
 
  private:
-  bool admit(const Variant& variant, std::string& broken) {
-    if (const Expression* requirement = Binding(variant, resolved_).broken_requirement(true)) {
-      broken = requirement->text();
-      return false;
-    }
+  // `broken` is null where the quantization is the obstacle.
+  bool admit(const Variant& variant, const Expression*& broken) {
+    broken = Binding(variant, resolved_).broken_requirement(true);
+    if (broken != nullptr) return false;
     for (QuantizationFit& fit : fits_) {
       const ResolvedCase* fitted = fit.for_variant(variant);
       if (fitted == nullptr) continue;
@@ -101,11 +169,12 @@ class CasePlanner {
       }
       return true;
     }
-    broken = "another quantization; state one that meets its `requires`";
     return false;
   }
 
   PlannedCase& planned_;
+  std::size_t position_;
+  ValueUses& uses_;
   ResolvedCase resolved_;
   std::set<Variant> known_;
   std::deque<QuantizationFit> fits_;
@@ -162,12 +231,13 @@ Plan make_plan(const std::vector<Config>& configs) {
   require_within_limits(configs);
   std::vector<PlannedCase> plan;
   std::map<std::string, std::size_t> position_of;
+  ValueUses uses;
   for (const Config& config : configs) {
     for (const ConfigEntry& entry : config.entries) {
       for (const Case& c : entry.cases) {
         const auto [position, is_new] = position_of.try_emplace(case_id(c), plan.size());
         if (is_new) plan.push_back({c, position->first, {}, false, {}});
-        CasePlanner planner(plan[position->second]);
+        CasePlanner planner(plan, position->second, uses);
         for (const auto& kernel : config.kernels) {
           if (kernel->op != c.op) continue;
           for (const std::vector<Parameter>& overrides : entry.parameters)
@@ -176,7 +246,15 @@ Plan make_plan(const std::vector<Config>& configs) {
       }
     }
   }
+  note_dropped_values(uses, plan);
   return plan;
+}
+
+Names dropped_values(const Plan& plan) {
+  Names sentences;
+  for (const PlannedCase& planned : plan) std::ranges::copy(planned.dropped, std::back_inserter(sentences));
+  std::ranges::sort(sentences);
+  return sentences;
 }
 
 }  // namespace fuselab

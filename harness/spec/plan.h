@@ -22,6 +22,8 @@ struct PlannedCase {
   bool starts_with_default = true;
   // How a table came to its variant, as JSON for the result; empty if none did.
   std::string table_choice{};
+  // The sentences of dropped_values for which this is the first case.
+  Names dropped{};
 };
 
 using Plan = std::vector<PlannedCase>;
@@ -29,6 +31,10 @@ using Plan = std::vector<PlannedCase>;
 // The distinct cases of the configs, with the variants that claim them. Throws InputError for a plan
 // past the limits, and for a manifest whose expressions do not work out for a case.
 Plan make_plan(const std::vector<Config>& configs);
+
+// Sentences on the values of parameters that a config or a user's manifest lists, and that `requires` rules
+// out for every case. Filters and shards make no difference.
+Names dropped_values(const Plan& plan);
 
 // Throws InputError for a pattern that is none.
 using IdFilter = std::function<bool(const std::string& id)>;

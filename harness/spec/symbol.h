@@ -51,6 +51,8 @@ struct Symbol {
   std::size_t dimension = 0;
   double value = 0;
 
+  bool is_parameter(std::size_t position) const { return kind == Kind::parameter && index == position; }
+  bool is_share() const { return kind == Kind::begin || kind == Kind::end; }
   bool depends_on_quantization() const { return kind >= Kind::out_min && kind < Kind::size; }
   bool depends_on_extents() const {
     return kind >= Kind::size || kind == Kind::operator_symbol || kind == Kind::field;
