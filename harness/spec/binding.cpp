@@ -10,8 +10,6 @@ namespace {
 
 using Kind = Symbol::Kind;
 
-constexpr double kLargestPadding = 1 << 20;
-
 template <typename Values, typename Value>
 bool lists(const Values& values, const Value& value) {
   return values.empty() || std::find(values.begin(), values.end(), value) != values.end();

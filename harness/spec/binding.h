@@ -5,6 +5,8 @@
 
 namespace fuselab {
 
+inline constexpr double kLargestPadding = 1 << 20;
+
 // A manifest's expression has a value that cannot be used for this case.
 class ManifestError : public InputError {
  public:

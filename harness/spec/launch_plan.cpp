@@ -5,9 +5,7 @@
 namespace fuselab {
 namespace {
 
-constexpr double kLargestWhole = 0x1p53;
 constexpr double kLargestUint = 0xffffffffU;
-constexpr double kMostThreads = 256;
 
 class Planner {
  public:
@@ -47,7 +45,7 @@ class Planner {
     };
     for (std::size_t dimension = 0; dimension < spec.acl_steps.size(); ++dimension) {
       add_bytes(buffer.strides[dimension]);
-      add_bytes(buffer.strides[dimension] * binding_.whole(spec.acl_steps[dimension], 0, 0x1p20));
+      add_bytes(buffer.strides[dimension] * binding_.whole(spec.acl_steps[dimension], 0, kLargestAclStep));
     }
     add_bytes(spec.acl_offset ? binding_.whole(*spec.acl_offset, 0, kLargestUint) : buffer.elements.offset);
   }
@@ -68,14 +66,9 @@ class Planner {
       case ArgumentKind::float32:
         argument.real = static_cast<float>(binding_.evaluate(spec.value));
         break;
-      case ArgumentKind::int32:
-        argument.integer = binding_.whole(spec.value, traits(DType::s32).lowest, traits(DType::s32).highest);
-        break;
-      case ArgumentKind::int64:
-        argument.integer = binding_.whole(spec.value, -kLargestWhole, kLargestWhole);
-        break;
       default:
-        argument.integer = binding_.whole(spec.value, 0, kLargestUint);
+        argument.integer =
+            binding_.whole(spec.value, integer_limits(spec.kind).low, integer_limits(spec.kind).high);
     }
     return argument;
   }
@@ -123,6 +116,11 @@ class Planner {
 };
 
 }  // namespace
+
+Range integer_limits(ArgumentKind kind) {
+  if (kind == ArgumentKind::int32) return {traits(DType::s32).lowest, traits(DType::s32).highest};
+  return kind == ArgumentKind::int64 ? Range{-kLargestWhole, kLargestWhole} : Range{0, kLargestUint};
+}
 
 Launch plan_launch(Binding binding) { return Planner(std::move(binding)).plan(); }
 

@@ -2,124 +2,199 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
+#include "harness/spec/launch_plan.h"
+
 namespace fuselab {
 namespace {
 
-// Past two steps of any usual stride or tile.
-constexpr std::int64_t kNeighbours = 34;
-
-bool follows_extents(const Expression& expression) {
-  return expression.mentions(&Symbol::depends_on_extents);
+bool follows_shape(const Symbol& symbol) {
+  return symbol.depends_on_extents() || symbol.is_share() || symbol.kind == Symbol::Kind::broadcast;
 }
 
-// As `height * floor((x + offset) / width)`, which is how strides, tiles and multipliers act on an extent.
-std::optional<std::string> staircase(const std::vector<std::array<double, 2>>& points, const std::string& x) {
-  std::vector<std::size_t> steps;
-  for (std::size_t index = 1; index < points.size(); ++index) {
-    if (points[index][1] != points[index - 1][1]) steps.push_back(index);
-  }
-  if (steps.size() < 2) return std::nullopt;
-  const auto [first_x, first_y] = points[steps[0]];
-  const double width = points[steps[1]][0] - first_x;
-  const double height = points[steps[1]][1] - first_y;
-  const double offset = first_y / height * width - first_x;
-  const auto fits = [&](const std::array<double, 2>& point) {
-    return height * std::floor((point[0] + offset) / width) == point[1];
-  };
-  if (!std::ranges::all_of(points, fits)) return std::nullopt;
-  std::string text = offset == 0 ? x : fmt::format("({}{:+})", x, offset);
-  if (width != 1) text = fmt::format("floor({}/{})", text, width);
-  return height == 1 ? text : fmt::format("({}*{})", height, text);
+std::string same_extent(const Shape& shape, std::size_t axis) {
+  return fmt::format("s{}=={}", axis, shape[axis]);
 }
-
-std::string number_or_name(double value) { return Term{.symbol = {.value = value}}.print({}); }
 
 }  // namespace
 
-void ShapeConditions::vary_shape() {
-  const Case& own = resolved_.c;
-  along_.resize(own.shape.size());
-  for (std::size_t axis = 0; axis < own.shape.size(); ++axis) {
-    const std::int64_t extent = own.shape[axis];
-    std::set<std::int64_t> extents{1, 2, 2 * extent + kNeighbours, 3 * extent + 101, 64 * extent};
-    for (std::int64_t step = 0; step < kNeighbours; ++step) extents.insert(extent + step);
-    for (const std::int64_t other : extents) {
-      Case c = own;
-      c.shape[axis] = other;
-      try {
-        c.op->canonicalize(c);
-        along_[axis].emplace_back(std::move(c));
-      } catch (const CaseError&) {
-        continue;
+// Collects one variant's conditions. It asks of every shape what plan_launch asks of one.
+class ShapeConditions::Writer {
+ public:
+  Writer(ShapeConditions& owner, const Variant& variant)
+      : owner_(owner), binding_(variant, owner.resolved_) {}
+
+  // Nothing where only the case's own shape is known to be valid.
+  std::optional<std::string> text() {
+    const Manifest& kernel = binding_.kernel();
+    if (!kernel.supports.shapes.empty()) return std::nullopt;
+    if (const std::vector<bool>& claimed = kernel.supports.forms.at("broadcast"); claimed.size() == 1)
+      require_same(formula(Symbol{Symbol::Kind::broadcast}));
+    for (const Expression& requirement : kernel.requirements) {
+      if (!requirement.mentions(follows_shape)) continue;
+      const ShapeFormula value = formula(requirement.tree());
+      // NaN is no truth here, though it is one inside an expression.
+      require(value.is_whole ? value.truth() : ShapeFormula(">", {ShapeFormula("*", {value, value}), 0}));
+    }
+    for (const auto& [name, size] : kernel.buffers) require_whole(size, {.low = 0});
+    for (const auto& [tensor, padding] : kernel.padding) {
+      require_whole(padding.row_multiple, {1, kLargestPadding});
+      require_whole(padding.read_after_bytes, {0, kLargestPadding});
+      for (const Expression& border : padding.border) require_whole(border, {0, kLargestPadding});
+    }
+    if (kernel.prepare) require_call(*kernel.prepare);
+    require_call(kernel.call);
+    if (needs_quantization_) return std::nullopt;
+    return terms_.empty() ? "1" : join({terms_.begin(), terms_.end()}, "&&");
+  }
+
+ private:
+  ShapeFormula formula(const Symbol& symbol) {
+    if (symbol.is_share()) return share_.at(symbol.kind == Symbol::Kind::begin ? 0 : 1);
+    if (symbol.depends_on_quantization() && is_quantized(binding_.resolved().c.dtype)) {
+      needs_quantization_ = true;
+      return kNaN;
+    }
+    if (!follows_shape(symbol)) return binding_.value_of(symbol);
+    const ShapeSamples::Fit& fit = owner_.fit(binding_.variant(), symbol);
+    for (const std::size_t axis : fit.fixed_axes) terms_.insert(same_extent(shape(), axis));
+    return fit.formula;
+  }
+
+  ShapeFormula formula(const Term& term) {
+    if (term.operation == nullptr) return formula(term.symbol);
+    std::vector<ShapeFormula> operands{formula(term.operands[0])};
+    if (term.operation->apply == nullptr && operands[0].term.is_constant()) {
+      const bool holds = operands[0].term.symbol.value != 0;
+      if (term.operation->name == "?") return formula(term.operands[holds ? 1 : 2]);
+      return holds == (term.operation->name == "&&") ? formula(term.operands[1]).truth()
+                                                     : operands[0].truth();
+    }
+    while (operands.size() < term.operands.size())
+      operands.push_back(formula(term.operands[operands.size()]));
+    return {term.operation->name, std::move(operands)};
+  }
+
+  const Shape& shape() const { return binding_.resolved().c.shape; }
+
+  void require(const ShapeFormula& truth) {
+    if (truth.range.low == 1) return;
+    terms_.insert(truth.term.operation != nullptr && truth.term.operation->name == "||"
+                      ? "(" + truth.text() + ")"
+                      : truth.text());
+  }
+
+  void require_same(const ShapeFormula& value) { require({"==", {value, value.at(shape())}}); }
+
+  void require_whole(const ShapeFormula& value, Range limits) {
+    if (!value.is_whole) require({"==", {ShapeFormula("%", {value, 1}), 0}});
+    require({">=", {value, limits.low}});
+    if (limits.high < kInfinity) require({"<=", {value, limits.high}});
+  }
+
+  void require_whole(const Expression& expression, Range limits) {
+    if (expression.mentions(follows_shape)) require_whole(formula(expression.tree()), limits);
+  }
+
+  // The device's limit is not known here, but what was launched lay within it.
+  void require_no_larger(const Expression& size) {
+    if (!size.mentions(follows_shape)) return;
+    const ShapeFormula value = formula(size.tree());
+    require_whole(value, {std::min(1.0, value.at(shape())), value.at(shape())});
+  }
+
+  void require_argument(const ArgumentSpec& argument) {
+    if (argument.condition.mentions(follows_shape)) {
+      const ShapeFormula is_passed = formula(argument.condition.tree()).truth();
+      require_same(is_passed);
+      if (is_passed.at(shape()) == 0) return;
+    } else if (!argument.condition.mentions(&Symbol::depends_on_quantization) &&
+               binding_.evaluate(argument.condition) == 0) {
+      return;
+    }
+    if (argument.kind == ArgumentKind::local || argument.kind == ArgumentKind::image) {
+      require_no_larger(argument.value);
+      require_no_larger(argument.height);
+    } else if (argument.kind != ArgumentKind::pointer && argument.kind != ArgumentKind::float32) {
+      require_whole(argument.value, integer_limits(argument.kind));
+    }
+    if (argument.acl_steps.empty()) return;
+    const Range limits = integer_limits(ArgumentKind::uint32);
+    for (std::size_t dimension = 0; dimension < argument.acl_steps.size(); ++dimension) {
+      const ShapeFormula stride = formula(Symbol{Symbol::Kind::stride, argument.memory, dimension});
+      require_whole(argument.acl_steps[dimension], {0, kLargestAclStep});
+      require_whole(stride, limits);
+      require_whole({"*", {stride, formula(argument.acl_steps[dimension].tree())}}, limits);
+    }
+    require_whole(argument.acl_offset ? formula(argument.acl_offset->tree())
+                                      : formula(Symbol{Symbol::Kind::offset, argument.memory}),
+                  limits);
+  }
+
+  void require_call(const CallSpec& call) {
+    for (const Expression& size : call.global) require_whole(size, {.low = 0});
+    for (std::size_t dimension = 0; dimension < call.local.size(); ++dimension) {
+      require_no_larger(call.local[dimension]);
+      if (!call.exact_global) continue;
+      const ShapeFormula local = formula(call.local[dimension].tree());
+      const auto is_zero = [&](const Expression& size) { return formula(size.tree()).at(shape()) == 0; };
+      if (std::ranges::none_of(call.local, is_zero))
+        require({"==", {ShapeFormula("%", {formula(call.global[dimension].tree()), local}), 0}});
+    }
+    const ShapeFormula work = call.work ? formula(call.work->tree()) : 1;
+    const ShapeFormula threads = formula(call.threads.tree());
+    require_whole(work, {.low = 0});
+    require_whole(threads, {1, kMostThreads});
+    const double count = threads.at(shape());
+    for (int thread = 0; thread < count; ++thread) {
+      // With less work than threads, each takes one item.
+      const auto boundary = [&](double position) {
+        const ShapeFormula even("floor", {ShapeFormula("/", {ShapeFormula("*", {work, position}), count})});
+        ShapeFormula item =
+            position == count ? work : ShapeFormula("max", {even, ShapeFormula("min", {work, position})});
+        item.range = item.range.within({0, kLargestWhole});
+        return item;
+      };
+      share_ = {boundary(thread), boundary(thread + 1)};
+      for (const ArgumentSpec& argument : call.arguments) {
+        // The shares above are those of this number of threads.
+        if (argument.value.tree().operation != nullptr && argument.value.mentions(&Symbol::is_share))
+          require_same(threads);
+        if (thread == 0 || argument.value.mentions(&Symbol::is_share)) require_argument(argument);
       }
     }
   }
-}
 
-std::string ShapeConditions::formula(const Quantity& quantity) {
-  if (along_.empty()) vary_shape();
-  const double own = quantity(resolved_);
-  std::vector<std::size_t> followed;
-  for (std::size_t axis = 0; axis < along_.size(); ++axis) {
-    if (std::ranges::any_of(along_[axis], [&](const ResolvedCase& other) { return quantity(other) != own; }))
-      followed.push_back(axis);
-  }
-  if (followed.size() == 1) {
-    const std::size_t axis = followed.front();
-    std::vector<std::array<double, 2>> points;
-    for (const ResolvedCase& other : along_[axis])
-      points.push_back({static_cast<double>(other.c.shape[axis]), quantity(other)});
-    // Steps are read off consecutive extents; the far ones only have to agree.
-    std::ranges::stable_partition(
-        points, [&](const auto& point) { return point[0] >= static_cast<double>(resolved_.c.shape[axis]); });
-    if (const std::optional<std::string> text = staircase(points, fmt::format("s{}", axis))) return *text;
-  }
-  pinned_.insert(followed.begin(), followed.end());
-  return number_or_name(own);
-}
+  ShapeConditions& owner_;
+  Binding binding_;
+  std::vector<ShapeFormula> share_;
+  std::set<std::string> terms_;
+  // A condition would depend on the quantization, which may be open.
+  bool needs_quantization_ = false;
+};
 
-std::string ShapeConditions::spell(const Variant& variant, const Symbol& symbol) {
-  if (!symbol.depends_on_extents()) return number_or_name(Binding(variant, resolved_).value_of(symbol));
-  if (symbol.kind != Symbol::Kind::size || !resolved_.tensors[symbol.index].present())
-    return formula([&](const ResolvedCase& resolved) { return Binding(variant, resolved).value_of(symbol); });
-  Names factors;
-  for (std::size_t dimension = 0; dimension < resolved_.tensors[symbol.index].shape.size(); ++dimension)
-    factors.push_back(spell(variant, {Symbol::Kind::dim, symbol.index, dimension}));
-  return "(" + join(factors, "*") + ")";
+const ShapeSamples::Fit& ShapeConditions::fit(const Variant& variant, const Symbol& symbol) {
+  if (!samples_) samples_.emplace(resolved_.c);
+  const std::tuple key(symbol.kind, symbol.index, symbol.dimension,
+                       variant.kernel->padding.empty() ? Variant{} : variant);
+  if (const auto found = fits_.find(key); found != fits_.end()) return found->second;
+  const auto quantity = [&](const ResolvedCase& other) { return Binding(variant, other).value_of(symbol); };
+  return fits_.emplace(key, samples_->fit(quantity)).first->second;
 }
 
 std::string ShapeConditions::of(const Variant& variant) {
-  const Manifest& kernel = *variant.kernel;
-  pinned_.clear();
-  const auto pin_all = [&] {
-    for (std::size_t axis = 0; axis < resolved_.c.shape.size(); ++axis) pinned_.insert(axis);
-  };
-  const auto text = [&](const Expression& expression) {
-    return "(" + expression.tree().print([&](const Symbol& symbol) { return spell(variant, symbol); }) + ")";
-  };
-  std::set<std::string> terms;
-  if (!kernel.supports.shapes.empty()) pin_all();
-  for (const Expression& requirement : kernel.requirements) {
-    if (!follows_extents(requirement)) continue;
-    if (is_quantized(resolved_.c.dtype) && requirement.mentions(&Symbol::depends_on_quantization)) {
-      pin_all();
-    } else {
-      terms.insert(text(requirement));
-    }
+  Names own_shape;
+  for (std::size_t axis = 0; axis < resolved_.c.shape.size(); ++axis)
+    own_shape.push_back(same_extent(resolved_.c.shape, axis));
+  try {
+    // Reading it again shows that it is within the limits on expressions.
+    if (const std::optional<std::string> text = Writer(*this, variant).text())
+      return Expression(*text, "", Scope(Names{"s0", "s1", "s2", "s3", "s4", "s5"})).text();
+  } catch (const InputError&) {
+    // It is past them, or the manifest's padding has no value at some other shape.
   }
-  const CallSpec& call = kernel.call;
-  for (std::size_t dimension = 0; call.exact_global && dimension < call.local.size(); ++dimension)
-    terms.insert(
-        fmt::format("({1}==0||{0}%{1}==0)", text(call.global[dimension]), text(call.local[dimension])));
-  for (const ArgumentSpec& argument : call.arguments) {
-    const bool is_narrow = argument.kind == ArgumentKind::int32 || argument.kind == ArgumentKind::uint32;
-    if (is_narrow &&
-        argument.value.mentions([](const Symbol& symbol) { return symbol.kind == Symbol::Kind::size; }))
-      terms.insert(text(argument.value) +
-                   (argument.kind == ArgumentKind::int32 ? "<2147483648" : "<4294967296"));
-  }
-  for (const std::size_t axis : pinned_) terms.insert(fmt::format("s{}=={}", axis, resolved_.c.shape[axis]));
-  return terms.empty() ? "1" : join({terms.begin(), terms.end()}, "&&");
+  return join(own_shape, "&&");
 }
 
 }  // namespace fuselab

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <deque>
-#include <set>
-
 #include "harness/spec/binding.h"
+#include "harness/spec/shape_samples.h"
 
 namespace fuselab {
 
@@ -14,20 +12,18 @@ class ShapeConditions {
   explicit ShapeConditions(const Case& c) : resolved_(c) {}
 
   // "1" where the variant takes every shape. It may hold for fewer shapes than are valid, never for more.
+  // Whatever a device limits, such as a local size, may be no larger than it is for the case itself.
   std::string of(const Variant& variant);
 
  private:
-  using Quantity = std::function<double(const ResolvedCase&)>;
+  class Writer;
 
-  void vary_shape();
-  std::string spell(const Variant& variant, const Symbol& symbol);
-  std::string formula(const Quantity& quantity);
+  const ShapeSamples::Fit& fit(const Variant& variant, const Symbol& symbol);
 
   ResolvedCase resolved_;
-  // For each axis, the valid cases that differ in that extent alone, in rising order.
-  std::vector<std::deque<ResolvedCase>> along_;
-  // The axes that must stay as they are, since something follows them in a way that has no formula.
-  std::set<std::size_t> pinned_;
+  std::optional<ShapeSamples> samples_;
+  // Only a manifest's padding makes these depend on the variant.
+  std::map<std::tuple<Symbol::Kind, std::size_t, std::size_t, Variant>, ShapeSamples::Fit> fits_;
 };
 
 }  // namespace fuselab
