@@ -7,12 +7,13 @@ seconds=${1:-60}
 install_missing clang-16 libclang-rt-16-dev python3-numpy
 cmake -S . -B build-fuzz --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-16 -DCMAKE_BUILD_TYPE=Debug \
   -DFUSELAB_FUZZ=ON -DFUSELAB_SANITIZE=ON
-cmake --build build-fuzz --parallel "$(nproc)" --target fuzz-npy fuzz-frames fuzz-config
+cmake --build build-fuzz --parallel "$(nproc)" --target fuzz-npy fuzz-frames fuzz-config fuzz-expression
 
-mkdir -p build-fuzz/seeds/{npy,frames,config}
+mkdir -p build-fuzz/seeds/{npy,frames,config,expression}
 cp configs/*.json kernels/elementwise/*.json build-fuzz/seeds/config
+echo 'x > 1 && !y ? ceil_div(src.size, 4) % -3 : min(1e3, 0x10, 4x4_3x3)' >build-fuzz/seeds/expression/seed
 /usr/bin/python3 tests/fuzz/npy_seeds.py build-fuzz/seeds/npy
-for target in npy frames config; do
+for target in npy frames config expression; do
   build-fuzz/fuzz-$target -max_total_time="$seconds" -timeout=20 -verbosity=0 -print_funcs=0 -print_final_stats=1 \
     -artifact_prefix=build-fuzz/ build-fuzz/seeds/$target
 done

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "harness/spec/cpu_target.h"
+
 namespace fuselab {
 namespace {
 
@@ -65,7 +67,7 @@ ArgumentSpec read_argument(const JsonNode& node, const Manifest& manifest, const
   if (!node.is_object()) node.fail_type(R"(a tensor's name, or an object such as {"int": "dst.size"})");
   ArgumentSpec argument = read_argument_form(node, manifest, scope);
   if (const std::optional<JsonNode> condition = node.find("if")) argument.condition = {*condition, scope};
-  if (manifest.backend == Backend::neon &&
+  if (cpu_target(manifest.backend) != nullptr &&
       (argument.kind == ArgumentKind::local || argument.kind == ArgumentKind::image)) {
     node.fail("NEON kernels have no local memory and no images");
   }
@@ -82,7 +84,7 @@ std::vector<Expression> read_sizes(const JsonNode& node, const Scope& scope) {
 }  // namespace
 
 Names call_keys(Backend backend) {
-  if (backend == Backend::neon) return {"entry", "args", "work", "threads"};
+  if (cpu_target(backend) != nullptr) return {"entry", "args", "work", "threads"};
   return {"entry", "args", "global", "local", "exact_global"};
 }
 
@@ -98,7 +100,7 @@ CallSpec read_call(const JsonNode& node, const Manifest& manifest, const Scope& 
   const Scope argument_scope = call.work ? scope.with_thread_share() : scope;
   for (const JsonNode& argument : node.at("args").elements())
     call.arguments.push_back(read_argument(argument, manifest, argument_scope));
-  if (manifest.backend == Backend::neon) return call;
+  if (cpu_target(manifest.backend) != nullptr) return call;
 
   call.global = read_sizes(node.at("global"), scope);
   if (const std::optional<JsonNode> local = node.find("local")) {

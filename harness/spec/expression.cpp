@@ -48,6 +48,8 @@ class ExpressionParser {
   }
 
   [[noreturn]] void fail_expected(std::string_view wanted) const {
+    if (!rest().empty() && static_cast<unsigned char>(rest().front()) > '~')
+      fail("this character is not ASCII; if it was pasted, type it again");
     fail(fmt::format("expected {}{}", wanted, rest().empty() ? ", but the expression ends" : ""));
   }
 

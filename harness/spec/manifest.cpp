@@ -6,6 +6,7 @@
 
 #include "harness/spec/build_reader.h"
 #include "harness/spec/call_reader.h"
+#include "harness/spec/cpu_target.h"
 #include "harness/spec/extends.h"
 
 namespace fuselab {
@@ -119,6 +120,14 @@ void read_allowances(const JsonNode& root, Manifest& manifest, const Scope& scop
   if (const std::optional<JsonNode> padding = root.find("padding")) read_padding(*padding, manifest, scope);
 }
 
+std::string read_feature(const JsonNode& node, Backend backend) {
+  const CpuTarget* target = cpu_target(backend);
+  if (target == nullptr) return to_lower(node.text());
+  Names names;
+  for (const CpuFeature& feature : target->features) names.emplace_back(feature.name);
+  return names[node.one_of(names, "CPU feature")];
+}
+
 Backend read_backend(const JsonNode& root) {
   const Names common{"version",    "name",     "op",       "backend", "source",     "supports",
                      "parameters", "requires", "features", "tiles",   "defines",    "options",
@@ -170,12 +179,8 @@ Manifest read_manifest(const JsonNode& file) {
   for (const JsonNode& requirement : root.elements_of("requires"))
     manifest.requirements.emplace_back(requirement, scope);
   for (const JsonNode& tile : root.elements_of("tiles")) manifest.tiles.emplace_back(tile, scope);
-  for (const JsonNode& feature : root.elements_of("features")) {
-    const Names of_cpus{"fp16", "dotprod"};
-    manifest.features.push_back(manifest.backend == Backend::neon
-                                    ? of_cpus[feature.one_of(of_cpus, "CPU feature")]
-                                    : to_lower(feature.text()));
-  }
+  for (const JsonNode& feature : root.elements_of("features"))
+    manifest.features.push_back(read_feature(feature, manifest.backend));
   if (const std::optional<JsonNode> type = root.find("made_for")) {
     const Names types{"cpu", "gpu"};
     manifest.made_for = types[type->one_of(types, "type of device")];

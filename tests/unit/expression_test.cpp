@@ -86,6 +86,7 @@ TEST(Parser, PointsAtTheColumn) {
       {"(x + 1", "column 7: expected ')', but the expression ends"},
       {"x ? 1", "column 6: expected ':'"},
       {"x = 1", "column 3: expected an operator"},
+      {"x\u00a0+ 1", "column 2: this character is not ASCII"},
       {"inf", "column 1: unknown name"},
       {"min()", "column 5: expected a number"}};
   for (const auto& [text, wanted] : rows) EXPECT_THAT(refusal(text), HasSubstr(wanted));
