@@ -11,8 +11,11 @@ class Fuser {
  public:
   Fuser(const Graph& model, const Objection& objection)
       : model_(model), objection_(objection), fusion_{model, {}, {}} {
-    for (std::size_t position = 0; position < model.nodes.size(); ++position)
+    for (std::size_t position = 0; position < model.nodes.size(); ++position) {
       fusion_.graph.nodes[position].sources = {position};
+      // What a wrong kernel leaves in a tensor is no fault of the model's.
+      fusion_.graph.nodes[position].guard = nullptr;
+    }
   }
 
   Fusion run() {

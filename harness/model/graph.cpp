@@ -22,6 +22,21 @@ void take_sizes_from_weights(Case& c, const Shape& weights) {
 
 }  // namespace
 
+void Value::set_constant(Exacts values) {
+  constant = std::make_shared<Tensor>(dtype, stored_values(values, *type));
+  exact = storage_fault(values, *type) ? std::make_shared<Exacts>(std::move(values)) : nullptr;
+}
+
+Exacts Value::exact_values() const {
+  if (exact) return *exact;
+  const Reals values = constant->values();
+  return {values.begin(), values.end()};
+}
+
+void require_storable(const Value& value) {
+  if (value.exact) throw CaseError("", value.name + ": " + storage_fault(*value.exact, *value.type).value());
+}
+
 Uses::Uses(const Graph& graph)
     : producer(graph.values.size()), readers(graph.values.size()), is_output(graph.values.size()) {
   for (std::size_t position = 0; position < graph.nodes.size(); ++position) {
@@ -78,10 +93,15 @@ void complete_case(Node& node, const Graph& graph) {
   }
   c.op->canonicalize(c);
   const std::vector<TensorSpec> specs = c.op->tensors(c);
-  for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
+  for (std::size_t slot = 0; slot < ids.size(); ++slot) {
     if (ids[slot] == kAbsent) continue;
     const Value& value = graph.values[ids[slot]];
-    if (same_extents(value.shape, specs[slot].shape) && value.dtype == specs[slot].dtype) continue;
+    const bool is_output = slot >= node.inputs.size();
+    if (value.dtype == specs[slot].dtype && (is_output || same_extents(value.shape, specs[slot].shape)))
+      continue;
+    if (is_output)
+      throw CaseError("dtype", fmt::format("{} would be {}, not {}", value.name,
+                                           traits(specs[slot].dtype).name, traits(value.dtype).name));
     throw CaseError(names[slot].name,
                     fmt::format("{} is {} {}, but as {} it must be {} {}", value.name,
                                 traits(value.dtype).name, shape_text(value.shape), names[slot].name,

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "harness/support/text.h"
-#include "reference/host/host_op.h"
+#include "reference/host/exact.h"
 
 namespace fuselab {
 
@@ -18,6 +18,14 @@ struct Value {
   DType dtype = DType::f32;
   std::optional<Quantization> quantization{};
   std::shared_ptr<const Tensor> constant{};
+  // Its type in an ONNX model. There, integers are plain numbers to all but the 8-bit kernels, and
+  // `quantization` only says how those read them.
+  const NumberType* type = nullptr;
+  // A constant's values, if `dtype` cannot hold them. `constant` then has the nearest.
+  std::shared_ptr<const Exacts> exact{};
+
+  void set_constant(Exacts values);
+  Exacts exact_values() const;
 };
 
 // One of fuselab's operators, or a host operator, or an operator that fuselab does not know.
@@ -32,6 +40,8 @@ struct Node {
   std::optional<HostOp> host_op{};
   // In a fused graph: the positions of the model's own nodes that it stands for, in their order.
   std::vector<std::size_t> sources{};
+  // In the model: throws CaseError for inputs on which the result is undefined, or cannot be stored.
+  std::function<void(const std::vector<Reals>& inputs)> guard{};
 
   bool is(std::string_view op) const { return c && c->op->info().name == op; }
 };
@@ -50,6 +60,9 @@ struct Graph {
     return static_cast<ValueId>(values.size() - 1);
   }
 };
+
+// Throws CaseError for a constant that its `dtype` cannot hold.
+void require_storable(const Value& value);
 
 // Who makes and who reads each value.
 struct Uses {

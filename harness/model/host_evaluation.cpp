@@ -1,26 +1,43 @@
 #include "harness/model/host_evaluation.h"
 
+#include <fmt/format.h>
+
 #include "harness/support/errors.h"
 
 namespace fuselab {
 namespace {
 
+// In a JSON graph, a host operator works on the real numbers that 8-bit values stand for.
+std::optional<Scaling> implied_scaling(const Value& value) {
+  if (!value.quantization || value.type != nullptr) return std::nullopt;
+  return Scaling{{value.quantization->scale()}, {static_cast<double>(value.quantization->zero_point)}};
+}
+
 Reals reals_of(const Tensor& tensor, const Value& value) {
-  Reals reals = tensor.values();
-  if (!value.quantization) return reals;
-  for (double& real : reals) real = (real - value.quantization->zero_point) * value.quantization->scale();
-  return reals;
+  const std::optional<Scaling> scaling = implied_scaling(value);
+  return scaling ? dequantize_op(value.shape, *scaling).compute({tensor.values()}) : tensor.values();
 }
 
 Tensor tensor_of(Reals reals, const Value& value) {
-  for (double& real : reals) {
-    // As ONNX's QuantizeLinear does it: in float, with ties to even.
-    if (value.quantization)
-      real = std::nearbyint(static_cast<float>(real) / value.quantization->scale()) +
-             static_cast<double>(value.quantization->zero_point);
-    if (!is_float(value.dtype)) real = std::isnan(real) ? 0 : std::trunc(real);
+  if (const std::optional<Scaling> scaling = implied_scaling(value))
+    reals = quantize_op(value.shape, *scaling).compute({reals});
+  if (!is_float(value.dtype)) {
+    for (double& real : reals) real = std::isnan(real) ? 0 : std::trunc(real);
   }
   return {value.dtype, reals};
+}
+
+void run_guard(const Node& node, const Tensors& tensors) {
+  if (!node.guard) return;
+  std::vector<Reals> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const ValueId value : node.inputs) inputs.push_back(tensors[value]->values());
+  try {
+    node.guard(inputs);
+  } catch (const CaseError& error) {
+    throw InputError(fmt::format("the {} node '{}' cannot run on these inputs: {}; --inputs gives it others",
+                                 node.type, node.name, error.what()));
+  }
 }
 
 }  // namespace
@@ -34,6 +51,7 @@ Tensors constants_of(const Graph& graph) {
 TestVector test_vector_of(const Node& node, const Tensors& tensors, const Allowances& allowances,
                           bool inputs_only) {
   throw_if_interrupted();
+  run_guard(node, tensors);
   Inputs inputs;
   for (const ValueId value : node.inputs) inputs.push_back(value == kAbsent ? Tensor() : *tensors[value]);
   return given_test_vector(ResolvedCase(node.c.value()), std::move(inputs), allowances, inputs_only);
@@ -53,8 +71,34 @@ void store_outputs(const Node& node, const TestVector& test, Tensors& tensors) {
   }
 }
 
+void fold_constants(const Node& node, Graph& graph) {
+  if (std::ranges::none_of(node.inputs,
+                           [&](ValueId value) { return value != kAbsent && graph.values[value].exact; })) {
+    Tensors tensors = constants_of(graph);
+    evaluate_on_host(node, graph, tensors);
+    for (const ValueId value : node.outputs) {
+      if (value != kAbsent) graph.values[value].constant = tensors[value];
+    }
+    return;
+  }
+  // A double cannot carry a 64-bit integer, so the operator moves the elements' positions in their place.
+  Exacts elements;
+  std::vector<Reals> positions;
+  for (const ValueId value : node.inputs) {
+    const Exacts own = graph.values[value].exact_values();
+    Reals& range = positions.emplace_back(own.size());
+    std::iota(range.begin(), range.end(), elements.size());
+    elements.insert(elements.end(), own.begin(), own.end());
+  }
+  Exacts moved;
+  for (const double position : node.host_op.value().compute(positions))
+    moved.push_back(elements[static_cast<std::size_t>(position)]);
+  graph.values[node.outputs.front()].set_constant(std::move(moved));
+}
+
 void evaluate_on_host(const Node& node, const Graph& graph, Tensors& tensors) {
   if (node.c) return store_outputs(node, test_vector_of(node, tensors, {}), tensors);
+  run_guard(node, tensors);
   std::vector<Reals> inputs;
   inputs.reserve(node.inputs.size());
   for (const ValueId value : node.inputs) inputs.push_back(reals_of(*tensors[value], graph.values[value]));

@@ -18,7 +18,12 @@ TestVector test_vector_of(const Node& node, const Tensors& tensors, const Allowa
 Tensor canonical_tensor(const Expected& expected);
 void store_outputs(const Node& node, const TestVector& test, Tensors& tensors);
 
-// Runs a host operator, or an operator on the reference.
+// Makes constants of the outputs of a node whose inputs are constants. Only a host operator that just moves
+// elements may have inputs with `exact` values.
+void fold_constants(const Node& node, Graph& graph);
+
+// Runs a host operator, or an operator on the reference. Like `test_vector_of`, it throws InputError if the
+// node's guard refuses the inputs.
 void evaluate_on_host(const Node& node, const Graph& graph, Tensors& tensors);
 
 }  // namespace fuselab

@@ -15,12 +15,17 @@ struct HostOp {
   std::string name;
   Shape shape;
   std::function<Reals(const std::vector<Reals>& inputs)> compute;
+  // Whether each element of its output is a copy of one of its inputs'.
+  bool only_moves = false;
   // If it only adds zeros: how many before and after each axis.
   std::optional<std::array<Shape, 2>> zeros{};
 };
 
 // Negative axes count from the end.
 std::size_t axis_of(std::int64_t axis, std::size_t rank);
+// The shape that these broadcast to.
+Shape common_shape(const std::vector<Shape>& shapes);
+std::int64_t elements_after(const Shape& shape, std::size_t axis);
 
 // One extent may be -1, for whatever is left.
 HostOp reshape_op(const Shape& from, Shape to);
@@ -28,9 +33,23 @@ HostOp transpose_op(const Shape& from, const Shape& order);
 HostOp concat_op(const std::vector<Shape>& parts, std::int64_t axis);
 // The elements at these positions along one axis.
 HostOp take_op(const Shape& from, std::int64_t axis, const Shape& positions);
+// Repeats the only element of its input.
+HostOp fill_op(const Shape& to);
 
 enum class PadMode : std::uint8_t { constant, reflect, edge };
-HostOp pad_op(const Shape& from, const Shape& before, const Shape& after, PadMode mode, double value);
+// `zero` is the value that stands for a real 0.
+HostOp pad_op(const Shape& from, const Shape& before, const Shape& after, PadMode mode, double value,
+              double zero = 0);
+
+// One scale and one zero point, or one of each for every position along the axis.
+struct Scaling {
+  Reals scales;
+  Reals zero_points;
+  std::int64_t axis = 0;
+};
+// As ONNX's QuantizeLinear does it: in float, with ties to even.
+HostOp quantize_op(const Shape& shape, const Scaling& scaling, Range limits = {});
+HostOp dequantize_op(const Shape& shape, const Scaling& scaling);
 
 HostOp softmax_op(const Shape& from, std::int64_t axis, double beta);
 HostOp mean_op(const Shape& from, const Shape& axes, bool keeps_axes);
@@ -54,7 +73,8 @@ Shape same_pads(const Image& image, const Shape& size, const Shape& stride, cons
 struct Resizing {
   // How an output's position maps to the input's.
   enum class Mapping : std::uint8_t { half_pixel, pytorch_half_pixel, align_corners, asymmetric };
-  enum class Sampling : std::uint8_t { round_prefer_floor, round_prefer_ceil, floor, ceil, linear };
+  // `by_scale` rounds up along an axis that shrinks, and down along the others.
+  enum class Sampling : std::uint8_t { round_prefer_floor, round_prefer_ceil, floor, ceil, by_scale, linear };
 
   Mapping mapping = Mapping::half_pixel;
   Sampling sampling = Sampling::linear;

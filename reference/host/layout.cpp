@@ -22,7 +22,7 @@ HostOp gathering(std::string name, const Shape& from, const Shape& to, std::func
     }
     return output;
   };
-  return {std::move(name), to, compute};
+  return {std::move(name), to, compute, true};
 }
 
 }  // namespace
@@ -32,6 +32,26 @@ std::size_t axis_of(std::int64_t axis, std::size_t rank) {
   if (axis < -count || axis >= count)
     throw CaseError("axis", fmt::format("a tensor of rank {} has no axis {}", rank, axis));
   return axis < 0 ? axis + count : axis;
+}
+
+Shape common_shape(const std::vector<Shape>& shapes) {
+  Shape common;
+  for (const Shape& shape : shapes) {
+    if (shape.size() > common.size()) common.insert(common.begin(), shape.size() - common.size(), 1);
+    for (std::size_t dimension = 0; dimension < shape.size(); ++dimension) {
+      std::int64_t& extent = common[common.size() - 1 - dimension];
+      const std::int64_t own = extent_from_last(shape, dimension);
+      if (own != extent && own != 1 && extent != 1)
+        throw CaseError("shape", fmt::format("{} and {} cannot broadcast", shape_text(shapes.front()),
+                                             shape_text(shape)));
+      if (own != 1) extent = own;
+    }
+  }
+  return common;
+}
+
+std::int64_t elements_after(const Shape& shape, std::size_t axis) {
+  return element_count({shape.begin() + static_cast<std::ptrdiff_t>(axis) + 1, shape.end()});
 }
 
 HostOp reshape_op(const Shape& from, Shape to) {
@@ -47,7 +67,7 @@ HostOp reshape_op(const Shape& from, Shape to) {
   if (known != size || std::ranges::count(to, -1) > 0)
     throw CaseError("shape",
                     fmt::format("{} cannot be reshaped to {}", shape_text(from), shape_text(stated)));
-  return {"reshape", to, [](const std::vector<Reals>& inputs) { return inputs[0]; }};
+  return {"reshape", to, [](const std::vector<Reals>& inputs) { return inputs[0]; }, true};
 }
 
 HostOp transpose_op(const Shape& from, const Shape& order) {
@@ -87,7 +107,7 @@ HostOp concat_op(const std::vector<Shape>& parts, std::int64_t axis) {
     }
     return output;
   };
-  return {"concat", to, compute};
+  return {"concat", to, compute, true};
 }
 
 HostOp take_op(const Shape& from, std::int64_t axis, const Shape& positions) {
@@ -105,14 +125,23 @@ HostOp take_op(const Shape& from, std::int64_t axis, const Shape& positions) {
   });
 }
 
-HostOp pad_op(const Shape& from, const Shape& before, const Shape& after, PadMode mode, double value) {
+HostOp fill_op(const Shape& to) {
+  if (std::ranges::any_of(to, [](std::int64_t extent) { return extent < 0; }))
+    throw CaseError("shape", "a tensor cannot be " + shape_text(to));
+  return {"fill", to,
+          [to](const std::vector<Reals>& inputs) { return Reals(element_count(to), inputs[0][0]); }, true};
+}
+
+HostOp pad_op(const Shape& from, const Shape& before, const Shape& after, PadMode mode, double value,
+              double zero) {
   if (before.size() != from.size() || after.size() != from.size())
     throw CaseError("padding",
                     fmt::format("each of the {} axes needs a pad before it and one after it", from.size()));
   Shape to = from;
   for (std::size_t axis = 0; axis < from.size(); ++axis) {
     to[axis] += before[axis] + after[axis];
-    if (to[axis] < 1 || (mode == PadMode::reflect && std::max(before[axis], after[axis]) >= from[axis]))
+    if (std::min(from[axis], to[axis]) < 1) throw CaseError("padding", "fuselab computes no empty tensors");
+    if (mode == PadMode::reflect && std::max(before[axis], after[axis]) >= from[axis])
       throw CaseError("padding",
                       fmt::format("the pads of axis {} do not suit its extent of {}", axis, from[axis]));
   }
@@ -126,8 +155,9 @@ HostOp pad_op(const Shape& from, const Shape& before, const Shape& after, PadMod
     return true;
   };
   HostOp host_op = gathering("pad", from, to, source, value);
+  host_op.only_moves = mode != PadMode::constant;
   const auto crops = [](std::int64_t pad) { return pad < 0; };
-  if (mode == PadMode::constant && value == 0 && std::ranges::none_of(before, crops) &&
+  if (mode == PadMode::constant && value == zero && std::ranges::none_of(before, crops) &&
       std::ranges::none_of(after, crops))
     host_op.zeros = {before, after};
   return host_op;

@@ -6,17 +6,19 @@
 namespace fuselab {
 namespace {
 
-std::int64_t elements_after(const Shape& shape, std::size_t axis) {
-  return element_count({shape.begin() + static_cast<std::ptrdiff_t>(axis) + 1, shape.end()});
-}
+// A position that rounding has moved off a tie is still a tie, as it is in ONNX Runtime.
+constexpr double kHalfway = 0.5 + 1e-6;
 
 std::int64_t pooled_extent(std::int64_t extent, const Pooling& pooling, std::size_t axis) {
   const std::int64_t before = pooling.pads[2 * axis];
   const std::int64_t span = (pooling.size[axis] - 1) * pooling.dilation[axis] + 1;
   const std::int64_t room = extent + before + pooling.pads[2 * axis + 1] - span;
-  if (room < 0 || std::max(before, pooling.pads[2 * axis + 1]) >= span)
+  // Rounded up, even the first window may hang over the end.
+  if (room <= (pooling.rounds_up ? -pooling.stride[axis] : -1) ||
+      std::max(before, pooling.pads[2 * axis + 1]) >= span)
     throw CaseError("kernel_size",
-                    fmt::format("a window of {} does not suit an extent of {} and its pads", span, extent));
+                    fmt::format("a window of {} is too large for an extent of {}, or too small for its pads",
+                                span, extent));
   const std::int64_t steps =
       pooling.rounds_up ? ceil_div(room, pooling.stride[axis]) : room / pooling.stride[axis];
   // A window that starts in the padding at the end does not count.
@@ -42,21 +44,37 @@ double pooled_value(const Reals& input, const Image& image, const Pooling& pooli
   return pooling.is_max ? result : result / count;
 }
 
-double source_position(std::int64_t index, std::int64_t from, std::int64_t to, double scale,
+template <typename Real>
+Real mapped_position(std::int64_t index, std::int64_t from, std::int64_t to, Real scale,
+                     Resizing::Mapping mapping) {
+  using enum Resizing::Mapping;
+  constexpr Real kHalf = 0.5;
+  const auto at = static_cast<Real>(index);
+  return mapping == asymmetric              ? at / scale
+         : mapping != half_pixel && to == 1 ? 0
+         : mapping == align_corners         ? at * static_cast<Real>(from - 1) / static_cast<Real>(to - 1)
+                                            : (at + kHalf) / scale - kHalf;
+}
+
+double source_position(std::int64_t index, std::int64_t from, std::int64_t to, std::size_t axis,
                        const Resizing& resizing) {
-  using Mapping = Resizing::Mapping;
   using Sampling = Resizing::Sampling;
-  const auto at = static_cast<double>(index);
-  const double position = resizing.mapping == Mapping::asymmetric              ? at / scale
-                          : resizing.mapping != Mapping::half_pixel && to == 1 ? 0
-                          : resizing.mapping == Mapping::align_corners
-                              ? at * static_cast<double>(from - 1) / static_cast<double>(to - 1)
-                              : (at + 0.5) / scale - 0.5;
-  const double sampled = resizing.sampling == Sampling::round_prefer_floor  ? std::ceil(position - 0.5)
-                         : resizing.sampling == Sampling::round_prefer_ceil ? std::floor(position + 0.5)
-                         : resizing.sampling == Sampling::floor             ? std::floor(position)
-                         : resizing.sampling == Sampling::ceil              ? std::ceil(position)
-                                                                            : position;
+  const bool has_scale = !resizing.scales.empty();
+  const double scale =
+      has_scale ? resizing.scales[axis] : static_cast<double>(to) / static_cast<double>(from);
+  const Sampling sampling = resizing.sampling != Sampling::by_scale ? resizing.sampling
+                            : scale < 1                             ? Sampling::ceil
+                                                                    : Sampling::floor;
+  // A stated scale is a float, and in float 3 / 0.6 is 5. In double it is less, and rounds to another
+  // element.
+  const double position = has_scale && sampling != Sampling::linear
+                              ? mapped_position(index, from, to, static_cast<float>(scale), resizing.mapping)
+                              : mapped_position(index, from, to, scale, resizing.mapping);
+  const double sampled = sampling == Sampling::round_prefer_floor  ? std::ceil(position - kHalfway)
+                         : sampling == Sampling::round_prefer_ceil ? std::floor(position + kHalfway)
+                         : sampling == Sampling::floor             ? std::floor(position)
+                         : sampling == Sampling::ceil              ? std::ceil(position)
+                                                                   : position;
   return std::clamp(sampled, 0.0, static_cast<double>(from - 1));
 }
 
@@ -94,7 +112,7 @@ HostOp mean_op(const Shape& from, const Shape& axes, bool keeps_axes) {
     Reals sums(element_count(reduced));
     for (std::int64_t index = 0; index < std::ssize(inputs[0]); ++index)
       sums[broadcast_index(index, from, reduced)] += inputs[0][index];
-    for (double& sum : sums) sum *= static_cast<double>(sums.size()) / static_cast<double>(inputs[0].size());
+    for (double& sum : sums) sum /= static_cast<double>(inputs[0].size()) / static_cast<double>(sums.size());
     return sums;
   };
   return {"mean", keeps_axes ? reduced : to, compute};
@@ -134,14 +152,13 @@ HostOp resize_op(const Shape& from, const Shape& to, const Resizing& resizing) {
   const auto compute = [=](const std::vector<Reals>& inputs) {
     Reals values = inputs[0];
     for (std::size_t axis = 0; axis < from.size(); ++axis) {
-      const double scale = resizing.scales.empty()
-                               ? static_cast<double>(to[axis]) / static_cast<double>(from[axis])
-                               : resizing.scales[axis];
+      Reals positions(to[axis]);
+      for (std::int64_t index = 0; index < to[axis]; ++index)
+        positions[index] = source_position(index, from[axis], to[axis], axis, resizing);
       const std::int64_t step = elements_after(from, axis);
       Reals next(std::ssize(values) / from[axis] * to[axis]);
       for (std::int64_t index = 0; index < std::ssize(next); ++index) {
-        const double position =
-            source_position(index / step % to[axis], from[axis], to[axis], scale, resizing);
+        const double position = positions[index / step % to[axis]];
         const std::int64_t below =
             (index / step / to[axis] * from[axis] + static_cast<std::int64_t>(position)) * step +
             index % step;

@@ -33,7 +33,8 @@ class RandomGraph {
 
  private:
   ValueId constant(const Shape& shape, double low = -1, double high = 1) {
-    return builder_.add_constant("constant", shape, type_, drawn(shape, low, high).values());
+    return builder_.add_value(
+        {"constant", shape, type_, {}, std::make_shared<Tensor>(drawn(shape, low, high))});
   }
   ValueId optional_vector() { return random_.one_in(3) ? kAbsent : constant({3}); }
 
@@ -139,6 +140,8 @@ Names run_onnx_model(const Path& folder) {
     onnx::TensorProto& constant = *model.mutable_graph()->add_initializer() =
         parsed<onnx::TensorProto>(tensor_file("input_", index));
     constant.set_name(model.graph().input(index).name());
+    // Some releases store bfloat16 as uint16.
+    constant.set_data_type(model.graph().input(index).type().tensor_type().elem_type());
   }
   const TemporaryFolder scratch;
   write_file(scratch.path() / "model.onnx", model.SerializeAsString(), false);

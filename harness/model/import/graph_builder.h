@@ -9,17 +9,14 @@ namespace fuselab {
 // The names that one of a model's nodes reads and writes.
 struct Wiring {
   std::string place;
+  std::string name;
+  std::string type;
   Names inputs;
   Names outputs;
 };
 
-// The nodes in an order in which each follows those that it reads from. Throws InputError for a cycle, for
-// an input that nothing gives, and for a tensor that is given twice.
-std::vector<std::size_t> working_order(const std::vector<Wiring>& nodes, const std::set<std::string>& given);
-
-// The shape of a graph's input, whose open extents are -1, or whose rank may be open.
-Shape settled_shape(const std::string& place, const std::string& name, const std::optional<Shape>& declared,
-                    const InputShapes& shapes);
+// Gives a CaseError of the action as an InputError about this place in a model.
+void read_at(const std::string& place, const std::function<void()>& action);
 
 // Puts a graph together node by node. A node of constants alone is computed at once, and leaves a constant.
 // Its functions throw CaseError.
@@ -27,23 +24,34 @@ class GraphBuilder {
  public:
   Graph& graph() { return graph_; }
   Value& operator[](ValueId id) { return graph_.values[id]; }
+  std::vector<Shape> shapes(const ValueIds& ids) const;
 
   ValueId add_value(Value value);
-  ValueId add_constant(const std::string& name, const Shape& shape, DType type, const Reals& values);
+  // The model's own names for its tensors. One that follows an unknown operator may have no value.
+  std::map<std::string, ValueId>& ids() { return ids_; }
+  // `declared` has -1 for an open extent, or is absent if the rank is open too.
+  void add_input(Value value, const std::optional<Shape>& declared, const InputShapes& shapes);
+  // Calls `add` for each node after those that it reads from, with as many of its inputs as have values, and
+  // names the outputs that it gives. Throws InputError, also for a cycle, for an input that nothing gives,
+  // and for a tensor that is given twice.
+  void add_nodes(const std::vector<Wiring>& nodes,
+                 const std::function<ValueIds(std::size_t, const ValueIds&)>& add);
+  void add_output(const std::string& name);
 
   // Names the nodes that are added from now on. A name that is empty or taken is made unique.
   void begin(const std::string& name, const std::string& type);
   // Outputs that are not stated have the first input's type and quantization. Each gets its shape here.
-  std::vector<ValueId> add_operator(Case c, const std::vector<ValueId>& inputs, std::vector<Value> outputs);
-  ValueId add_operator(Case c, const std::vector<ValueId>& inputs) {
+  ValueIds add_operator(Case c, const ValueIds& inputs, std::vector<Value> outputs);
+  ValueId add_operator(Case c, const ValueIds& inputs) {
     return add_operator(std::move(c), inputs, {like(inputs.at(0))}).front();
   }
-  ValueId add_host_op(HostOp host_op, const std::vector<ValueId>& inputs,
-                      std::optional<Value> output = std::nullopt);
-  void add_unknown(const std::vector<ValueId>& inputs, const std::vector<ValueId>& outputs);
+  ValueId add_host_op(HostOp host_op, const ValueIds& inputs, std::optional<Value> output = std::nullopt);
+  // Gives the outputs up to the first whose shape is not known.
+  ValueIds add_unknown(const ValueIds& inputs, const Names& outputs,
+                       const std::function<std::optional<Value>(const std::string&)>& described);
 
   ValueId activate(ValueId input, const Activation& activation);
-  ValueId combine(const std::string& function, ValueId left, ValueId right);
+  ValueId combine(const std::string& function, ValueId left, ValueId right, bool wraps = false);
   ValueId reshape(ValueId input, const Shape& shape) {
     return add_host_op(reshape_op((*this)[input].shape, shape), {input});
   }
@@ -52,12 +60,17 @@ class GraphBuilder {
   Value like(ValueId other) const;
 
  private:
+  std::optional<ValueId> find(const std::string& name);
+  void count_memory(const Value& value);
   void add_node(Node node);
 
   Graph graph_;
   std::string name_;
   std::string type_;
   std::set<std::string> names_;
+  std::map<std::string, ValueId> ids_;
+  // The type of the node that writes each tensor.
+  std::map<std::string, std::string> writers_;
   double bytes_ = 0;
 };
 

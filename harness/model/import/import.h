@@ -1,9 +1,19 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include "harness/model/graph.h"
 #include "harness/spec/json_node.h"
 
 namespace fuselab {
+
+using ValueIds = std::vector<ValueId>;
+
+// For a fault of a model's. The reader adds where it is.
+template <typename... Arguments>
+[[noreturn]] void reject(fmt::format_string<Arguments...> cause, Arguments&&... arguments) {
+  throw CaseError("", fmt::format(cause, std::forward<Arguments>(arguments)...));
+}
 
 // What a user says of one of the graph's inputs.
 struct InputShape {

@@ -34,7 +34,7 @@ const std::map<std::string, NnapiName>& nnapi_names() {
 }
 
 // Each host operator, with its own keys.
-const std::map<std::string, Names>& glue_keys() {
+const std::map<std::string, Names>& host_op_keys() {
   static const Names pool{"layout", "kernel_size", "stride", "padding"};
   static const std::map<std::string, Names> keys{{"max_pool", pool},
                                                  {"average_pool", pool},
@@ -87,40 +87,33 @@ class JsonGraphReader {
     std::vector<Wiring> wiring;
     std::set<std::string> written;
     for (const JsonNode& node : nodes) {
-      wiring.push_back({node.place(), names_under(node, "inputs"), names_under(node, "outputs")});
-      written.insert(wiring.back().outputs.begin(), wiring.back().outputs.end());
+      const Names outputs = names_under(node, "outputs");
+      wiring.push_back({node.place(), node.text_or("name", outputs.front()), node.at("op").text(),
+                        names_under(node, "inputs"), outputs});
+      written.insert(outputs.begin(), outputs.end());
     }
     const Names inputs = root_.find("inputs") ? names_under(root_, "inputs") : Names{};
-    std::set<std::string> given;
     for (const auto& [name, node] : declared_) {
       const bool is_input = root_.find("inputs") ? contains(inputs, name) : !written.contains(name);
       if (!node.find("file") && !node.find("values") && !is_input) continue;
-      given.insert(name);
-      ids_[name] = guarded(node, [&, &own = name, &entry = node] { return add_given(own, entry); });
+      read_at(node.place(), [&, &own = name, &entry = node] { add_given(own, entry); });
     }
     for (const std::string& name : inputs) {
-      if (!given.contains(name)) root_.at("inputs").fail(fmt::format("'{}' is not among the tensors", name));
+      if (!builder_.ids().contains(name))
+        root_.at("inputs").fail(fmt::format("'{}' is not among the tensors", name));
     }
-    for (const std::size_t position : working_order(wiring, given))
-      guarded(nodes[position], [&] { return add_node(nodes[position], wiring[position]); });
-    Graph& graph = builder_.graph();
+    builder_.add_nodes(wiring, [&](std::size_t position, const ValueIds& ids) {
+      return add_node(nodes[position], wiring[position], ids);
+    });
     for (const JsonNode& name : root_.at("outputs").one_or_many()) {
       if (!written.contains(name.text())) name.fail("no node writes this tensor");
-      if (ids_.contains(name.text())) graph.outputs.emplace_back(name.text(), ids_.at(name.text()));
+      builder_.add_output(name.text());
     }
-    remove_unread_nodes(graph);
-    return std::move(graph);
+    remove_unread_nodes(builder_.graph());
+    return std::move(builder_.graph());
   }
 
  private:
-  static ValueId guarded(const JsonNode& node, const std::function<ValueId()>& action) {
-    try {
-      return action();
-    } catch (const CaseError& error) {
-      node.fail(error.what());
-    }
-  }
-
   // null stands for an optional tensor that is left out.
   static Names names_under(const JsonNode& node, const char* key) {
     Names names;
@@ -129,28 +122,26 @@ class JsonGraphReader {
     return names;
   }
 
+  std::optional<JsonNode> stated(const std::string& tensor, const char* key) const {
+    return declared_.contains(tensor) ? declared_.at(tensor).find(key) : std::nullopt;
+  }
+
   // What "tensors" says of it, over what `usual` has.
   Value described(const std::string& name, Value usual) const {
     usual.name = name;
-    const auto found = declared_.find(name);
-    if (found == declared_.end()) return usual;
-    if (const std::optional<JsonNode> type = found->second.find("dtype")) usual.dtype = read_dtype(*type);
-    if (const std::optional<JsonNode> stated = found->second.find("quantization"))
-      usual.quantization = read_quantization(*stated);
+    if (const auto type = stated(name, "dtype")) usual.dtype = read_dtype(*type);
+    if (const auto scales = stated(name, "quantization")) usual.quantization = read_quantization(*scales);
     if (!is_quantized(usual.dtype)) usual.quantization.reset();
     if (is_quantized(usual.dtype) && !usual.quantization)
-      found->second.fail("an 8-bit tensor needs its quantization");
+      declared_.at(name).fail("an 8-bit tensor needs its quantization");
     return usual;
   }
 
-  ValueId add_given(const std::string& name, const JsonNode& node) {
+  void add_given(const std::string& name, const JsonNode& node) {
     Value value = described(name, {});
     const std::optional<Shape> shape =
         node.find("shape") ? std::optional(read_shape(node.at("shape"))) : std::nullopt;
-    if (!node.find("file") && !node.find("values")) {
-      value.shape = settled_shape(node.place(), name, shape, shapes_);
-      return builder_.graph().inputs.emplace_back(builder_.add_value(std::move(value)));
-    }
+    if (!node.find("file") && !node.find("values")) return builder_.add_input(value, shape, shapes_);
     NpyArray array;
     for (const JsonNode& element : node.elements_of("values")) array.values.push_back(element.number());
     array.shape = {std::ssize(array.values)};
@@ -165,41 +156,34 @@ class JsonGraphReader {
     } catch (const InputError& error) {
       node.fail(error.what());
     }
-    return builder_.add_value(std::move(value));
+    builder_.ids()[name] = builder_.add_value(std::move(value));
   }
 
-  ValueId add_node(const JsonNode& node, const Wiring& wiring) {
-    std::vector<ValueId> inputs;
-    for (const std::string& name : wiring.inputs) {
-      // It follows an unknown operator, so nothing is known of its shapes.
-      if (!name.empty() && !ids_.contains(name)) return kAbsent;
-      inputs.push_back(name.empty() ? kAbsent : ids_.at(name));
-    }
-    const std::string type = node.at("op").text();
-    builder_.begin(node.text_or("name", wiring.outputs.front()), type);
-    const auto alias = nnapi_names().find(to_lower(type));
-    const NnapiName meaning = alias != nnapi_names().end() ? alias->second : NnapiName{to_lower(type)};
+  ValueIds add_node(const JsonNode& node, const Wiring& wiring, const ValueIds& inputs) {
+    // It follows an unknown operator, so nothing is known of its shapes.
+    if (inputs.size() < wiring.inputs.size()) return {};
+    const auto alias = nnapi_names().find(to_lower(wiring.type));
+    const NnapiName meaning = alias != nnapi_names().end() ? alias->second : NnapiName{to_lower(wiring.type)};
     std::vector<Value> outputs;
     for (const std::string& name : wiring.outputs)
       outputs.push_back(described(name, builder_.like(inputs.front())));
     const auto op = std::ranges::find(all_operators(), meaning.op,
                                       [](const Operator* known) { return known->info().name; });
-    std::vector<ValueId> made;
+    ValueIds made;
     if (op != all_operators().end()) {
       made = add_operator(node, **op, meaning, inputs, outputs);
-    } else if (glue_keys().contains(meaning.op)) {
+    } else if (host_op_keys().contains(meaning.op)) {
       made = {add_host_op(node, meaning.op, inputs, outputs)};
     } else {
-      made = add_unknown(node, inputs, outputs);
+      made = add_unknown(node, inputs, wiring.outputs);
     }
     for (std::size_t output = 0; output < made.size(); ++output) {
-      const Value& value = builder_[ids_[wiring.outputs[output]] = made[output]];
-      const auto stated = declared_.find(wiring.outputs[output]);
-      if (stated != declared_.end() && stated->second.find("shape") &&
-          read_shape(stated->second.at("shape")) != value.shape)
-        stated->second.at("shape").fail(fmt::format("its node gives {}", shape_text(value.shape)));
+      const Value& value = builder_[made[output]];
+      const std::optional<JsonNode> shape = stated(wiring.outputs[output], "shape");
+      if (shape && read_shape(*shape) != value.shape)
+        shape->fail("its node gives " + shape_text(value.shape));
     }
-    return kAbsent;
+    return made;
   }
 
   static void allow_keys(const JsonNode& node, Names own) {
@@ -207,8 +191,8 @@ class JsonGraphReader {
     node.allow_keys(own);
   }
 
-  std::vector<ValueId> add_operator(const JsonNode& node, const Operator& op, const NnapiName& meaning,
-                                    const std::vector<ValueId>& inputs, const std::vector<Value>& outputs) {
+  ValueIds add_operator(const JsonNode& node, const Operator& op, const NnapiName& meaning,
+                        const ValueIds& inputs, const std::vector<Value>& outputs) {
     Case c = default_case(op);
     Names keys;
     for (const Field& field : op.info().fields) {
@@ -231,13 +215,12 @@ class JsonGraphReader {
     c.activation = meaning.activation.value_or(c.activation);
     const bool keeps_scale = op.info().name == "activation" && c.activation.only_clamps();
     for (const Value& output : outputs) {
-      if (is_quantized(output.dtype) && !keeps_scale &&
-          !(declared_.contains(output.name) && declared_.at(output.name).find("quantization")))
+      if (is_quantized(output.dtype) && !keeps_scale && !stated(output.name, "quantization"))
         node.fail(fmt::format("its output '{}' is 8-bit, and needs its quantization under \"tensors\"",
                               output.name));
     }
     const std::size_t nodes = builder_.graph().nodes.size();
-    std::vector<ValueId> made = builder_.add_operator(c, inputs, outputs);
+    ValueIds made = builder_.add_operator(c, inputs, outputs);
     for (const std::string& key : builder_.graph().nodes.size() > nodes ? keys : Names{}) {
       const Field& field = *op.find_field(key);
       const FieldValue& found = builder_.graph().nodes.back().c.value().fields.at(key);
@@ -263,7 +246,7 @@ class JsonGraphReader {
     return pool_op(from, pooling);
   }
 
-  HostOp host_op_of(const JsonNode& node, const std::string& op, const std::vector<ValueId>& inputs) {
+  HostOp host_op_of(const JsonNode& node, const std::string& op, const ValueIds& inputs) {
     const Shape from = builder_[inputs.front()].shape;
     const auto axis = [&] { return node.find("axis") ? node.at("axis").whole(-kMaxRank, kMaxRank) : -1; };
     if (op.ends_with("_pool")) return pool_of(node, from, op == "max_pool");
@@ -278,12 +261,7 @@ class JsonGraphReader {
           from, read_shape(node.at("shape")),
           is_nearest ? Resizing{Resizing::Mapping::asymmetric, Resizing::Sampling::floor} : Resizing{});
     }
-    if (op == "concat") {
-      std::vector<Shape> parts;
-      parts.reserve(inputs.size());
-      for (const ValueId input : inputs) parts.push_back(builder_[input].shape);
-      return concat_op(parts, axis());
-    }
+    if (op == "concat") return concat_op(builder_.shapes(inputs), axis());
     std::array<Shape, 2> pads;
     for (const JsonNode& pair : node.at("padding").elements()) {
       const Shape both = whole_numbers(pair);
@@ -293,9 +271,9 @@ class JsonGraphReader {
     return pad_op(from, pads[0], pads[1], PadMode::constant, node.number_or("value", 0));
   }
 
-  ValueId add_host_op(const JsonNode& node, const std::string& op, const std::vector<ValueId>& inputs,
+  ValueId add_host_op(const JsonNode& node, const std::string& op, const ValueIds& inputs,
                       const std::vector<Value>& outputs) {
-    allow_keys(node, glue_keys().at(op));
+    allow_keys(node, host_op_keys().at(op));
     if (outputs.size() > 1 || (inputs.size() > 1 && op != "concat") ||
         std::ranges::count(inputs, kAbsent) > 0)
       node.fail(
@@ -304,34 +282,28 @@ class JsonGraphReader {
     const ValueId made = builder_.add_host_op(host_op_of(node, op, inputs), inputs, outputs.front());
     if (activation == Activation{}) return made;
     builder_[made].name += " before its activation";
-    const ValueId activated = builder_.activate(made, activation);
-    builder_[activated].name = outputs.front().name;
-    return activated;
+    return builder_.activate(made, activation);
   }
 
-  std::vector<ValueId> add_unknown(const JsonNode& node, const std::vector<ValueId>& inputs,
-                                   std::vector<Value> outputs) {
+  ValueIds add_unknown(const JsonNode& node, const ValueIds& inputs, const Names& outputs) {
     Names known;
     for (const Operator* op : all_operators()) known.push_back(op->info().name);
-    for (const auto& [name, keys] : glue_keys()) known.push_back(name);
+    for (const auto& [name, keys] : host_op_keys()) known.push_back(name);
     for (const auto& [name, meaning] : nnapi_names()) known.push_back(to_upper(name));
     builder_.graph().unknown.push_back(node.at("op").place() + ": " +
                                        unknown_name("operator", node.at("op").text(), known));
-    std::vector<ValueId> made;
-    for (Value& output : outputs) {
-      if (!declared_.contains(output.name) || !declared_.at(output.name).find("shape")) break;
-      output.shape = read_shape(declared_.at(output.name).at("shape"));
-      made.push_back(builder_.add_value(output));
-    }
-    builder_.add_unknown(inputs, made.empty() ? std::vector{builder_.add_value(outputs.front())} : made);
-    return made;
+    return builder_.add_unknown(inputs, outputs, [&](const std::string& name) -> std::optional<Value> {
+      if (!stated(name, "shape")) return std::nullopt;
+      Value value = described(name, builder_.like(inputs.front()));
+      value.shape = read_shape(*stated(name, "shape"));
+      return value;
+    });
   }
 
   const JsonNode& root_;
   const InputShapes& shapes_;
   Names& files_;
   std::map<std::string, JsonNode> declared_;
-  std::map<std::string, ValueId> ids_;
   GraphBuilder builder_;
 };
 

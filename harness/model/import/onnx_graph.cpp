@@ -12,27 +12,10 @@ bool is_standard(const std::string& domain) { return domain.empty() || domain ==
 
 // Operators that fuselab lacks, but whose output is known to have their input's shape.
 bool keeps_shape(const std::string& type) {
-  static const Names types{"Celu",
-                           "Cos",
-                           "Erf",
-                           "Exp",
-                           "Floor",
-                           "GroupNormalization",
-                           "Gelu",
-                           "InstanceNormalization",
-                           "LayerNormalization",
-                           "Log",
-                           "LogSoftmax",
-                           "LpNormalization",
-                           "LRN",
-                           "Mish",
-                           "Reciprocal",
-                           "Round",
-                           "Selu",
-                           "Sign",
-                           "Sin",
-                           "Softsign"};
-  return contains(types, type);
+  static const Names elementwise{"Celu", "Cos",        "Erf",   "Exp",  "Floor", "Gelu", "Log",
+                                 "Mish", "Reciprocal", "Round", "Selu", "Sign",  "Sin",  "Softsign"};
+  return contains(elementwise, type) || type.ends_with("Normalization") || type == "LRN" ||
+         type == "LogSoftmax";
 }
 
 // -1 stands for an extent that is open.
@@ -47,157 +30,104 @@ std::optional<Shape> declared_shape(const onnx::ValueInfoProto& info) {
 class OnnxReader {
  public:
   OnnxReader(const Path& file, Names& files) : file_(file), files_(files) {
-    translations_.merge(onnx_op());
-    if (!model_.ParseFromString(read_file(file, kLargestModelBytes)))
-      throw InputError(file.string() + ": this is not an ONNX model, or it is truncated");
+    translations_.merge(onnx_arithmetic());
+    translations_.merge(onnx_host_ops());
+    // The opsets come after the graph, so a file that is cut between two fields lacks them.
+    if (!model_.ParseFromString(read_file(file, kLargestModelBytes)) || model_.graph().output().empty() ||
+        model_.opset_import().empty())
+      throw InputError(file.string() +
+                       ": this is not an ONNX model with outputs and an opset, or it is truncated");
     for (const auto& set : model_.opset_import()) {
       if (is_standard(set.domain())) opset_ = set.version();
     }
-    // The opsets come after the graph, so a file that is cut between two fields lacks them.
-    if (model_.graph().output().empty() || opset_ < 1)
-      throw InputError(
-          file.string() +
-          ": this is not an ONNX model, or it is truncated: it lacks its graph's outputs or its opset");
   }
 
   Graph read(const InputShapes& shapes) {
     const onnx::GraphProto& source = model_.graph();
     for (const onnx::TensorProto& tensor : source.initializer())
-      guarded(fmt::format("{}: the constant '{}'", file_.string(), tensor.name()),
-              [&] { ids_[tensor.name()] = builder_.add_value(onnx_constant(tensor, file_, files_)); });
+      read_at(place("constant", tensor.name()), [&] {
+        builder_.ids()[tensor.name()] = builder_.add_value(onnx_constant(tensor, file_, files_));
+      });
     for (const onnx::ValueInfoProto& input : source.input())
-      guarded(fmt::format("{}: the input '{}'", file_.string(), input.name()),
-              [&] { add_input(input, shapes); });
-    std::set<std::string> given;
-    for (const auto& [name, id] : ids_) given.insert(name);
+      read_at(place("input", input.name()), [&] { add_input(input, shapes); });
     std::vector<Wiring> wiring;
-    std::set<std::string> written = given;
     for (const onnx::NodeProto& node : source.node()) {
-      wiring.push_back({fmt::format("{}: the {} node '{}'", file_.string(), node.op_type(), name_of(node)),
-                        {node.input().begin(), node.input().end()},
-                        {node.output().begin(), node.output().end()}});
-      if (node.output().empty()) throw InputError(wiring.back().place + ": it has no output");
-      written.insert(node.output().begin(), node.output().end());
+      const std::string& name = !node.name().empty() || node.output().empty() ? node.name() : node.output(0);
+      wiring.push_back({place(node.op_type() + " node", name), name, node.op_type(),
+                        Names(node.input().begin(), node.input().end()),
+                        Names(node.output().begin(), node.output().end())});
     }
-    for (const std::size_t position : working_order(wiring, given))
-      guarded(wiring[position].place,
-              [&] { add_node(source.node(static_cast<int>(position)), wiring[position].place); });
-
+    builder_.add_nodes(wiring, [&](std::size_t position, const ValueIds& inputs) {
+      return add_node(source.node(static_cast<int>(position)), wiring[position], inputs);
+    });
     Graph& graph = builder_.graph();
     if (left_out_ > 0)
       graph.unknown.push_back(fmt::format("{}: {} left out, since no shape is known after such an operator",
                                           file_.string(), counted(left_out_, "node")));
-    for (const onnx::ValueInfoProto& output : source.output()) {
-      if (!written.contains(output.name()))
-        throw InputError(
-            fmt::format("{}: the output '{}' is dangling: no node writes it", file_.string(), output.name()));
-      if (ids_.contains(output.name())) graph.outputs.emplace_back(output.name(), ids_.at(output.name()));
-    }
+    for (const onnx::ValueInfoProto& output : source.output())
+      read_at(place("output", output.name()), [&] { builder_.add_output(output.name()); });
     quantize_nodes(graph, dequantized_);
     remove_unread_nodes(graph);
     return std::move(graph);
   }
 
  private:
-  static void guarded(const std::string& place, const std::function<void()>& action) {
-    try {
-      action();
-    } catch (const CaseError& error) {
-      throw InputError(place + ": " + error.what());
-    }
-  }
-
-  static std::string name_of(const onnx::NodeProto& node) {
-    return !node.name().empty() || node.output().empty() ? node.name() : node.output(0);
+  std::string place(const std::string& kind, const std::string& name) const {
+    return fmt::format("{}: the {} '{}'", file_.string(), kind, name);
   }
 
   void add_input(const onnx::ValueInfoProto& input, const InputShapes& shapes) {
     // Older models list their constants among the inputs too.
-    if (ids_.contains(input.name())) return;
-    const std::int32_t type = input.type().tensor_type().elem_type();
-    if (type == onnx::TensorProto::DOUBLE) throw CaseError("", "fuselab has no kernels for doubles");
-    ids_[input.name()] = builder_.graph().inputs.emplace_back(builder_.add_value(
-        {input.name(), settled_shape(file_.string(), input.name(), declared_shape(input), shapes),
-         onnx_dtype(type)}));
+    if (builder_.ids().contains(input.name())) return;
+    if (!input.type().has_tensor_type())
+      reject("its type is a sequence, an optional or a map, and fuselab takes only tensors");
+    const NumberType& type = onnx_type(input.type().tensor_type().elem_type());
+    // Drawn values would be negative, and stated ones rounded.
+    if (type.name == "double" || (type.stored == DType::s32 && !type.is_signed))
+      reject("fuselab takes no inputs of type {}", type.name);
+    builder_.add_input(typed_value(input.name(), {}, type), declared_shape(input), shapes);
   }
 
-  std::vector<ValueId> translate(OnnxNode& node) {
+  ValueIds translate(OnnxNode& node) {
     const auto translation = translations_.find(node.proto.op_type());
     if (translation == translations_.end() || !is_standard(node.proto.domain()))
       throw UnknownForm(is_standard(node.proto.domain()) ? "" : "of " + node.proto.domain());
-    std::vector<ValueId> made = translation->second(node);
+    if (opset_ < 1) reject("the model names no opset for it, or is truncated");
+    ValueIds made = translation->second(node);
     for (const onnx::AttributeProto& attribute : node.proto.attribute()) {
       if (!node.asked.contains(attribute.name()))
-        throw CaseError("",
-                        unknown_name("attribute", attribute.name(), {node.asked.begin(), node.asked.end()}));
+        reject("{}", unknown_name("attribute", attribute.name(), {node.asked.begin(), node.asked.end()}));
     }
     return made;
   }
 
   // Its outputs go on only where the model or the operator tells their shape.
-  std::vector<ValueId> add_unknown(OnnxNode& node, const UnknownForm& form) {
-    std::vector<ValueId> made;
-    const DType usual_type = node.has(0) ? builder_[node.input(0)].dtype : DType::f32;
-    for (const std::string& name : node.proto.output()) {
-      Value value{name, {}, usual_type};
-      std::optional<Shape> shape = !made.empty()                                      ? std::nullopt
-                                   : keeps_shape(node.proto.op_type()) && node.has(0) ? node.shape()
-                                                                                      : form.shape();
-      for (const auto* list : {&model_.graph().value_info(), &model_.graph().output()}) {
-        const auto info = std::ranges::find(*list, name, &onnx::ValueInfoProto::name);
-        if (info == list->end() || !declared_shape(*info) ||
-            std::ranges::count(*declared_shape(*info), -1) > 0)
-          continue;
-        shape = declared_shape(*info);
-        value.dtype = onnx_dtype(info->type().tensor_type().elem_type());
-      }
-      if (!shape) break;
-      value.shape = *shape;
-      made.push_back(builder_.add_value(std::move(value)));
+  std::optional<Value> unknown_output(const std::string& name, OnnxNode& node,
+                                      const UnknownForm& form) const {
+    for (const auto* list : {&model_.graph().output(), &model_.graph().value_info()}) {
+      const auto info = std::ranges::find(*list, name, &onnx::ValueInfoProto::name);
+      const std::optional<Shape> shape = info != list->end() ? declared_shape(*info) : std::nullopt;
+      if (shape && std::ranges::count(*shape, -1) == 0)
+        return typed_value(name, *shape, onnx_type(info->type().tensor_type().elem_type()));
     }
-    builder_.add_unknown(node.inputs,
-                         made.empty() ? std::vector{builder_.add_value({node.proto.output(0)})} : made);
-    return made;
+    if (name != node.proto.output(0) || !node.has(0)) return std::nullopt;
+    const std::optional<Shape> shape = keeps_shape(node.proto.op_type()) ? node.shape() : form.shape();
+    return shape ? std::optional(typed_value(name, *shape, node.type())) : std::nullopt;
   }
 
-  void add_node(const onnx::NodeProto& proto, const std::string& place) {
-    OnnxNode node{proto,
-                  {},
-                  opset_,
-                  builder_,
-                  dequantized_,
-                  [this](const onnx::TensorProto& tensor) { return onnx_constant(tensor, file_, files_); }};
-    Names& unknown = builder_.graph().unknown;
-    const auto name_unknown = [&](const std::string& form) {
-      unknown.push_back(
-          fmt::format("{}: unknown operator {}{}{}", place, proto.op_type(), form.empty() ? "" : " ", form));
-    };
-    for (const std::string& name : proto.input()) {
-      if (name.empty() || ids_.contains(name)) {
-        node.inputs.push_back(name.empty() ? kAbsent : ids_.at(name));
-        continue;
-      }
-      if (unknown.empty())
-        throw CaseError(
-            "",
-            fmt::format("its input '{}' is a further output of its producer, which fuselab does not compute",
-                        name));
-      if (!translations_.contains(proto.op_type())) name_unknown("");
-      ++left_out_;
-      return;
-    }
-    builder_.begin(name_of(proto), proto.op_type());
-    const auto first_new = static_cast<ValueId>(builder_.graph().values.size());
-    std::vector<ValueId> made;
+  ValueIds add_node(const onnx::NodeProto& proto, const Wiring& wiring, const ValueIds& inputs) {
+    OnnxNode node{proto, inputs, opset_, builder_, dequantized_, file_, files_};
+    const bool is_left_out = inputs.size() < wiring.inputs.size();
+    left_out_ += is_left_out ? 1 : 0;
+    if (is_left_out && translations_.contains(wiring.type)) return {};
     try {
-      made = translate(node);
+      return translate(node);
     } catch (const UnknownForm& form) {
-      name_unknown(form.what());
-      made = add_unknown(node, form);
-    }
-    for (int output = 0; output < std::min<std::int64_t>(std::ssize(made), proto.output_size()); ++output) {
-      ids_[proto.output(output)] = made[output];
-      if (made[output] >= first_new) builder_[made[output]].name = proto.output(output);
+      builder_.graph().unknown.emplace_back(
+          trim(fmt::format("{}: unknown operator {} {}", wiring.place, wiring.type, form.what())));
+      if (is_left_out) return {};
+      return builder_.add_unknown(inputs, wiring.outputs,
+                                  [&](const std::string& name) { return unknown_output(name, node, form); });
     }
   }
 
@@ -207,7 +137,6 @@ class OnnxReader {
   std::int64_t opset_ = 0;
   Translations translations_ = onnx_operators();
   GraphBuilder builder_;
-  std::map<std::string, ValueId> ids_;
   DequantizedConstants dequantized_;
   std::int64_t left_out_ = 0;
 };

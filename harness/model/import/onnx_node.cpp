@@ -8,14 +8,14 @@ namespace {
 using onnx::AttributeProto;
 
 // Sizes stay far from overflow when they are added and multiplied.
-std::int64_t bounded(double value) {
-  return static_cast<std::int64_t>(std::isnan(value) ? 0 : saturate(value, DType::s32));
+std::int64_t bounded(double value, double limit = 0x1p31) {
+  return static_cast<std::int64_t>(std::isnan(value) ? 0 : std::clamp(value, -limit, limit));
 }
 
 }  // namespace
 
 ValueId OnnxNode::input(std::size_t index) const {
-  if (!has(index)) throw CaseError("", fmt::format("its input {} is missing", index + 1));
+  if (!has(index)) reject("its input {} is missing", index + 1);
   return inputs[index];
 }
 
@@ -23,7 +23,23 @@ Reals OnnxNode::constant(std::size_t index) const {
   const Value& value = builder[input(index)];
   if (!value.constant)
     throw UnknownForm(fmt::format("with an input '{}' that is not a constant", value.name));
-  return value.constant->values();
+  return value.exact ? Reals(value.exact->begin(), value.exact->end()) : value.constant->values();
+}
+
+Image OnnxNode::image(std::size_t index) const {
+  if (shape(index).size() != 4) throw UnknownForm("in other than two dimensions");
+  if (element_count(shape(index)) == 0) throw UnknownForm("on an empty tensor");
+  return Image::of(shape(index), Layout::nchw);
+}
+
+void OnnxNode::require_floats(const char* form) const {
+  if (!type().is_native_float()) throw UnknownForm(fmt::format("{}on {}", form, type().name));
+}
+
+ValueId OnnxNode::add_constant(const Shape& shape, const NumberType& type, Exacts values) const {
+  Value value = typed_value("a constant", shape, type);
+  value.set_constant(std::move(values));
+  return builder.add_value(std::move(value));
 }
 
 const AttributeProto* OnnxNode::find(const std::string& name, AttributeProto::AttributeType type) {
@@ -31,8 +47,7 @@ const AttributeProto* OnnxNode::find(const std::string& name, AttributeProto::At
   const auto found = std::ranges::find(proto.attribute(), name, &AttributeProto::name);
   if (found == proto.attribute().end()) return nullptr;
   if (found->type() != type)
-    throw CaseError("", fmt::format("its attribute '{}' must be of type {}", name,
-                                    AttributeProto::AttributeType_Name(type)));
+    reject("its attribute '{}' must be of type {}", name, AttributeProto::AttributeType_Name(type));
   return &*found;
 }
 
@@ -65,14 +80,25 @@ std::optional<Shape> OnnxNode::wholes_from(std::size_t index, const std::string&
   if (!has(index))
     return find(name, AttributeProto::INTS) != nullptr ? std::optional(wholes(name, {})) : std::nullopt;
   Shape values;
-  std::ranges::transform(constant(index), std::back_inserter(values), bounded);
+  for (const double value : constant(index)) values.push_back(bounded(value, 0x1p53));
   return values;
+}
+
+Shape OnnxNode::required(std::size_t index, const std::string& name) {
+  if (std::optional<Shape> numbers = wholes_from(index, name)) return *numbers;
+  reject("it lacks its {}", name);
+}
+
+std::optional<ValueId> OnnxNode::tensor_value() {
+  const AttributeProto* found = find("value", AttributeProto::TENSOR);
+  return found != nullptr ? std::optional(builder.add_value(onnx_constant(found->t(), model, files)))
+                          : std::nullopt;
 }
 
 Shape onnx_pair(OnnxNode& node, const std::string& name, const Shape& absent) {
   Shape pair = node.wholes(name, absent);
   if (pair.size() != 2 || std::ranges::min(pair) < 1 || std::ranges::max(pair) > 1 << 20)
-    throw CaseError("", fmt::format("its {} must be two positive numbers", name));
+    reject("its {} must be two positive numbers", name);
   return pair;
 }
 
@@ -80,9 +106,9 @@ Shape onnx_pads(OnnxNode& node, const Shape& size, const Shape& stride, const Sh
   const std::size_t mode = node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
   const Shape stated = node.wholes("pads", Shape(4));
   if (stated.size() != 4 || std::ranges::min(stated) < 0)
-    throw CaseError("", "its pads must be four numbers, none of them negative");
+    reject("its pads must be four numbers, none of them negative");
   if (mode < 2) return mode == 0 ? Shape{stated[0], stated[2], stated[1], stated[3]} : Shape(4);
-  const Shape same = same_pads(Image::of(node.shape(), Layout::nchw), size, stride, dilation);
+  const Shape same = same_pads(node.image(), size, stride, dilation);
   return mode == 2 ? same : Shape{same[1], same[0], same[3], same[2]};
 }
 

@@ -21,19 +21,30 @@ class UnknownForm : public std::runtime_error {
 // One node of an ONNX model while it is translated. Its functions throw CaseError.
 struct OnnxNode {
   const onnx::NodeProto& proto;
-  std::vector<ValueId> inputs;
+  ValueIds inputs;
   std::int64_t opset = 0;
   GraphBuilder& builder;
   DequantizedConstants& dequantized;
-  std::function<Value(const onnx::TensorProto&)> read_constant;
+  // As `onnx_constant` takes them.
+  const Path& model;
+  Names& files;
   // The attributes that were asked for. Any other is refused.
   std::set<std::string> asked{};
 
   bool has(std::size_t index) const { return index < inputs.size() && inputs[index] != kAbsent; }
+  bool has_further_outputs() const {
+    return std::ranges::count(proto.output(), "") + 1 < proto.output_size();
+  }
   ValueId input(std::size_t index) const;
   Shape shape(std::size_t index = 0) const { return builder[input(index)].shape; }
+  // Throws UnknownForm unless the input has two spatial axes.
+  Image image(std::size_t index = 0) const;
+  const NumberType& type(std::size_t index = 0) const { return *builder[input(index)].type; }
   // Throws UnknownForm unless the input is a constant.
   Reals constant(std::size_t index) const;
+  // Throws UnknownForm unless the first input is of a float type that fuselab computes in.
+  void require_floats(const char* form = "") const;
+  ValueId add_constant(const Shape& shape, const NumberType& type, Exacts values) const;
 
   const onnx::AttributeProto* find(const std::string& name, onnx::AttributeProto::AttributeType type);
   std::int64_t whole(const std::string& name, std::int64_t absent);
@@ -43,13 +54,17 @@ struct OnnxNode {
   std::size_t choice(const std::string& name, const Names& choices);
   // Newer opsets have as an input what older ones have as an attribute.
   std::optional<Shape> wholes_from(std::size_t index, const std::string& name);
+  Shape required(std::size_t index, const std::string& name);
+  // The constant that the attribute `value` holds.
+  std::optional<ValueId> tensor_value();
 };
 
 // Each adds what the node stands for, and gives its outputs.
-using Translation = std::function<std::vector<ValueId>(OnnxNode&)>;
+using Translation = std::function<ValueIds(OnnxNode&)>;
 using Translations = std::map<std::string, Translation>;
 Translations onnx_operators();
-Translations onnx_op();
+Translations onnx_arithmetic();
+Translations onnx_host_ops();
 
 // Pads as top, bottom, left and right, from `pads` or `auto_pad`.
 Shape onnx_pads(OnnxNode& node, const Shape& size, const Shape& stride, const Shape& dilation);

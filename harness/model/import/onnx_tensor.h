@@ -6,9 +6,11 @@
 
 namespace fuselab {
 
-// Doubles count as f32, 64-bit integers as s32 and booleans as u8: models use those for sizes and bounds.
-// Throws CaseError for any other that fuselab lacks.
-DType onnx_dtype(std::int32_t type);
+// Throws CaseError for a type that fuselab lacks.
+const NumberType& onnx_type(std::int64_t number);
+inline Value typed_value(std::string name, Shape shape, const NumberType& type) {
+  return {std::move(name), std::move(shape), type.stored, {}, {}, &type};
+}
 
 // Its values may be in the model, or in a file in the model's folder, which is then added to `files`.
 // Throws CaseError.

@@ -75,6 +75,7 @@ class NodeQuantizer {
     const std::optional<std::size_t> last = only_reader(is_clamped ? next : position);
     if (!last || !converts(last, "quantize")) return;
     const ValueId result = graph_.nodes[*last].outputs.front();
+    if (!graph_.values[result].quantization) return;
     const DType type = graph_.values[result].dtype;
 
     Node node = graph_.nodes[position];
@@ -88,7 +89,10 @@ class NodeQuantizer {
       if (!graph_.values[input].constant) throw CaseError("", "its bias is not a constant");
       Quantization of_sum{graph_.values[node.inputs[1]].quantization.value().scales, 0};
       for (float& scale : of_sum.scales) scale *= graph_.values[node.inputs[0]].quantization.value().scale();
-      input = stored_constant(input, DType::s32, of_sum, false);
+      // Rounding the bias must not move a result by more than half of its step.
+      input = stored_constant(
+          input, DType::s32, of_sum,
+          std::ranges::max(of_sum.scales) > graph_.values[result].quantization.value().scale());
     }
     // Clamping and then rounding is rounding and then clamping, so the clamp's input can be 8-bit too.
     Value between = graph_.values[result];
