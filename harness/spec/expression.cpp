@@ -54,7 +54,8 @@ class ExpressionParser {
   }
 
   void add_length(std::size_t characters) {
-    if ((length_ += characters) <= kLongestExpression) return;
+    length_ += characters;
+    if (length_ <= kLongestExpression) return;
     throw InputError(
         fmt::format("{}: an expression has at most {} characters, with those of the names of `let` in it",
                     place_, kLongestExpression));
