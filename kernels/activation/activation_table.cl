@@ -1,30 +1,17 @@
-// dst = f(src) for the 8-bit types, through a table of all 256 results, indexed by the input's bits.
+// Computes dst = f(src) for the 8-bit types through a table of all 256 results, which the input's bits index.
+#include "../internal/streaming_cl.h"
 #include "activation_cl.h"
-#include "quantized_cl.h"
-#include "unary_cl.h"
 
 kernel void fill_activation_table(global DATA_TYPE* table, float src_scale, int src_zero_point,
                                   float dst_inverse_scale, int dst_zero_point, int out_min, int out_max) {
+  const InputQuantization from = {src_scale, src_zero_point};
+  const OutputQuantization to = {dst_inverse_scale, dst_zero_point, out_min, out_max};
   const int entry = get_global_id(0);
-  const floatv x = dequantize((storedv)((STORED_TYPE)entry), src_scale, src_zero_point);
-  store_stored(table + entry,
-               quantize(ACTIVATE(floatv, x), dst_inverse_scale, dst_zero_point, out_min, out_max), 1);
+  const floatv x = decode((storedv)((STORED_TYPE)entry), from);
+  store_stored(table + entry, encode(ACTIVATE(floatv, x), to), 1);
 }
 
-#if IN_AVX512
-
-// The table fits in four registers, and picking its words from there is far faster than sixteen loads.
-PIECE_INLINE storedv looked_up(storedv value, const global DATA_TYPE* restrict table) {
-  const global int16* quarters = (const global int16*)table;
-  const int16 entry = convert_int16(as_uchar16(value));
-  const int16 lower = __builtin_ia32_vpermi2vard512(quarters[0], entry >> 2, quarters[1]);
-  const int16 upper = __builtin_ia32_vpermi2vard512(quarters[2], entry >> 2, quarters[3]);
-  return CONVERT(STORED_TYPE, (entry < 128 ? lower : upper) >> (entry << 3));
-}
-
-#else
-
-PIECE_INLINE storedv looked_up(storedv value, const global DATA_TYPE* restrict table) {
+ALWAYS_INLINE storedv looked_up(storedv value, const global DATA_TYPE* restrict table) {
   STORED_TYPE lanes[VEC_SIZE];
   VSTORE(value, lanes);
 #pragma unroll
@@ -32,8 +19,20 @@ PIECE_INLINE storedv looked_up(storedv value, const global DATA_TYPE* restrict t
   return VLOAD(lanes);
 }
 
-#endif
+kernel void activation_table(const global DATA_TYPE* src, long src_offset, long src_row_stride,
+                             global DATA_TYPE* dst, long dst_offset, long dst_row_stride, long row_length,
+                             long rows, const global DATA_TYPE* restrict table) {
+  src = at_bytes(src, src_offset);
+  dst = at_bytes(dst, dst_offset);
 
-kernel void activation_table(UNARY_PARAMETERS, const global DATA_TYPE* restrict table) {
-  MAP_PIECE(looked_up(LOADED, table));
+  if (rows == 1 && has_whole_vector(row_length) && is_word_aligned(src) && is_word_aligned(dst)) {
+    const size_t index = get_global_id(0) * VEC_SIZE;
+    store_aligned(dst + index, looked_up(load_aligned(src + index), table));
+    return;
+  }
+
+  const Span span = find_span(row_length, rows);
+  if (span.count <= 0) return;
+  const storedv value = load_stored(at_bytes(src, span.row * src_row_stride) + span.column, span.count);
+  store_stored(at_bytes(dst, span.row * dst_row_stride) + span.column, looked_up(value, table), span.count);
 }

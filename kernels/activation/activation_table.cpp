@@ -1,6 +1,6 @@
 // dst = f(src) for the 8-bit types, through a table of all 256 results, indexed by the input's bits.
+#include "../internal/quantized_neon.h"
 #include "activation_neon.h"
-#include "quantized_neon.h"
 #include "unary_neon.h"
 
 extern "C" void fill_activation_table(DATA_TYPE* table, float src_scale, int src_zero_point,

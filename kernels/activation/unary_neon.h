@@ -1,7 +1,7 @@
 // The walk over src and dst that the NEON activation kernels share.
 #pragma once
 
-#include "rows_neon.h"
+#include "../internal/rows_neon.h"
 
 // A dense tensor is passed as a single row.
 #define UNARY_PARAMETERS                                                                                \

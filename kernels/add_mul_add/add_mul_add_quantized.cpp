@@ -1,7 +1,7 @@
 // sum = lhs + rhs and dst = sum * mul + add, for the 8-bit types. The sum goes on in float, not requantised.
 // out_min and out_max are the activation.
+#include "../internal/quantized_neon.h"
 #include "operands_neon.h"
-#include "quantized_neon.h"
 
 extern "C" [[gnu::flatten]] void add_mul_add_quantized(ADD_MUL_ADD_PARAMETERS, float lhs_scale,
                                                        int lhs_zero_point, float rhs_scale,

@@ -3,7 +3,7 @@
 
 #include <type_traits>
 
-#include "channel_table_neon.h"
+#include "../internal/channel_table_neon.h"
 
 constexpr int64_t kMulColumn = 0;
 constexpr int64_t kAddColumn = 1;

@@ -1,7 +1,7 @@
 // dst = f(src * scale + shift) for f32 and f16, with the statistics folded by `prepare`.
+#include "../internal/channel_table_neon.h"
+#include "../internal/normalization_neon.h"
 #include "activation_neon.h"
-#include "channel_table_neon.h"
-#include "normalization_neon.h"
 
 constexpr int64_t kScaleColumn = 0;
 constexpr int64_t kShiftColumn = 1;

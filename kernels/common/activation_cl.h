@@ -2,8 +2,6 @@
 // T is the type of x: float or half, scalar or vector. x is evaluated several times, so pass a variable.
 #pragma once
 
-#include "logistic_cl.h"
-
 #define ACTIVATE(T, x) ACTIVATION_EXPANDED(ACTIVATION_TYPE, T, (x))
 #define ACTIVATION_EXPANDED(name, T, x) ACTIVATION_PASTED(name, T, x)
 #define ACTIVATION_PASTED(name, T, x) (ACTIVATION_##name(T, x))
@@ -18,7 +16,7 @@
 #define ACTIVATION_square(T, x) (x * x)
 #define ACTIVATION_sqrt(T, x) sqrt(x)
 #define ACTIVATION_linear(T, x) fma((T)(A_VAL), x, (T)(B_VAL))
-#define ACTIVATION_logistic(T, x) LOGISTIC(T, x)
+#define ACTIVATION_logistic(T, x) (T)(1.0f) / ((T)(1.0f) + exp(-x))
 #define ACTIVATION_tanh(T, x) (T)(A_VAL) * tanh((T)(B_VAL)*x)
 #define ACTIVATION_elu(T, x) x >= (T)(0.0f) ? x : (T)(A_VAL)*expm1(x)
 

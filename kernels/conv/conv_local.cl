@@ -39,9 +39,9 @@ static inline stored4 gather_quad(const global STORED_TYPE* first, int step, int
 }
 
 // Quad `quad` of each window's sum. Every tap starts a new quad.
-TILE_INLINE void fetch_quads(stored4 quads[PIXEL_LOADS], const global DATA_TYPE* src, int zero_point,
-                             ConvShape shape, bool channels_last, const Window windows[PIXEL_LOADS],
-                             int quad) {
+ALWAYS_INLINE void fetch_quads(stored4 quads[PIXEL_LOADS], const global DATA_TYPE* src, int zero_point,
+                               ConvShape shape, bool channels_last, const Window windows[PIXEL_LOADS],
+                               int quad) {
   const int taps = shape.kernel_h * shape.kernel_w;
   const int quads_per_tap = (shape.channels + 3) / 4;
   const int tap = taps == 1 ? quad >= quads_per_tap : quad / quads_per_tap;
@@ -61,7 +61,7 @@ TILE_INLINE void fetch_quads(stored4 quads[PIXEL_LOADS], const global DATA_TYPE*
   }
 }
 
-TILE_INLINE void add_stage(Tile* tile, const local Stage* stage, int slice, int first_row, int column) {
+ALWAYS_INLINE void add_stage(Tile* tile, const local Stage* stage, int slice, int first_row, int column) {
 #pragma unroll
   for (int index = 0; index < SLICE_QUADS; ++index) {
     const int quad = slice * SLICE_QUADS + index;
@@ -118,7 +118,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void conv_local(
       fetch_quads(quads, src, src_zero_point, shape, channels_last, windows, step * STEP_QUADS + loaded_quad);
       const long vector = ((long)panel * steps + step) * STEP_VECTORS + item;
       FOR_EACH_LOAD(load, WEIGHT_LOADS)
-      weights[load] = load_packed(packed + (vector + load * GROUP_SIZE) * VEC_SIZE);
+      weights[load] = load_aligned(packed + (vector + load * GROUP_SIZE) * VEC_SIZE);
     }
     if (step > 0) add_stage(&tile, &memory.stage, slice, first_row, column);
     barrier(CLK_LOCAL_MEM_FENCE);

@@ -1,7 +1,7 @@
 // NCHW convolution as a matrix product: a row of weights for each output channel, times a staged panel of
 // VEC_SIZE pixels' windows. Lanes run along the pixels, as they do in memory.
+#include "../internal/gemm_tile_neon.h"
 #include "conv_shape.h"
-#include "gemm_tile_neon.h"
 
 namespace {
 

@@ -2,9 +2,9 @@
 // them: a real number, or an integer less its zero point. Padding is a term of 0 in both.
 #pragma once
 
+#include "../internal/quantized_cl.h"
 #include "activation_cl.h"
 #include "layer.h"
-#include "quantized_cl.h"
 
 #if QUANTIZED
 

@@ -4,9 +4,9 @@
 
 #include <type_traits>
 
+#include "../internal/quantized_neon.h"
 #include "activation_neon.h"
 #include "layer.h"
-#include "quantized_neon.h"
 
 #if QUANTIZED
 using Terms = int16x8_t;

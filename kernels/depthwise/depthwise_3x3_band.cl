@@ -14,23 +14,41 @@ typedef struct {
   int columns;
 } Patch;
 
+// A CPU moves a whole vector at any element's address in one instruction, so this kernel tests no alignment.
+typedef struct __attribute__((packed)) {
+  storedv value;
+} Unaligned;
+
+ALWAYS_INLINE realv load_channels_at(const global DATA_TYPE* address, int count) {
+  return to_reals(count == VEC_SIZE ? ((const global Unaligned*)address)->value
+                                    : load_stored(address, count));
+}
+
+ALWAYS_INLINE void store_channels_at(global DATA_TYPE* address, realv value, int count) {
+  if (count == VEC_SIZE) {
+    ((global Unaligned*)address)->value = from_reals(value);
+  } else {
+    store_stored(address, from_reals(value), count);
+  }
+}
+
 kernel void clear_pixel(global STORED_TYPE* blank, int channels) {
   if (get_global_id(0) < channels) blank[get_global_id(0)] = 0;
 }
 
 ALWAYS_INLINE void convolve_channels(const Layer* layer, const Patch* patch, long channel, int count) {
   const long pixel_step = layer->dst_c;
-  const realv bias = layer->bias ? load_reals(layer->bias + channel, count) : (realv)(0);
+  const realv bias = layer->bias ? load_channels_at(layer->bias + channel, count) : (realv)(0);
   realv sums[TILE_H][TILE_W];
 #pragma unroll
   for (int tap = 0; tap < 9; ++tap) {
-    const realv weight = load_reals(layer->weights + tap * pixel_step + channel, count);
+    const realv weight = load_channels_at(layer->weights + tap * pixel_step + channel, count);
 #pragma unroll
     for (int output = 0; output < TILE_H * TILE_W; ++output) {
       const int y = output / TILE_W;
       const int x = output % TILE_W;
       const global DATA_TYPE* pixel = patch->inputs[y * STRIDE + tap / 3][x * STRIDE + tap % 3];
-      sums[y][x] = load_reals(pixel + channel, count) * weight + (tap == 0 ? bias : sums[y][x]);
+      sums[y][x] = load_channels_at(pixel + channel, count) * weight + (tap == 0 ? bias : sums[y][x]);
     }
   }
 #pragma unroll
@@ -39,8 +57,8 @@ ALWAYS_INLINE void convolve_channels(const Layer* layer, const Patch* patch, lon
     const int x = output % TILE_W;
     if (y >= patch->rows || x >= patch->columns) continue;
     const realv sum = sums[y][x];
-    store_reals(patch->outputs + ((long)y * layer->dst_w + x) * pixel_step + channel, ACTIVATE(realv, sum),
-                count);
+    store_channels_at(patch->outputs + ((long)y * layer->dst_w + x) * pixel_step + channel,
+                      ACTIVATE(realv, sum), count);
   }
 }
 

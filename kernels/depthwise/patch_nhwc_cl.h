@@ -12,7 +12,7 @@ ALWAYS_INLINE void convolve_aligned_tile(const Layer* layer, Tile tile) {
   storedv weights[9];
 #pragma unroll
   for (int tap = 0; tap < 9; ++tap)
-    weights[tap] = unpack_words(load_words(layer->weights + tap * pixel_step + tile.channel));
+    weights[tap] = load_aligned(layer->weights + tap * pixel_step + tile.channel);
   Channels channels = load_channels(layer, tile.channel, VEC_SIZE);
   Filter filter;
   set_up_filter(layer, &filter, &channels, weights);
@@ -45,7 +45,7 @@ ALWAYS_INLINE void convolve_aligned_tile(const Layer* layer, Tile tile) {
   for (int y = 0; y < TILE_H; ++y, outputs += layer->dst_w * pixel_step) {
 #pragma unroll
     for (int x = 0; x < TILE_W; ++x) {
-      const WORDS words = pack_words(finish_sums(layer, &channels, sums[y][x]));
+      const wordv words = pack_words(finish_sums(layer, &channels, sums[y][x]));
       if ((tile.y + y < layer->dst_h) & (tile.x + x < layer->dst_w))
         store_words(outputs + x * pixel_step, words);
     }

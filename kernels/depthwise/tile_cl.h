@@ -2,11 +2,8 @@
 // vectors, so that their accesses coalesce.
 #pragma once
 
+#include "../internal/storage_cl.h"
 #include "layer.h"
-#include "storage_cl.h"
-
-// For helpers whose array indices are constants only once they are inlined.
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 // A tile's first output. The sample is past the batch for a work-item that has nothing to do.
 typedef struct {
@@ -64,7 +61,7 @@ static inline bool is_within(int index, int extent) { return (uint)index < (uint
 // A whole, aligned vector, or padding. Only the load is conditional, so that a GPU predicates it and
 // keeps many in flight.
 static inline storedv load_or_pad(const Layer* layer, const global DATA_TYPE* address, bool exists) {
-  WORDS words = pack_words((storedv)((STORED_TYPE)PADDING_OF(*layer)));
+  wordv words = pack_words((storedv)((STORED_TYPE)PADDING_OF(*layer)));
   if (exists) words = load_words(address);
   return unpack_words(words);
 }

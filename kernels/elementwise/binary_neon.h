@@ -1,12 +1,19 @@
 // The walk over lhs, rhs and dst that the NEON elementwise kernels share.
 #pragma once
 
+#include "../internal/rows_neon.h"
 #include "broadcast.h"
-#include "rows_neon.h"
 
-// A thread's share is a range of dst's elements.
-#define BINARY_NEON_PARAMETERS BINARY_PARAMETERS(), int64_t begin, int64_t end
-#define BINARY_NEON_ARGUMENTS BINARY_ARGUMENTS, begin, end
+// These are the first arguments of each kernel. Dense tensors of one shape are passed as a single row. A
+// thread's share is a range of dst's elements.
+#define BINARY_PARAMETERS                                                                          \
+  const DATA_TYPE *lhs, long lhs_offset, long lhs_row_stride, int lhs_axes, const DATA_TYPE *rhs,  \
+      long rhs_offset, long rhs_row_stride, int rhs_axes, DATA_TYPE *dst, long dst_offset,         \
+      long dst_row_stride, long row_length, long rows, long dim1, long dim2, long dim3, long dim4, \
+      long dim5, int64_t begin, int64_t end
+#define BINARY_ARGUMENTS                                                                                 \
+  lhs, lhs_offset, lhs_row_stride, lhs_axes, rhs, rhs_offset, rhs_row_stride, rhs_axes, dst, dst_offset, \
+      dst_row_stride, row_length, rows, dim1, dim2, dim3, dim4, dim5, begin, end
 
 constexpr int64_t kElementBytes = sizeof(DATA_TYPE);
 
@@ -46,7 +53,7 @@ class Operand {
 
 // dst = operation(lhs, rhs), on registers.
 template <typename Operation>
-NEON_INLINE void map_binary(BINARY_NEON_PARAMETERS, const Operation& operation) {
+NEON_INLINE void map_binary(BINARY_PARAMETERS, const Operation& operation) {
   Operand left(at_bytes(lhs, lhs_offset), lhs_row_stride, lhs_axes);
   Operand right(at_bytes(rhs, rhs_offset), rhs_row_stride, rhs_axes);
   long extents[MAX_RANK] = {row_length, dim1, dim2, dim3, dim4, dim5};

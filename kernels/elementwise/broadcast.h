@@ -6,17 +6,6 @@
 #define MAX_RANK 6
 #define EVERY_AXIS ((1 << MAX_RANK) - 1)
 
-// The first arguments of every elementwise kernel. SPACE is the tensors' address space. Dense tensors of
-// one shape are passed as a single row.
-#define BINARY_PARAMETERS(SPACE)                                                                            \
-  const SPACE DATA_TYPE *lhs, long lhs_offset, long lhs_row_stride, int lhs_axes,                           \
-      const SPACE DATA_TYPE *rhs, long rhs_offset, long rhs_row_stride, int rhs_axes, SPACE DATA_TYPE *dst, \
-      long dst_offset, long dst_row_stride, long row_length, long rows, long dim1, long dim2, long dim3,    \
-      long dim4, long dim5
-#define BINARY_ARGUMENTS                                                                                 \
-  lhs, lhs_offset, lhs_row_stride, lhs_axes, rhs, rhs_offset, rhs_row_stride, rhs_axes, dst, dst_offset, \
-      dst_row_stride, row_length, rows, dim1, dim2, dim3, dim4, dim5
-
 #ifdef __OPENCL_VERSION__
 // The registers of a 64-bit division would halve a GPU's occupancy. The manifests limit the rows.
 #define ROW_QUOTIENT(row, extent) ((uint)(row) / (uint)(extent))

@@ -3,8 +3,8 @@
 #include "binary_neon.h"
 #include "function_neon.h"
 
-extern "C" [[gnu::flatten]] void elementwise_float(BINARY_NEON_PARAMETERS) {
-  map_binary(BINARY_NEON_ARGUMENTS, [](Register<DATA_TYPE> left, Register<DATA_TYPE> right) {
+extern "C" [[gnu::flatten]] void elementwise_float(BINARY_PARAMETERS) {
+  map_binary(BINARY_ARGUMENTS, [](Register<DATA_TYPE> left, Register<DATA_TYPE> right) {
     return in_working_precision([](auto x, auto y) { return activate(combine(x, y)); }, left, right);
   });
 }

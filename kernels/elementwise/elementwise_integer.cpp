@@ -32,10 +32,10 @@ NEON_INLINE Integers combine_integers(Integers left, Integers right) {
 #endif
 }
 
-extern "C" [[gnu::flatten]] void elementwise_integer(BINARY_NEON_PARAMETERS, int out_min, int out_max) {
+extern "C" [[gnu::flatten]] void elementwise_integer(BINARY_PARAMETERS, int out_min, int out_max) {
   const Integers low = Integers{} + static_cast<DATA_TYPE>(out_min);
   const Integers high = Integers{} + static_cast<DATA_TYPE>(out_max);
-  map_binary(BINARY_NEON_ARGUMENTS, [&](Integers left, Integers right) {
+  map_binary(BINARY_ARGUMENTS, [&](Integers left, Integers right) {
     return smaller(larger(combine_integers(left, right), low), high);
   });
 }

@@ -1,14 +1,14 @@
 // dst = function(lhs, rhs) for the 8-bit types, computed in float. out_min and out_max are the activation.
+#include "../internal/quantized_neon.h"
 #include "binary_neon.h"
 #include "function_neon.h"
-#include "quantized_neon.h"
 
-extern "C" [[gnu::flatten]] void elementwise_quantized(BINARY_NEON_PARAMETERS, float lhs_scale,
-                                                       int lhs_zero_point, float rhs_scale,
-                                                       int rhs_zero_point, float dst_inverse_scale,
-                                                       int dst_zero_point, int out_min, int out_max) {
+extern "C" [[gnu::flatten]] void elementwise_quantized(BINARY_PARAMETERS, float lhs_scale, int lhs_zero_point,
+                                                       float rhs_scale, int rhs_zero_point,
+                                                       float dst_inverse_scale, int dst_zero_point,
+                                                       int out_min, int out_max) {
   const OutputStage<DATA_TYPE> output(dst_zero_point, out_min, out_max);
-  map_binary(BINARY_NEON_ARGUMENTS, [&](Register<DATA_TYPE> left, Register<DATA_TYPE> right) {
+  map_binary(BINARY_ARGUMENTS, [&](Register<DATA_TYPE> left, Register<DATA_TYPE> right) {
     const float32x4x4_t x = dequantize(left, lhs_scale, lhs_zero_point);
     const float32x4x4_t y = dequantize(right, rhs_scale, rhs_zero_point);
     const auto steps = [&](int part) {

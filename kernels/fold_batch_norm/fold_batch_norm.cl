@@ -1,34 +1,42 @@
-// Folds batch norm into a convolution's weights and bias, for f32 and f16. bias may be null.
-// `run` weights in a row belong to one output channel. If it is 1, a row of the launch is one tap of all
-// the channels; otherwise it is one channel's filter.
-#include "normalization_cl.h"
-#include "rows_cl.h"
+// Folds batch norm into a convolution's weights and bias, for f32 and f16. bias, gamma and beta may be null.
+// `run` weights in a row belong to one output channel. If it is 1, a row of the launch is one tap of all the
+// channels. Otherwise it is one channel's filter.
+#include "../internal/streaming_cl.h"
 
-static inline realv narrow_to_reals(floatv value) {
-#if defined(NATIVE_HALF) && NATIVE_HALF
-  return CONVERT(half, value);
-#else
-  return value;
-#endif
+static inline floatv load_optional(const global DATA_TYPE* values, long channel, int count, float absent) {
+  return values ? load_floats(values + channel, count) : (floatv)(absent);
+}
+
+static inline floatv load_scales(const global DATA_TYPE* gamma, const global DATA_TYPE* variance,
+                                 float epsilon, long channel, int count) {
+  return load_optional(gamma, channel, count, 1.0f) * rsqrt(load_floats(variance + channel, count) + epsilon);
 }
 
 kernel void fold_batch_norm(const global DATA_TYPE* weights, const global DATA_TYPE* bias,
-                            STATISTICS_PARAMETERS, global DATA_TYPE* folded_weights,
-                            global DATA_TYPE* folded_bias, long channels, long run, long rows) {
+                            const global DATA_TYPE* mean, const global DATA_TYPE* variance,
+                            const global DATA_TYPE* gamma, const global DATA_TYPE* beta, float epsilon,
+                            global DATA_TYPE* folded_weights, global DATA_TYPE* folded_bias, long channels,
+                            long run, long rows) {
   // The first work-items also fold the bias.
-  const RowPiece biases = row_piece(channels, 1);
-  if (biases.count > 0) {
-    const floatv x = load_optional(bias, biases.column, biases.count, 0.0f);
-    store_floats(folded_bias + biases.column,
-                 normalized(x, STATISTICS_ARGUMENTS, biases.column, biases.count), biases.count);
+  const long channel = get_global_id(0) * VEC_SIZE;
+  const int count = lanes_within(channels - channel);
+  if (count > 0) {
+    const floatv centred = load_optional(bias, channel, count, 0.0f) - load_floats(mean + channel, count);
+    const floatv scales = load_scales(gamma, variance, epsilon, channel, count);
+    store_stored(folded_bias + channel,
+                 from_floats(fma(centred, scales, load_optional(beta, channel, count, 0.0f))), count);
   }
 
   const long row_length = run == 1 ? channels : run;
-  const RowPiece piece = row_piece(row_length, rows);
-  if (piece.count <= 0) return;
-  const floatv scale = run == 1 ? normalizing_scale(STATISTICS_ARGUMENTS, piece.column, piece.count)
-                                : (floatv)(first_lane(normalizing_scale(STATISTICS_ARGUMENTS, piece.row, 1)));
-  const long index = piece.row * row_length + piece.column;
-  store_reals(folded_weights + index, load_reals(weights + index, piece.count) * narrow_to_reals(scale),
-              piece.count);
+  const Span span = find_span(row_length, rows);
+  if (span.count <= 0) return;
+  floatv scales;
+  if (run == 1) {
+    scales = load_scales(gamma, variance, epsilon, span.column, span.count);
+  } else {
+    scales = (gamma ? load_float(gamma + span.row) : 1.0f) * rsqrt(load_float(variance + span.row) + epsilon);
+  }
+  const long index = span.row * row_length + span.column;
+  store_stored(folded_weights + index,
+               from_reals(load_reals(weights + index, span.count) * CONVERT(REAL_TYPE, scales)), span.count);
 }

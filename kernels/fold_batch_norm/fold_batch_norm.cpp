@@ -1,7 +1,7 @@
 // Folds batch norm into a convolution's weights and bias, for f32 and f16. bias may be null.
 // `run` weights in a row belong to one output channel. A thread's share is a range of channels.
-#include "normalization_neon.h"
-#include "rows_neon.h"
+#include "../internal/normalization_neon.h"
+#include "../internal/rows_neon.h"
 
 NEON_INLINE void scale_filter(const DATA_TYPE* filter, DATA_TYPE* folded, int64_t count, float scale) {
   const auto multiply = [&](auto x) { return x * splat_like(x, scale); };

@@ -1,6 +1,6 @@
 // Fully connected layer. Threads share the panels of weights, so that a single sample uses them all.
 // The weights keep their storage type, since reading them is the cost.
-#include "gemm_rows_neon.h"
+#include "../internal/gemm_rows_neon.h"
 
 extern "C" void prepare_fully_connected(DATA_TYPE* packed, PACK_PARAMETERS) {
   pack_weights(packed, VEC_SIZE, true, PACK_ARGUMENTS);

@@ -1,9 +1,7 @@
 // Computes one tile of VEC_SIZE channels.
 #pragma once
 
-#include "storage_cl.h"
-
-#define PREFETCH_BYTES 128
+#include "../internal/storage_cl.h"
 
 static inline realv plus_times(realv sum, realv x, float factor) { return sum + x * (real)factor; }
 
@@ -11,17 +9,12 @@ static inline realv plus_times(realv sum, realv x, float factor) { return sum + 
 
 #define UNROLLED(index, count) _Pragma("unroll") for (int index = 0; index < (count); ++index)
 
-static inline __attribute__((always_inline)) void transform_line(const global DATA_TYPE* first,
-                                                                 long point_stride, int count, bool aligned,
-                                                                 realv* y) {
+ALWAYS_INLINE void transform_line(const global DATA_TYPE* first, long point_stride, int count, bool aligned,
+                                  realv* y) {
   realv z[POINTS];
   UNROLLED(point, POINTS) {
     const global DATA_TYPE* address = first + point * point_stride;
-#if ON_CPU
-    // A tile's points lie in up to 64 streams, more than a CPU's prefetcher follows.
-    __builtin_prefetch((const global uchar*)address + PREFETCH_BYTES);
-#endif
-    z[point] = to_reals(aligned ? unpack_words(load_words(address)) : load_stored(address, count));
+    z[point] = to_reals(aligned ? load_aligned(address) : load_stored(address, count));
   }
   transform(z, y);
 }

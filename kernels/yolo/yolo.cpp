@@ -1,8 +1,8 @@
 // dst = f(src) for f32 and f16, but each anchor's box width and height are copied.
 // The table covers one anchor's channels, and holds 1 for those that are copied.
+#include "../internal/channel_table_neon.h"
 #include "activation_neon.h"
 #include "box_size.h"
-#include "channel_table_neon.h"
 
 extern "C" void fill_yolo_table(Coefficient* table, int64_t channels, int64_t run) {
   fill_column(table, {channels, run}, 0, [](int64_t channel) { return is_box_size(channel) ? 1.0F : 0.0F; });

@@ -3,8 +3,6 @@
 
 #include "gemm_terms_cl.h"
 
-// A tile stays in registers only if every function that takes it is inlined.
-#define TILE_INLINE static inline __attribute__((always_inline))
 #define FOR_EACH_ROW(row) _Pragma("unroll") for (int row = 0; row < TILE_ROWS; ++row)
 
 #define LONGEST_HALF_SUM 64
@@ -23,7 +21,7 @@ typedef struct {
   int weights;
 } ZeroPoints;
 
-TILE_INLINE Tile empty_tile(void) {
+ALWAYS_INLINE Tile empty_tile(void) {
   Tile tile;
   FOR_EACH_ROW(row) tile.totals[row] = (totalv)(0);
 #if NATIVE_HALF
@@ -34,7 +32,7 @@ TILE_INLINE Tile empty_tile(void) {
 }
 
 // Brings `totals` up to date.
-TILE_INLINE void settle(Tile* tile) {
+ALWAYS_INLINE void settle(Tile* tile) {
 #if NATIVE_HALF
   FOR_EACH_ROW(row) {
     tile->totals[row] += CONVERT(float, tile->partials[row]);
@@ -45,7 +43,7 @@ TILE_INLINE void settle(Tile* tile) {
 }
 
 // The sums that `count` more products may be added to.
-TILE_INLINE termv* open_sums(Tile* tile, int count) {
+ALWAYS_INLINE termv* open_sums(Tile* tile, int count) {
 #if NATIVE_HALF
   if (tile->pending + count > LONGEST_HALF_SUM) settle(tile);
   tile->pending += count;
@@ -55,7 +53,7 @@ TILE_INLINE termv* open_sums(Tile* tile, int count) {
 #endif
 }
 
-TILE_INLINE void add_quads(Tile* tile, const term4 quads[TILE_ROWS], const termv weights[4]) {
+ALWAYS_INLINE void add_quads(Tile* tile, const term4 quads[TILE_ROWS], const termv weights[4]) {
   termv* sums = open_sums(tile, 4);
   FOR_EACH_ROW(row) sums[row] += quads[row].x * weights[0];
   FOR_EACH_ROW(row) sums[row] += quads[row].y * weights[1];
@@ -72,8 +70,8 @@ typedef struct {
 } SourceRows;
 
 // Multiplies straight from global memory. Of `slices` work-items that share the sums, this is `slice`.
-TILE_INLINE void add_rows(Tile* tile, const SourceRows* rows, const global DATA_TYPE* panel, long panel_width,
-                          ZeroPoints zero_points, int slice, int slices) {
+ALWAYS_INLINE void add_rows(Tile* tile, const SourceRows* rows, const global DATA_TYPE* panel,
+                            long panel_width, ZeroPoints zero_points, int slice, int slices) {
   if (rows->in_quads) {
     for (long term = 4 * slice; term < rows->length; term += 4 * slices) {
       term4 quads[TILE_ROWS];
@@ -81,14 +79,14 @@ TILE_INLINE void add_rows(Tile* tile, const SourceRows* rows, const global DATA_
       termv weights[4];
 #pragma unroll
       for (int lane = 0; lane < 4; ++lane) {
-        weights[lane] = to_termv(load_packed(panel + (term + lane) * panel_width), zero_points.weights);
+        weights[lane] = to_termv(load_aligned(panel + (term + lane) * panel_width), zero_points.weights);
       }
       add_quads(tile, quads, weights);
     }
     return;
   }
   for (long term = slice; term < rows->length; term += slices) {
-    const termv weights = to_termv(load_packed(panel + term * panel_width), zero_points.weights);
+    const termv weights = to_termv(load_aligned(panel + term * panel_width), zero_points.weights);
     termv* sums = open_sums(tile, 1);
     FOR_EACH_ROW(row)
     sums[row] += load_term(rows->starts[row] + term * rows->step, zero_points.src) * weights;
@@ -97,7 +95,7 @@ TILE_INLINE void add_rows(Tile* tile, const SourceRows* rows, const global DATA_
 
 // Adds up the tiles of `slices` (a power of two) slices into that of slice 0; the whole work-group calls it.
 // A slice has `width` work-items, of which this is `item`. `shared` holds (slices - 1) * width tiles.
-TILE_INLINE void sum_slices(Tile* tile, local totalv* shared, int slice, int slices, int item, int width) {
+ALWAYS_INLINE void sum_slices(Tile* tile, local totalv* shared, int slice, int slices, int item, int width) {
   for (int kept = slices / 2; kept > 0; kept /= 2) {
     if (slice >= kept && slice < 2 * kept) {
       FOR_EACH_ROW(row) shared[(row * (slices - 1) + slice - 1) * width + item] = tile->totals[row];

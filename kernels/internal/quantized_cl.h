@@ -1,24 +1,8 @@
-// Conversions between 8-bit elements, real values and 32-bit accumulators.
-// out_min and out_max are in stored units, and lie within the type's range.
+// Turns 32-bit accumulators into 8-bit elements. out_min and out_max are in stored units, and lie within the
+// type's range.
 #pragma once
 
 #include "storage_cl.h"
-
-// A float's low bits hold any small integer that is added to this, which is cheaper than a conversion.
-#define LIFT 0x1.8p23f
-
-static inline floatv dequantize(storedv value, float scale, int zero_point) {
-  const floatv lifted = REINTERPRET(float, CONVERT(int, value) + as_int(LIFT));
-  return (lifted - (LIFT + (float)zero_point)) * scale;
-}
-
-// Rounds to nearest. `inverse_scale` is 1 / scale.
-static inline storedv quantize(floatv value, float inverse_scale, int zero_point, int out_min, int out_max) {
-  const floatv lifted = value * inverse_scale + (LIFT + (float)zero_point);
-  // As integers, floats keep their order against a positive bound, and need no test for NaN.
-  const intv bits = REINTERPRET(int, lifted);
-  return CONVERT(STORED_TYPE, min(max(bits, as_int(LIFT) + out_min), as_int(LIFT) + out_max));
-}
 
 // accumulator * multiplier * 2^(-31 - shift) in fixed point, bit for bit as gemmlowp rounds it: the
 // product's ties go up, then the shift's ties go away from zero. A negative shift is a left shift.
@@ -34,16 +18,11 @@ static inline storedv requantize(intv accumulator, intv multiplier, intv shift, 
   return CONVERT(STORED_TYPE, clamp(rounded + (long)zero_point, (long)out_min, (long)out_max));
 }
 
-// Per-channel biases, multipliers or shifts; `count` as in storage_cl.h.
+// Loads biases, multipliers or shifts. `count` is as in load_stored.
 static inline intv load_ints(const global int* address, int count) {
   if (count >= VEC_SIZE) return VLOAD(address);
   int lanes[VEC_SIZE];
 #pragma unroll
   for (int lane = 0; lane < VEC_SIZE; ++lane) lanes[lane] = lane < count ? address[lane] : 0;
   return VLOAD(lanes);
-}
-
-// The f32 tensors of a quantized operator.
-static inline floatv load_coefficients(const global float* address, int count) {
-  return REINTERPRET(float, load_ints((const global int*)address, count));
 }

@@ -53,11 +53,6 @@ static inline bool lies_in_quads(const global DATA_TYPE* tensor, int length, int
 
 static inline stored4 load_quad(const global DATA_TYPE* address) { return *(const global stored4*)address; }
 
-// Packed weights are whole vectors, so they are aligned.
-static inline storedv load_packed(const global DATA_TYPE* address) {
-  return unpack_words(load_words(address));
-}
-
 // Weights are packed as [panel][depth][panel_width], where a panel is a run of output channels. Along the
 // depth, each tap takes `tap_depth` places for its input channels. Places beyond the weights hold 0.
 // `sign_flip` is 128 to turn int8 weights into uint8, so that both operands have one type.

@@ -39,8 +39,8 @@ static inline void store_channels(global DATA_TYPE* dst, OutputShape shape, int 
 }
 
 // Stores what lies within `shape`.
-TILE_INLINE void store_tile(const Tile* tile, OutputShape shape, int first_row, int channel,
-                            OUTPUT_PARAMETERS) {
+ALWAYS_INLINE void store_tile(const Tile* tile, OutputShape shape, int first_row, int channel,
+                              OUTPUT_PARAMETERS) {
   const int count = lanes_within(shape.channels - channel);
   if (count <= 0) return;
 #if IS_QUANTIZED
