@@ -1,10 +1,6 @@
 // The arguments that every depthwise kernel starts with, for OpenCL C and C++ alike.
-// QUANTIZED is 1 for the 8-bit types.
+// base/layer.json passes them, and defines QUANTIZED as 1 for the 8-bit types.
 #pragma once
-
-#ifndef QUANTIZED
-#define QUANTIZED 0
-#endif
 
 #ifdef __cplusplus
 #define TENSOR(type) type*
