@@ -1,33 +1,50 @@
-"""The shared OpenCL headers have a form for CPUs and one for GPUs. Both go through the gate here."""
+"""The default variant of every built-in kernel passes the gate, on PoCL and on emulated NEON."""
 
 import json
+import re
 
 import pytest
 from conftest import ROOT
 
-SHAPE = {"h": 5, "w": 6, "c": 24}
-ADD_RELU = {"function": "add", "activation": "relu"}
+IMAGE = {"h": 5, "w": 6, "c": 24}
+LAYOUTS = ["nhwc", "nchw"]
+
+# Each kernel is checked on the first case that it takes, so the order of the types spreads them over the kernels.
+CASES = {
+    "activation": {"shape": [3, 50], "dtype": ["f32", "f16", "qasymm8_signed"], "activation": ["logistic", "relu"]},
+    "elementwise": {"shape": [3, 50], "function": "sub", "dtype": ["f16", "qasymm8_signed", "s16"]},
+    "batch_norm": {"shape": IMAGE, "dtype": ["f32", "f16"]},
+    "fold_batch_norm": {"shape": [8, 3, 3, 24], "dtype": "f16", "activation": "identity"},
+    "add_mul_add": {"shape": [4, 48], "dtype": ["f32", "f16", "qasymm8"]},
+    "yolo": {"shape": IMAGE | {"n": 4}, "classes": 3, "dtype": "f16", "activation": "logistic"},
+    "winograd_output": {"shape": IMAGE, "layout": LAYOUTS, "tile": "2x2_3x3", "dtype": ["f32", "f16"]},
+    "depthwise": {"shape": IMAGE, "layout": LAYOUTS, "kernel_size": [3, 3], "dtype": ["f32", "f16", "qasymm8"]},
+    "conv": {
+        "shape": IMAGE,
+        "layout": LAYOUTS,
+        "kernel_size": [[1, 1], [3, 3]],
+        "out_channels": 8,
+        "dtype": ["f32", "f16"],
+    },
+    "fully_connected": {"shape": [5, 40], "out_channels": 24, "dtype": ["qasymm8", "f16"]},
+}
+
+MANIFESTS = [file for file in ROOT.glob("kernels/*/*.json") if file.parent.name != "internal"]
 
 
-@pytest.mark.parametrize(
-    ("kernel", "case", "forms"),
-    [
-        ("yolo/yolo_cl", {"dtype": "f16", "shape": SHAPE | {"n": 4}, "layout": "nchw", "classes": 3}, (0, 1)),
-        ("add_mul_add/add_mul_add_quantized_cl", {"dtype": "qasymm8", "shape": [4, 48], "activation": "relu"}, (0, 1)),
-        ("activation/activation_table_cl", {"dtype": "qasymm8_signed", "shape": [3, 50]}, (0, 1)),
-        ("elementwise/elementwise_quantized_cl", {"dtype": "qasymm8_signed", "shape": [3, 50]} | ADD_RELU, (0,)),
-        ("batch_norm/batch_norm_cl", {"shape": SHAPE}, (0,)),
-        ("depthwise/depthwise_3x3_band_cl", {"shape": SHAPE, "kernel_size": [3, 3]}, (1,)),
-    ],
-)
-def test_each_form_passes(project, kernel, case, forms):
-    file = ROOT / "kernels" / f"{kernel}.json"
-    manifest = json.loads(file.read_text())
-    manifest["source"] = str(file.with_name(manifest["source"]))
-    manifest["parameters"] = {name: values[:1] for name, values in manifest["parameters"].items()}
-    # AVX-512 has further forms for 16 lanes.
-    sizes = sorted({*manifest["parameters"]["vec_size"], 16})
-    manifest["parameters"] |= {"on_cpu": forms, "vec_size": sizes}
-    project.kernels.append(project.write("kernel.json", manifest).name)
-    run = project.check(cases=[{"op": manifest["op"], "activation": "logistic"} | case])
-    assert (run.code, run.verdicts()) == (0, ["pass"] * len(forms) * len(sizes))
+@pytest.mark.parametrize("op", sorted({file.parent.name for file in MANIFESTS}))
+def test_each_default_variant_passes(project, op):
+    cases = [{"op": op, "activation": "relu"} | CASES[op]]
+    first_ids = {}
+    for result_id in re.findall(rf"^{op}/\S+$", project.check("--dry-run", cases=cases).out, re.MULTILINE):
+        first_ids.setdefault(result_id.split("/")[-2], result_id)
+    run = project.check("--filter", f"^({'|'.join(map(re.escape, first_ids.values()))})$", cases=cases)
+
+    manifests = {file.stem: json.loads(file.read_text()) for file in MANIFESTS if file.parent.name == op}
+    assert sorted(result["kernel"] for result in run.results) == sorted(manifests)
+    for result in run.results:
+        stated = manifests[result["kernel"]].get("parameters", {})
+        assert all(result["parameters"][name] == values[0] for name, values in stated.items() if values)
+        # PoCL lacks some extensions. The emulator has every feature that a built-in kernel needs.
+        lacks_extension = result["status"] == "skipped" and "the device lacks cl_khr_" in result["fault"]["message"]
+        assert result["status"] == "pass" or lacks_extension, run.out
