@@ -47,7 +47,8 @@ Json value_schema(FieldKind kind) {
   return {};
 }
 
-enum class FieldForm : std::uint8_t { value, value_or_list, value_list_or_null };
+// A claim is a value or a list in a manifest, which may also extend or remove that of a base.
+enum class FieldForm : std::uint8_t { value, value_or_list, claim };
 
 void generate(Json& schema, const Json::json_pointer& fields, FieldForm form) {
   Json generated = Json::object();
@@ -76,8 +77,10 @@ void generate(Json& schema, const Json::json_pointer& fields, FieldForm form) {
   for (const auto& [name, operators] : users) {
     const Json value{{"$ref", "#/definitions/" + name}};
     Json forms = Json::array({value});
-    if (form != FieldForm::value) forms.push_back({{"type", "array"}, {"minItems", 1}, {"items", value}});
-    if (form == FieldForm::value_list_or_null) forms.push_back(Json{{"type", "null"}});
+    const bool is_claim = form == FieldForm::claim;
+    const Json element = is_claim ? Json{{"anyOf", {value, {{"const", "..."}}}}} : value;
+    if (form != FieldForm::value) forms.push_back({{"type", "array"}, {"minItems", 1}, {"items", element}});
+    if (is_claim) forms.push_back(Json{{"type", "null"}});
     schema[fields][name] = {{"description", std::string(kFieldOf) + join(operators, ", ") + "."},
                             {"anyOf", forms}};
   }
@@ -101,7 +104,7 @@ std::string laid_out(const Json& value, std::size_t indent, std::size_t column) 
 TEST(Schemas, FollowTheOperators) {
   const std::vector<std::tuple<std::string, const char*, FieldForm>> rows{
       {"config", "/definitions/case/properties", FieldForm::value_or_list},
-      {"manifest", "/properties/supports/properties", FieldForm::value_list_or_null},
+      {"manifest", "/properties/supports/properties", FieldForm::claim},
       {"graph", "/properties/nodes/items/then/properties", FieldForm::value}};
   for (const auto& [name, fields, form] : rows) {
     const Path file = program_folder() / "configs/schemas" / (name + ".schema.json");
