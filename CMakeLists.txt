@@ -22,6 +22,9 @@ set(FUSELAB_WARNINGS -Wall -Wextra -Wpedantic -Wshadow)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 sees overlapping copies in plain std::string concatenation.
   list(APPEND FUSELAB_WARNINGS -Wno-restrict)
+else()
+  # Clang 19 warns of what std::stable_sort does inside GCC 12's library.
+  list(APPEND FUSELAB_WARNINGS -Wno-deprecated-declarations)
 endif()
 if(FUSELAB_WERROR)
   list(APPEND FUSELAB_WARNINGS -Werror)

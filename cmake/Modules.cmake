@@ -1,6 +1,9 @@
+# Every module, for the tests.
+add_library(fuselab_modules INTERFACE)
+
 # fuselab_module(NAME [USES target...] [PRIVATE target...]) makes the current folder the library fuselab_NAME.
 # Its headers are visible only to targets that link it, so an include that points the wrong way
-# does not compile.
+# does not compile. USES is for what its headers include, and PRIVATE for what only its sources do.
 function(fuselab_module name)
   cmake_parse_arguments(ARG "" "" "USES;PRIVATE;EXCEPT" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
@@ -24,6 +27,7 @@ function(fuselab_module name)
   endif()
   target_include_directories(fuselab_${name} ${scope} ${view})
   target_link_libraries(fuselab_${name} ${scope} ${ARG_USES})
+  target_link_libraries(fuselab_modules INTERFACE fuselab_${name})
 endfunction()
 
 # fuselab_embed(MODULE NAME FILE) gives the module `extern const std::string_view fuselab::NAME`,

@@ -7,7 +7,9 @@ source "$(dirname "$0")/common.sh"
 name=${1:?give the name of a file in scripts/bench, without .py}
 packages=('kernel-tuner==1.5.*' pyopencl)
 [[ $name != models && $name != gpu ]] || packages+=(torch torchvision onnx onnxruntime)
-install_missing python3-venv chromium chromium-driver python3-selenium llvm-16 "${peer_packages[@]}"
+install_missing python3-venv python3-selenium "${peer_packages[@]}"
+install_optional "${optional_test_packages[@]}"
+[[ $name != neon ]] || install_missing llvm-16
 scripts/setup.sh
 [[ -d build/bench ]] || /usr/bin/python3 -m venv --system-site-packages build/bench
 build/bench/bin/pip install -q "${packages[@]}"

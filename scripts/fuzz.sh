@@ -4,8 +4,8 @@
 source "$(dirname "$0")/common.sh"
 
 seconds=${1:-60}
-install_missing clang-16 libclang-rt-16-dev python3-numpy
-cmake -S . -B build-fuzz --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-16 -DCMAKE_BUILD_TYPE=Debug \
+install_missing clang-19 libclang-rt-19-dev python3-numpy
+cmake -S . -B build-fuzz --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_BUILD_TYPE=Debug \
   -DFUSELAB_FUZZ=ON -DFUSELAB_SANITIZE=ON
 cmake --build build-fuzz --parallel "$(nproc)" --target fuzz-npy fuzz-frames fuzz-config fuzz-expression
 

@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Runs the formatter and the linters on all code, with warnings as errors.
 # Usage: scripts/lint.sh [PART...], where a part is format, scripts, host, peers or kernels.
+# The LLVM tools are of one version, since verdicts differ between them; Debian 12 and 13 both have it.
 source "$(dirname "$0")/common.sh"
 
 files() { git ls-files --cached --others --exclude-standard -z -- "$@"; }
 
 lint_format() {
-  files '*.cpp' '*.h' '*.c' '*.cl' | xargs -0 clang-format-16 --dry-run --Werror
+  files '*.cpp' '*.h' '*.c' '*.cl' | xargs -0 clang-format-19 --dry-run --Werror
 }
 
 lint_scripts() {
@@ -22,8 +23,8 @@ lint_scripts() {
 # Quiet unless it fails, since clang-tidy also counts the warnings that it leaves out.
 tidy() {
   local output
-  output=$(clang-tidy-16 --quiet "$@" 2>&1) || {
-    printf '%s\n%s\n' "clang-tidy-16 $*" "$output"
+  output=$(clang-tidy-19 --quiet "$@" 2>&1) || {
+    printf '%s\n%s\n' "clang-tidy-19 $*" "$output"
     return 1
   }
 }
@@ -82,7 +83,7 @@ lint_kernels() {
 }
 
 export -f tidy tidy_host tidy_kernel
-install_missing git clang-format-16 clang-tidy-16 shellcheck "${test_packages[@]}" "${peer_packages[@]}"
+install_missing git clang-format-19 clang-tidy-19 shellcheck "${test_packages[@]}" "${peer_packages[@]}"
 parts=("$@")
 ((${#parts[@]} > 0)) || parts=(format scripts host peers kernels)
 scripts/setup.sh

@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# The checks that need more than the tests may: a Slurm cluster, a clean Debian root, and PyPI. Run it as root.
+# The checks that need more than the tests may: a Slurm cluster, clean Debian roots, and PyPI. Run it as root.
 # Options go to pytest, as in: -k slurm
 source "$(dirname "$0")/common.sh"
 
-install_missing "${test_packages[@]}" slurmctld slurmd slurm-client mmdebstrap dpkg-dev file
+install_test_packages
+install_missing git slurmctld slurmd slurm-client mmdebstrap debian-archive-keyring dpkg-dev file
 scripts/setup.sh
 [[ -d build/peers ]] || /usr/bin/python3 -m venv --system-site-packages build/peers
 build/peers/bin/pip install -q 'kernel-tuner==1.5.*' check-jsonschema

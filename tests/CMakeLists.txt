@@ -7,8 +7,7 @@ find_program(FUSELAB_PYTHON python3 HINTS /usr/bin REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(fuselab-unit-tests ${sources})
-target_link_libraries(fuselab-unit-tests PRIVATE fuselab_cli fuselab_worker GTest::gmock GTest::gtest_main
-                      ${RAPIDCHECK_LIBRARY})
+target_link_libraries(fuselab-unit-tests PRIVATE fuselab_modules GTest::gmock GTest::gtest_main ${RAPIDCHECK_LIBRARY})
 target_include_directories(fuselab-unit-tests SYSTEM PRIVATE ${GEMMLOWP_INCLUDE_DIR})
 target_compile_definitions(fuselab-unit-tests PRIVATE ONNX_TEST_DATA="${ONNX_TEST_DATA}")
 if(NOT FUSELAB_SANITIZE)
@@ -22,7 +21,7 @@ file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script ${scripts})
   get_filename_component(name ${script} NAME_WE)
   string(REPLACE "test_" "cli." name ${name})
-  add_test(NAME ${name} COMMAND ${FUSELAB_PYTHON} -B -m pytest -q -p no:cacheprovider ${script})
+  add_test(NAME ${name} COMMAND ${FUSELAB_PYTHON} -B -m pytest -q -rsfE -p no:cacheprovider ${script})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT FUSELAB=$<TARGET_FILE:fuselab>)
 endforeach()
 

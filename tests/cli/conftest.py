@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -17,6 +18,8 @@ ROOT = Path(__file__).resolve().parents[2]
 FUSELAB = os.environ.get("FUSELAB", str(ROOT / "build" / "fuselab"))
 
 RELU = {"op": "activation", "shape": [1, 8, 8, 16], "activation": "relu"}
+
+needs_oclgrind = pytest.mark.skipif(not shutil.which("oclgrind"), reason="Oclgrind is not installed")
 
 
 def validate(document, schema):

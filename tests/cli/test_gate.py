@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from conftest import RELU, validate
+from conftest import RELU, needs_oclgrind, validate
 
 LOSES_TAIL = "if (i < n / VEC_SIZE * VEC_SIZE) dst[i] = fmax(src[i], 0.0f);"
 
@@ -162,6 +162,7 @@ def test_exhaustive_finds_one_wrong_half_and_a_broken_promise(project):
     assert [fault["element"]["expected"] for fault in faults] == ["inf", "nan"]
 
 
+@needs_oclgrind
 def test_sanitize_finds_what_the_device_hides(project):
     project.opencl("right")
     project.opencl("race", "dst[i] = fmax(src[i], 0.0f); if (i > 0) dst[0] = src[i], dst[0] = fmax(src[0], 0.0f);")
@@ -176,6 +177,7 @@ def test_sanitize_finds_what_the_device_hides(project):
     assert "race.cl" in run.results[1]["fault"]["message"]
 
 
+@needs_oclgrind
 def test_sanitize_does_not_blame_a_kernel_for_oclgrinds_limits(project):
     # A quotient with its remainder compiles to an instruction that Oclgrind 21.10 cannot track.
     project.opencl("divides", "const int at = i / n * (n + 1) + i % n; dst[at] = fmax(src[at], 0.0f);")
@@ -197,6 +199,7 @@ def test_emulation_shrinks_a_large_case_and_says_so(project):
     assert run.results[0]["checked"]["shrunk_to"]["shape"] == [1, 128, 256, 64]
 
 
+@needs_oclgrind
 def test_the_gate_works_on_a_device_with_its_own_memory(project, tmp_path):
     driver = Path("/usr/lib/oclgrind/liboclgrind-rt-icd.so")
     (tmp_path / "oclgrind.icd").write_text(str(driver))

@@ -1,5 +1,7 @@
 """The dashboard, opened from a file in headless Chromium."""
 
+from pathlib import Path
+
 import pytest
 from conftest import Project, wait_until
 from made_up_runs import HOSTILE, failed, timed, write_run
@@ -10,6 +12,7 @@ from selenium.webdriver.common.keys import Keys
 
 VIEWS = ["attention", "matrix", "history", "space", "peak", "errors", "runs"]
 STEP_DAY = 9
+DRIVER = "/usr/bin/chromedriver"
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +31,8 @@ def address(tmp_path_factory, cache):
 
 @pytest.fixture(scope="module")
 def browser():
+    if not Path(DRIVER).exists():
+        pytest.skip("Chromium's driver is not installed")
     options = webdriver.ChromeOptions()
     for argument in (
         "--headless=new",
@@ -37,7 +42,7 @@ def browser():
     ):
         options.add_argument(argument)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options) as driver:
+    with webdriver.Chrome(service=Service(DRIVER), options=options) as driver:
         yield driver
 
 

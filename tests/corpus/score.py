@@ -23,6 +23,7 @@ A twin has the same case and flags, so it fails by its fault alone:
 import argparse
 import json
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -167,6 +168,9 @@ def main():
         if arguments.macros:
             configs = [write_config(entry, work) for entry in entries if not entry.fault]
             return subprocess.run([*command, "--dry-run", "--macros", *configs], check=False).returncode
+        for entry in [entry for entry in entries if "--sanitize" in entry.flags and not shutil.which("oclgrind")]:
+            print(f"NOT TRIED {entry.name}: Oclgrind is not installed")
+            entries.remove(entry)
         results, problems = check(entries, command, work)
 
     # A fault that shows only past 2 GiB cannot be tried on a small machine.
