@@ -79,6 +79,9 @@ std::vector<Device> cpu_devices(const CpuTarget& target, std::string_view cpu,
   try {
     devices = listed_devices(form, Purpose::check, settings);
   } catch (const DeviceError& error) {
+    // QEMU 6.2, of Ubuntu 22.04, has no CPU with features but the one that has them all.
+    if (cpu.empty() && std::string_view(error.what()).find("unable to find CPU model") != std::string::npos)
+      return cpu_devices(target, "max", settings);
     if (cpu.empty()) throw;
     throw DeviceError(
         fmt::format("{}. {} -cpu help lists the CPUs that can be emulated", error.what(), target.emulator));

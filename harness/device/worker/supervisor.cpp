@@ -89,11 +89,11 @@ void supervise(const Channel& channel) {
   if (pipe(ready.data()) != 0) _exit(1);
   const pid_t child = fork();
   if (child == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    std::ofstream("/proc/self/oom_score_adj") << 1000;
     close(ready[1]);
     if (char byte = 0; read(ready[0], &byte, 1) < 0) _exit(1);
     close(ready[0]);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    std::ofstream("/proc/self/oom_score_adj") << 1000;
     return;
   }
   if (child < 0) _exit(1);

@@ -1,6 +1,7 @@
 #include "harness/results/compare/change.h"
 
 #include <numbers>
+#include <span>
 
 #include "harness/results/compare/slopes.h"
 #include "harness/support/statistics.h"

@@ -1,6 +1,7 @@
 #include "harness/results/report/steps.h"
 
 #include <set>
+#include <span>
 
 #include "harness/results/compare/change.h"
 #include "harness/support/statistics.h"

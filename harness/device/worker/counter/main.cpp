@@ -48,9 +48,12 @@ class LogReader {
       // A signal came between the trace and the block, which is traced again when it does run.
       if (hex_after(line, "[") == hex_after(last_trace_, "/")) executed_ -= lengths_[identity(last_trace_)];
     } else if (line == kStart) {
+      is_counting_ = true;
       executed_ = 0;
-    } else if (line == kStop && write(kCountDescriptor, &executed_, sizeof executed_) < 0) {
-      throw std::runtime_error("the program has gone");
+    } else if (line == kStop) {
+      is_counting_ = false;
+      if (write(kCountDescriptor, &executed_, sizeof executed_) < 0)
+        throw std::runtime_error("the program has gone");
     }
   }
 
@@ -69,7 +72,7 @@ class LogReader {
       listing_ = nullptr;
       if (const auto fresh = translated_.extract(hex_after(line, "/"))) length = fresh.mapped();
     }
-    if (!line.starts_with("Trace 0:")) return;
+    if (!is_counting_ || !line.starts_with("Trace 0:")) return;
     if (length == 0) throw std::runtime_error("QEMU's log lists no instructions for " + std::string(line));
     executed_ += length;
     last_trace_ = line;
@@ -80,6 +83,7 @@ class LogReader {
   std::int64_t* listing_ = nullptr;
   std::unordered_map<std::size_t, std::int64_t> lengths_;
   std::string last_trace_;
+  bool is_counting_ = false;
   std::int64_t executed_ = 0;
 };
 
