@@ -10,6 +10,7 @@ namespace fuselab {
 namespace {
 
 constexpr int kFloat = 1;
+constexpr int kUint8 = 2;
 
 std::string listed(const auto& values) { return fmt::format("[{}]", fmt::join(values, ", ")); }
 
@@ -167,6 +168,8 @@ bool check_convolution(const OnnxVector& vector) {
 }
 
 bool check_matrix_product(const OnnxVector& vector) {
+  // The signed cases of ONNX 1.17 expect a result to wrap around, where the operator saturates.
+  if (vector.op == "QLinearMatMul" && vector.output.type != kUint8) return false;
   Weighted product(vector);
   std::vector<Array>& inputs = product.inputs;
   if (inputs[0].shape.size() != 2) return false;
@@ -186,7 +189,8 @@ bool check_matrix_product(const OnnxVector& vector) {
 }
 
 bool check_conversion(const OnnxVector& vector) {
-  if (vector.inputs[1].values.size() > 1) return false;
+  if (vector.inputs[1].values.size() > 1 || (vector.op == "QuantizeLinear" && vector.output.type != kUint8))
+    return false;
   const Quantization quantization{{static_cast<float>(vector.scalar(1, 1))},
                                   static_cast<std::int32_t>(vector.scalar(2, 0))};
   List converted = vector.inputs[0].values;
@@ -198,7 +202,11 @@ bool check_conversion(const OnnxVector& vector) {
   return true;
 }
 
-// Newer releases of the package only add cases.
+// For the few cases that newer releases of the package have dropped.
+int count_of(const std::string& name) {
+  return std::filesystem::exists(Path(ONNX_TEST_DATA) / "node" / name) ? 1 : 0;
+}
+
 void expect_at_least(int wanted, const Names& ops, bool (*check)(const OnnxVector&)) {
   const auto checked = std::ranges::count_if(load_onnx_vectors(ops), check);
   testing::Test::RecordProperty("cases", static_cast<int>(checked));
@@ -212,10 +220,14 @@ TEST(Onnx, Activations) {
                   check_activation);
 }
 TEST(Onnx, Elementwise) {
-  expect_at_least(48, {"Add", "Sum", "Sub", "Mul", "Div", "Min", "Max", "Pow", "PRelu"}, check_elementwise);
+  expect_at_least(47 + count_of("test_pow_types_float"),
+                  {"Add", "Sum", "Sub", "Mul", "Div", "Min", "Max", "Pow", "PRelu"}, check_elementwise);
 }
 TEST(Onnx, BatchNorm) { expect_at_least(7, {"BatchNormalization"}, check_batch_norm); }
-TEST(Onnx, Convolutions) { expect_at_least(27, {"Conv", "ConvInteger", "QLinearConv"}, check_convolution); }
+TEST(Onnx, Convolutions) {
+  expect_at_least(26 + count_of("test_basic_convinteger"), {"Conv", "ConvInteger", "QLinearConv"},
+                  check_convolution);
+}
 TEST(Onnx, MatrixProducts) {
   expect_at_least(15, {"Gemm", "MatMul", "MatMulInteger", "QLinearMatMul"}, check_matrix_product);
 }

@@ -46,6 +46,12 @@ std::optional<OnnxVector> load_vector(const Path& folder, const Names& ops) {
   if (graph.node_size() != 1 && !is_linear) return std::nullopt;
   const onnx::NodeProto& node = *graph.node().rbegin();
   if (!contains(ops, node.op_type()) || !graph.input(0).type().has_tensor_type()) return std::nullopt;
+  // Later types, such as floats of eight bits, are none of fuselab's.
+  for (const onnx::ValueInfoProto& value : {graph.input(0), graph.output(0)}) {
+    if (value.type().tensor_type().elem_type() > onnx::TensorProto::UINT64) return std::nullopt;
+  }
+  // Nor is quantization by blocks.
+  if (folder.filename().string().find("_blocked") != std::string::npos) return std::nullopt;
 
   std::map<std::string, Array> arrays;
   for (const onnx::TensorProto& tensor : graph.initializer()) arrays[tensor.name()] = to_array(tensor);
