@@ -1,4 +1,4 @@
-fuselab_module(worker USES fuselab_protocol Threads::Threads ${CMAKE_DL_LIBS} EXCEPT main.cpp)
+fuselab_module(worker USES fuselab_protocol PRIVATE Threads::Threads ${CMAKE_DL_LIBS} EXCEPT main.cpp)
 target_include_directories(fuselab_worker PRIVATE ${OpenCL_INCLUDE_DIR})
 add_executable(fuselab-worker main.cpp)
 # A board then needs nothing but glibc.
