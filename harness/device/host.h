@@ -11,12 +11,6 @@
 
 namespace fuselab {
 
-#if defined(__aarch64__)
-inline constexpr bool kHostIsAArch64 = true;
-#else
-inline constexpr bool kHostIsAArch64 = false;
-#endif
-
 // A worker has gone for a reason that says nothing of its kernel, and the work should be tried again.
 class WorkerLost : public DeviceError {
  public:

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <thread>
 
+#include "harness/spec/driver_variables.h"
 #include "harness/support/errors.h"
 
 namespace fuselab {
@@ -21,7 +22,70 @@ constexpr int kMostRetries = 8;
 // leaves room for every launch of a check on a large tensor.
 double backstop_seconds(double timeout) { return 600 + 16 * timeout; }
 
+constexpr double kSecondsForScript = 120;
+
+// These get the shared cache's folder, or the one to remove, as $1.
+constexpr const char* kMakeFolder = R"sh(for parent in "${TMPDIR:-/tmp}" "$1"; do
+  folder=$(mktemp -d "$parent/fuselab-XXXXXX") || continue
+  head -c 4194304 /dev/zero >"$folder/room" && rm "$folder/room" && printf '\nmade:%s' "$folder" >&2 && exit
+  rm -rf "$folder"
+done)sh";
+constexpr const char* kRemoveFolder = R"sh(rm -rf "$1")sh";
+constexpr const char* kEmptyCache = R"sh(touch "$1/fuselab.emptied"; rm -rf "$1/pocl" "$1/nvidia")sh";
+constexpr const char* kFindEmptied = R"sh(find "$1/fuselab.emptied" -mmin -10 -exec echo lately: \; >&2)sh";
+
+// Gives what it prints on standard error.
+std::string run_script(Host& host, const char* script, const Path& folder) {
+  const std::unique_ptr<Process> shell = host.start({{"sh", "-c", script, "sh", folder}, {{"LC_ALL", "C"}}});
+  shell->wait(seconds_from_now(kSecondsForScript));
+  return shell->take_errors();
+}
+
 }  // namespace
+
+Worker::CleanState::CleanState(Worker& worker) : worker_(worker), before_(worker.own_cache_) {
+  if (worker.device_.backend != Backend::opencl) return;
+  const std::shared_ptr<Host> host = worker.settings_.host;
+  const std::string printed = worker.persist([&] { return run_script(*host, kMakeFolder, host->cache()); });
+  const std::size_t mark = printed.rfind("\nmade:");
+  if (mark == std::string::npos)
+    throw DeviceError(fmt::format("neither TMPDIR nor {} has room for the driver's files: {}",
+                                  host->cache().string(), trim(printed)));
+  worker.stop();
+  worker.own_cache_.reset(new Path(split_lines(printed.substr(mark + 6)).at(0)), [host](const Path* made) {
+    const std::unique_ptr<const Path> folder(made);
+    try {
+      std::error_code ignored;
+      if (host->is_remote())
+        run_script(*host, kRemoveFolder, *folder);
+      else
+        std::filesystem::remove_all(*folder, ignored);
+    } catch (const std::exception&) {
+      // A far machine that is gone keeps the folder.
+      return;
+    }
+  });
+}
+
+Worker::CleanState::~CleanState() {
+  if (worker_.own_cache_ == before_) return;
+  worker_.stop();
+  worker_.own_cache_ = before_;
+}
+
+void Worker::CleanState::blame_cache() {
+  Host& host = *worker_.settings_.host;
+  if (worker_.own_cache_ == before_) return;
+  before_ = worker_.own_cache_;
+  worker_.persist([&] { return run_script(host, kEmptyCache, host.cache()); });
+}
+
+bool Worker::CleanState::cache_was_emptied() const {
+  Host& host = *worker_.settings_.host;
+  return worker_.own_cache_ != before_ &&
+         worker_.persist([&] { return run_script(host, kFindEmptied, host.cache()); }).find("lately:") !=
+             std::string::npos;
+}
 
 Worker::Worker(Device device, Purpose purpose, WorkerSettings settings)
     : device_(std::move(device)), purpose_(purpose), settings_(std::move(settings)) {}
@@ -78,14 +142,33 @@ void Worker::give_up(const Reply& reply) {
 
 Devices Worker::list_devices() {
   stop();
-  process_ = settings_.host->start(worker_command(device_, purpose_, settings_));
+  Command command = worker_command(device_, purpose_, settings_);
+  if (own_cache_) {
+    for (const char* name : {"POCL_CACHE_DIR", "CUDA_CACHE_PATH", "XDG_CACHE_HOME", "TMPDIR"})
+      command.environment[name] = *own_cache_;
+  }
+  process_ = settings_.host->start(command);
   const bool is_core_type =
       device_.backend == Backend::neon && !device_.emulated() && !device_.info.processors.empty();
   const bool counts = purpose_ == Purpose::time && device_.emulated();
   Reply reply = exchange(Hello{kVersion, device_.backend, settings_.timeout_seconds, counts,
                                is_core_type ? device_.info.processors : settings_.processors});
-  if (!std::holds_alternative<Devices>(reply)) give_up(reply);
-  return std::get<Devices>(reply);
+  auto* listed = std::get_if<Devices>(&reply);
+  // PoCL does not start without its cache.
+  if (device_.backend == Backend::opencl && !own_cache_ &&
+      (listed != nullptr ? listed->devices.empty() : std::holds_alternative<Died>(reply))) {
+    CleanState clean(*this);
+    const Devices devices = list_devices();
+    if (!devices.devices.empty()) clean.blame_cache();
+    return devices;
+  }
+  if (listed == nullptr) give_up(reply);
+  // This machine's variables are part of each source's hash. A far machine's own make its driver another one.
+  for (DeviceInfo& device : listed->devices) {
+    if (settings_.host->is_remote() && !device.variables.empty() && device.variables != driver_variables())
+      device.driver += " with " + join(device.variables, " ");
+  }
+  return *listed;
 }
 
 void Worker::start() {

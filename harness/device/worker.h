@@ -13,6 +13,25 @@ inline constexpr std::int64_t kMostBytesPutAside = 256 << 20;
 // A worker that cannot start is a DeviceError.
 class Worker {
  public:
+  // While it lives, the worker is a new process, and its OpenCL driver has an empty cache on a disk with
+  // room. What fails there is not the fault of a cache. Throws DeviceError if there is no such disk.
+  class CleanState {
+   public:
+    explicit CleanState(Worker& worker);
+    CleanState(const CleanState&) = delete;
+    CleanState& operator=(const CleanState&) = delete;
+    ~CleanState();
+
+    // Empties the drivers' shared cache. The worker keeps its own, in case the disk was at fault.
+    void blame_cache();
+    // Whether any run has lately done so, which makes others lose files that they are using.
+    bool cache_was_emptied() const;
+
+   private:
+    Worker& worker_;
+    std::shared_ptr<const Path> before_;
+  };
+
   Worker(Device device, Purpose purpose, WorkerSettings settings);
 
   template <typename Request>
@@ -43,6 +62,8 @@ class Worker {
   void stop();
   // What the process printed during the last request.
   const std::string& printed() const { return printed_; }
+  // On the worker's machine.
+  Path cache() const { return own_cache_ ? *own_cache_ : settings_.host->cache(); }
   double timeout_seconds() const { return settings_.timeout_seconds; }
 
  private:
@@ -58,6 +79,7 @@ class Worker {
   Device device_;
   Purpose purpose_;
   WorkerSettings settings_;
+  std::shared_ptr<const Path> own_cache_;
   std::unique_ptr<Process> process_;
   std::set<std::string> programs_;
   // The tensors in use, and those put aside, with their bytes. Only those without expected values are put

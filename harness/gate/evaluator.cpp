@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "harness/gate/sampling.h"
 #include "harness/gate/sanitizer_report.h"
 #include "harness/spec/launch_plan.h"
@@ -11,10 +13,12 @@ namespace {
 
 using namespace protocol;
 
-constexpr std::int32_t kLargestAlignment = 128;
+// As much as any buffer has without guard pages.
+constexpr std::int32_t kLargestAlignment = 256;
 constexpr std::size_t kMostLogLines = 30;
 constexpr std::size_t kMostLogBytes = 6000;
 constexpr int kRetriesAlone = 4;
+constexpr const char* kErratic = "; other launches on the same inputs passed";
 constexpr std::size_t kCopySamples = 5;
 constexpr std::int32_t kLaunchesToShowLeak = 64;
 
@@ -32,6 +36,11 @@ std::string excerpt(std::string_view log) {
   if (error != lines.end() && error - lines.begin() > 8) lines.erase(lines.begin(), error);
   if (lines.size() > kMostLogLines) lines.resize(kMostLogLines);
   return join(lines, "\n");
+}
+
+// A damaged cache, a full disk or a broken driver would end a launch in this way too.
+bool may_be_the_machines(const Outcome& outcome) {
+  return outcome.status == Status::crash && outcome.kind != "memory";
 }
 
 const char* kind_of(Finding finding) {
@@ -91,7 +100,7 @@ Launch Evaluator::set_up(Candidate& candidate, const TestVector& test) {
                          {},
                          error.out_of_range()});
   }
-  const Program& program = rig_.builder().program({&kernel, macros_for(binding), candidate.alone}, worker_);
+  const Program program = rig_.builder().program({&kernel, macros_for(binding), candidate.alone}, worker_);
   if (!program.binary) {
     throw LaunchFailure({program.failure.timed_out ? Status::timeout : Status::build_error,
                          program.failure.timed_out ? "timeout" : "compile", excerpt(program.failure.log)});
@@ -105,7 +114,11 @@ Launch Evaluator::set_up(Candidate& candidate, const TestVector& test) {
   for (Call& prepare : launch.prepare) name_entry(prepare, program.signatures.back());
   launch.program = program.binary->hash;
   candidate.assessment.built_alone &= program.alone() || rig_.is_sanitizer();
-  expect<Done>(worker_.load(launch.program, program.binary->bytes), launch);
+  Reply loaded = worker_.load(launch.program, program.binary->bytes);
+  // The driver has built this very binary, so refusing it is a fault of the driver's.
+  if (auto* refused = std::get_if<Refused>(&loaded); refused != nullptr && kernel.backend == Backend::opencl)
+    refused->reason = Refusal::device_error;
+  expect<Done>(std::move(loaded), launch);
   expect<Done>(worker_.keep(test.serial, test.tensors), launch);
   return launch;
 }
@@ -133,6 +146,11 @@ Outcome Evaluator::check(Candidate& candidate, const TestVector& test, const Che
     if (died != nullptr && died->against_guard_pages && died->cause != Death::guard_page) {
       candidate.alignment =
           candidate.alignment >= kLargestAlignment ? 0 : std::max(16, 2 * candidate.alignment);
+      if (candidate.alignment == 0) {
+        candidate.assessment.extras["guard_pages"] =
+            fmt::format("left out: next to them the kernel {}, also with buffers aligned to {} bytes",
+                        describe(*died, worker_.timeout_seconds()), kLargestAlignment);
+      }
       continue;
     }
     Outcome outcome{.verdict = expect<Verdict>(std::move(reply), request.launch)};
@@ -145,12 +163,44 @@ Outcome Evaluator::check(Candidate& candidate, const TestVector& test, const Che
   }
 }
 
-Outcome Evaluator::evaluate(Candidate& candidate, const TestVector& test, const CheckOptions& options) {
-  try {
-    return worker_.persist([&] { return check(candidate, test, options); });
-  } catch (const LaunchFailure& failure) {
-    return failure.outcome;
+Outcome Evaluator::attempt(Candidate& candidate, const TestVector& test,
+                           const std::function<Outcome()>& work) {
+  const auto run = [&] {
+    try {
+      return worker_.persist(work);
+    } catch (const LaunchFailure& failure) {
+      return failure.outcome;
+    }
+  };
+  Outcome first = run();
+  if (!may_be_the_machines(first) || rig_.is_sanitizer() || std::exchange(candidate.crashes_by_itself, true))
+    return first;
+  const Manifest& kernel = *candidate.variant.kernel;
+  // A NEON program has a checksum, and no driver stands between it and the processor.
+  if (kernel.backend != Backend::opencl) {
+    rig_.builder().require_working_device(kernel.backend, worker_, first.message);
+    return first;
   }
+  const bool repeats = may_be_the_machines(run());
+  Worker::CleanState clean(worker_);
+  rig_.builder().rebuild({&kernel, macros_for(Binding(candidate.variant, test.resolved)), candidate.alone},
+                         worker_);
+  Outcome cleanly = run();
+  for (int launch = 1; launch < kRetriesAlone && cleanly.status == Status::pass; ++launch) cleanly = run();
+  if (may_be_the_machines(cleanly))
+    rig_.builder().require_working_device(kernel.backend, worker_, cleanly.message);
+  if (may_be_the_machines(cleanly) || cleanly.status == Status::build_error) return cleanly;
+  if (repeats || clean.cache_was_emptied()) {
+    clean.blame_cache();
+    candidate.crashes_by_itself = false;
+    return cleanly;
+  }
+  first.message += kErratic;
+  return is_failure(cleanly.status) ? cleanly : first;
+}
+
+Outcome Evaluator::evaluate(Candidate& candidate, const TestVector& test, const CheckOptions& options) {
+  return attempt(candidate, test, [&] { return check(candidate, test, options); });
 }
 
 Outcome Evaluator::confirm(Candidate& candidate, const TestVector& test, const CheckOptions& options) {
@@ -175,7 +225,7 @@ Outcome Evaluator::confirm(Candidate& candidate, const TestVector& test, const C
   if (first.kind != "nondeterministic" && evaluate(batched, test, options).message == first.message)
     return alone;
   if (first.status == Status::fail) first.kind = "nondeterministic";
-  first.message += "; other launches on the same inputs passed";
+  first.message += kErratic;
   return first;
 }
 
@@ -203,22 +253,23 @@ Timing Evaluator::measure(Candidate& candidate, const TestVector& test, const Sa
 
 Outcome Evaluator::time(Candidate& candidate, const TestVector& test, const Sampler& sampler,
                         Timing& timing) {
-  try {
-    timing = worker_.persist([&] { return measure(candidate, test, sampler); });
-    return {};
-  } catch (const LaunchFailure& failure) {
-    return failure.outcome;
-  }
+  return attempt(candidate, test, [&] {
+    timing = measure(candidate, test, sampler);
+    return Outcome{};
+  });
 }
 
 std::int64_t Evaluator::time_copy(std::int64_t bytes) {
+  const auto copy = [&] { return worker_.persist([&] { return worker_.ask(Copy{bytes}); }); };
   try {
-    const auto sample = [&] {
-      return expect<Cost>(worker_.persist([&] { return worker_.ask(Copy{bytes}); }), {}).value;
-    };
+    // This first copy also builds the kernels that copy.
+    if (!std::holds_alternative<Cost>(copy())) {
+      Worker::CleanState clean(worker_);
+      expect<Cost>(copy(), {});
+      clean.blame_cache();
+    }
     Samples samples(rig_.device().emulated() ? 1 : kCopySamples);
-    sample();
-    std::ranges::generate(samples, sample);
+    std::ranges::generate(samples, [&] { return expect<Cost>(copy(), {}).value; });
     return median(samples);
   } catch (const LaunchFailure& failure) {
     throw DeviceError("cannot measure the copy rate: " + failure.outcome.message);

@@ -13,6 +13,8 @@ struct Candidate {
   // What its buffers need against guard pages, as far as is known; 0 once no alignment has helped.
   std::int32_t alignment = 1;
   Assessment assessment{};
+  // It has crashed where no cache could be the cause.
+  bool crashes_by_itself = false;
 };
 
 struct CheckOptions {
@@ -54,6 +56,8 @@ class Evaluator {
  private:
   // Builds and loads the program, and sends the tensors. Throws LaunchFailure.
   Launch set_up(Candidate& candidate, const TestVector& test);
+  // Gives the outcome of `work`. A crash is repeated in a clean state before the kernel is blamed for it.
+  Outcome attempt(Candidate& candidate, const TestVector& test, const std::function<Outcome()>& work);
   Outcome check(Candidate& candidate, const TestVector& test, const CheckOptions& options);
   Timing measure(Candidate& candidate, const TestVector& test, const Sampler& sampler);
   Outcome outcome_of(const protocol::Reply& reply, const Launch& launch) const;

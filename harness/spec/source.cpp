@@ -1,8 +1,6 @@
 #include "harness/spec/source.h"
 
-#include <fmt/format.h>
-
-#include <map>
+#include <algorithm>
 
 #include "harness/support/errors.h"
 
@@ -13,148 +11,146 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kLargestSourceBytes = 32 << 20;
 
-// Blanks comments and the insides of literals, and keeps every line where it was.
-std::string blanked(std::string text) {
-  const auto blank = [&](std::size_t begin, std::size_t end) {
-    for (; begin < std::min(end, text.size()); ++begin) text[begin] = text[begin] == '\n' ? '\n' : ' ';
-    return begin;
-  };
-  for (std::size_t at = 0; at < text.size();) {
-    const std::string_view rest = std::string_view(text).substr(at);
-    if (rest.starts_with("//")) {
-      at = blank(at, text.find('\n', at));
-    } else if (rest.starts_with("/*")) {
-      at = blank(at, std::min(text.find("*/", at + 2), text.size()) + 2);
-    } else if (rest[0] == '"' || rest[0] == '\'') {
-      std::size_t end = 1;
-      while (end < rest.size() && rest[end] != rest[0] && rest[end] != '\n') end += rest[end] == '\\' ? 2 : 1;
-      at = blank(at + 1, at + end) + 1;
-    } else {
-      ++at;
-    }
-  }
-  return text;
+// The "name" or <name> that the text starts with; empty if there is none.
+std::string_view header_name(std::string_view text) {
+  if (!text.starts_with('"') && !text.starts_with('<')) return {};
+  return text.substr(0, text.find(text[0] == '"' ? '"' : '>', 1) + 1);
 }
 
-std::string line_directive(std::size_t line, const Path& file) {
-  std::string name;
-  for (const char character : printable(file.string())) {
-    if (character == '"' || character == '\\') name += '\\';
-    name += character == '\n' ? '?' : character;
-  }
-  return fmt::format("#line {} \"{}\"\n", line, name);
+// The files that a header name may stand for, the compiler's choice first.
+std::vector<Path> files_named(std::string_view name, const Path& beside, std::vector<Path> folders) {
+  if (name.starts_with('"')) folders.insert(folders.begin(), beside);
+  for (Path& folder : folders) folder /= name.substr(1, name.size() - 2);
+  std::error_code ignored;
+  std::erase_if(folders, [&](const Path& file) { return !fs::is_regular_file(file, ignored); });
+  return folders;
 }
 
-class Flattener {
- public:
-  Flattener(Source& source, const std::vector<Path>& folders) : source_(source), folders_(folders) {}
-
-  void add_file(const Path& file) {
-    std::string content = read_file(file, kLargestSourceBytes);
-    if (content.starts_with("\xef\xbb\xbf")) content.erase(0, 3);
-    if (content.find('\0') != std::string::npos)
-      throw InputError(file.string() + ": holds NUL bytes; save it as UTF-8 text");
-    std::erase(content, '\r');
-    source_.hash = hash_text(source_.hash + content);
-    const Names lines = split_lines(content);
-    const Names code = split_lines(blanked(content));
-
-    const bool once = std::ranges::any_of(code, is_pragma_once);
-    if (once) {
-      const std::string guard = fmt::format(
-          "FUSELAB_ONCE_{}", guards_.try_emplace(fs::canonical(file), guards_.size()).first->second);
-      source_.macros.insert(guard);
-      source_.text += fmt::format("#ifndef {0}\n#define {0}\n", guard);
+void follow_includes(Source& source, const Path& beside, const CText& code, std::string_view line) {
+  const Tokens tokens = tokens_of(line);
+  for (std::size_t at = 0; at < tokens.size(); ++at) {
+    const std::string_view token = tokens[at];
+    if (is_identifier(token)) source.identifiers.emplace(token);
+    const bool asks = token.starts_with("__has_include") && at + 2 < tokens.size() && tokens[at + 1] == "(";
+    const bool includes = at == 1 && tokens.size() > 2 && tokens[0] == "#" &&
+                          contains({"include", "include_next", "import", "embed"}, token);
+    if (!asks && !includes) continue;
+    const std::string_view rest = line.substr(tokens[at + (asks ? 2 : 1)].data() - line.data());
+    const std::string_view name = header_name(code.original(rest));
+    const bool is_plain = !name.empty() && name[1] != '/' && token.ends_with("include");
+    source.self_contained &= is_plain;
+    if (asks && name.empty()) {
+      std::size_t length = 0;
+      for (int depth = 0; length < rest.size() && (depth > 0 || rest[length] != ')'); ++length)
+        depth += static_cast<int>(rest[length] == '(') - static_cast<int>(rest[length] == ')');
+      source.computed_names.emplace_back(code.original(rest.substr(0, length)));
     }
-    source_.text += line_directive(1, file);
-    open_.push_back(fs::canonical(file));
-    bool continued = false;
-    for (std::size_t line = 0; line < lines.size(); ++line) {
-      const bool in_directive = continued || trim(code[line]).starts_with('#');
-      const bool renumber = add_line(file, lines[line], code[line], in_directive, continued);
-      continued = in_directive && trim(code[line]).ends_with('\\');
-      if (renumber && !continued) source_.text += line_directive(line + 2, file);
-    }
-    open_.pop_back();
-    source_.text += once ? "\n#endif\n" : "\n";
-    if (source_.text.size() > kLargestSourceBytes)
-      throw InputError(source_.path.string() + ": is past the limit of 32 MiB with its includes");
+    if (!is_plain) continue;
+    const std::vector<Path> files = files_named(name, beside, source.folders);
+    if (!files.empty()) source.add(files.front());
   }
+}
 
- private:
-  static bool is_pragma_once(std::string_view code) {
-    return code.find("once") != std::string_view::npos &&
-           tokens_of(code) == std::vector<std::string_view>{"#", "pragma", "once"};
-  }
-
-  // True if the compiler's count of lines may be off after it.
-  bool add_line(const Path& file, const std::string& line, const std::string& code, bool in_directive,
-                bool continued) {
-    const std::vector<std::string_view> tokens = tokens_of(code);
-    for (const std::string_view token : tokens) {
-      if (is_identifier(token)) source_.identifiers.emplace(token);
-    }
-    if (code.find(".incbin") != std::string::npos || code.find(".include") != std::string::npos)
-      source_.self_contained = false;
-    if (!in_directive) source_.code += code + "\n";
-    const std::string_view directive = in_directive && !continued && tokens.size() > 1 ? tokens[1] : "";
-    if ((directive == "define" || directive == "undef") && tokens.size() > 2)
-      source_.macros.emplace(tokens[2]);
-    // What follows the directive may open a comment that goes on below.
-    const std::string comment = line.substr(std::min(line.size(), code.find_last_not_of(" \t") + 1));
-    if (is_pragma_once(code) || (directive == "include" && add_include(file, line, code))) {
-      source_.text += comment + "\n";
-      return true;
-    }
-    source_.text += line + "\n";
-    // A skipped branch hides the #line directives of the includes inside it.
-    return directive == "endif" || directive == "else" || directive == "elif";
-  }
-
-  // False if it is left to the compiler.
-  bool add_include(const Path& from, const std::string& line, const std::string& code) {
-    const std::size_t open = code.find_first_of("\"<");
-    const std::size_t close = open == std::string::npos ? open : code.find_first_of("\">", open + 1);
-    if (close == std::string::npos) {
-      source_.self_contained = false;
-      return false;
-    }
-    std::vector<Path> folders = folders_;
-    if (code[open] == '"') folders.insert(folders.begin(), from.parent_path());
-    for (const Path& folder : folders) {
-      const Path file = folder / line.substr(open + 1, close - open - 1);
-      if (std::error_code ignored; !fs::is_regular_file(file, ignored)) continue;
-      // A file that includes itself again relies on its guard to stop.
-      if (std::ranges::find(open_, fs::canonical(file)) == open_.end()) add_file(file);
-      return true;
-    }
-    const std::string header = line.substr(open, close - open + 1);
-    if (!contains(source_.system_headers, header)) source_.system_headers.push_back(header);
-    return false;
-  }
-
-  Source& source_;
-  const std::vector<Path>& folders_;
-  std::vector<Path> open_;
-  std::map<Path, std::size_t> guards_;
-};
+bool is_listed(const Source& source, const Path& file) {
+  const Path normal = file.lexically_normal();
+  return source.holds(file) && std::ranges::any_of(source.files, [&](const SourceFile& listed) {
+           return listed.path.lexically_normal() == normal;
+         });
+}
 
 }  // namespace
 
-std::vector<std::string_view> tokens_of(std::string_view code) {
-  std::vector<std::string_view> tokens;
-  for (code = trim(code); !code.empty(); code = trim(code.substr(tokens.back().size()))) {
-    const std::size_t word = std::ranges::find_if_not(code, is_identifier_character) - code.begin();
-    tokens.push_back(code.substr(0, std::max<std::size_t>(word, 1)));
+void Source::add(const Path& file) {
+  if (is_listed(*this, file)) return;
+  std::string text = read_file(file, kLargestSourceBytes);
+  if (text.find('\0') != std::string::npos)
+    throw InputError(file.string() + ": holds NUL bytes; save it as UTF-8 text");
+  const std::string digest = hash_text(text);
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  std::erase(text, '\r');
+  hash = hash_text(hash + text);
+  known.insert(fs::canonical(file));
+  files.push_back({file, text, digest});
+  std::size_t bytes = 0;
+  for (const SourceFile& each : files) bytes += each.text.size();
+  if (bytes > kLargestSourceBytes)
+    throw InputError(path.string() + ": is past the limit of 32 MiB with its includes");
+  // The assembler reads files too, and raw strings and digraphs could hide a directive from CText.
+  for (const char* mark : {"incbin", ".include", "R\"(", "%:"})
+    self_contained &= text.find(mark) == std::string::npos;
+  const CText code(text);
+  for (const std::string_view line : code.lines()) follow_includes(*this, file.parent_path(), code, line);
+}
+
+void Source::add_data(const Path& file) {
+  if (is_listed(*this, file)) return;
+  files.push_back({file, "", hash_text(read_file(file))});
+  known.insert(fs::canonical(file));
+  hash = hash_text(hash + files.back().digest);
+}
+
+void Source::add_mentioned(std::string_view text, const Path& beside) {
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const std::string_view name = header_name(text.substr(at));
+    if (name.empty()) continue;
+    std::vector<Path> found = files_named(name, beside, folders);
+    if (name[0] == '"') std::ranges::copy(files_named(name, path.parent_path(), {}), back_inserter(found));
+    for (const Path& file : found)
+      read_file(file).find('\0') == std::string::npos ? add(file) : add_data(file);
+  }
+}
+
+CText::CText(std::string_view text) : text_(replaced(text, "\\\n", "")), blanked_(text_) {
+  const auto blank = [&](std::size_t begin, std::size_t end) {
+    for (; begin < std::min(end, blanked_.size()); ++begin) blanked_[begin] = ' ';
+    return begin;
+  };
+  for (std::size_t at = 0; (at = text_.find_first_of("/\"'", at)) != std::string::npos;) {
+    const std::string_view rest = std::string_view(text_).substr(at);
+    const bool parts_digits = rest[0] == '\'' && at > 0 && std::isxdigit(text_[at - 1] & 0x7f) != 0 &&
+                              rest.size() > 2 && std::isxdigit(rest[1] & 0x7f) != 0 && rest[2] != '\'';
+    if (rest.starts_with("//")) {
+      at = blank(at, text_.find('\n', at));
+    } else if (rest.starts_with("/*")) {
+      at = blank(at, std::min(text_.find("*/", at + 2), text_.size()) + 2);
+    } else if (rest[0] == '/' || parts_digits) {
+      ++at;
+    } else {
+      std::size_t end = 1;
+      while (end < rest.size() && rest[end] != rest[0] && rest[end] != '\n') end += rest[end] == '\\' ? 2 : 1;
+      at = blank(at + 1, at + end) + 1;
+    }
+  }
+}
+
+std::vector<std::string_view> CText::lines() const {
+  std::vector<std::string_view> lines;
+  for (std::size_t at = 0; at < blanked_.size(); at += lines.back().size() + 1)
+    lines.push_back(std::string_view(blanked_).substr(at, blanked_.find('\n', at) - at));
+  return lines;
+}
+
+std::string_view CText::original(std::string_view part) const {
+  return std::string_view(text_).substr(part.data() - blanked_.data(), part.size());
+}
+
+Tokens tokens_of(std::string_view code) {
+  Tokens tokens;
+  for (std::size_t at = 0; (at = code.find_first_not_of(" \t\r\n\f\v", at)) != std::string::npos;) {
+    const std::string_view rest = code.substr(at);
+    const std::size_t word = std::ranges::find_if_not(rest, is_identifier_character) - rest.begin();
+    at += tokens.emplace_back(rest.substr(0, std::max<std::size_t>(word, 1))).size();
   }
   return tokens;
 }
 
-Source load_source(const Path& file, const std::vector<Path>& include_folders) {
-  Source source;
-  source.path = fs::absolute(file);
-  Flattener(source, include_folders).add_file(source.path);
-  return source;
+std::string_view directive_of(const Tokens& line) { return line.size() > 1 && line[0] == "#" ? line[1] : ""; }
+
+std::string replaced(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  for (std::size_t at = 0; (at = text.find(from)) != std::string::npos; text.remove_prefix(at + from.size()))
+    result.append(text.substr(0, at)).append(to);
+  return result.append(text);
 }
 
 }  // namespace fuselab

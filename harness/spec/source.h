@@ -7,27 +7,63 @@
 
 namespace fuselab {
 
-// A kernel's source with its own includes written in, so that one text is all that a build depends
-// on. #line directives keep compilers' messages pointing at the user's files.
-struct Source {
+struct SourceFile {
   Path path;
+  // Empty for data, such as an archive.
   std::string text;
-  // The text without comments, literals and directives.
-  std::string code;
-  // Every macro that it defines or undefines, and every identifier, those in directives included.
-  std::set<std::string> macros;
-  std::set<std::string> identifiers;
-  // Includes that are left to the compiler, with their brackets or quotes.
-  Names system_headers;
-  // False if it reads files that cannot be found from the text, as with #include MACRO.
-  bool self_contained = true;
-  // Of the files' contents, wherever they lie.
-  std::string hash;
+  // Of its bytes as they were read.
+  std::string digest;
 };
 
-Source load_source(const Path& file, const std::vector<Path>& include_folders);
+// Every file that a kernel's text names, in any branch of its conditionals. Which of them count for a build
+// is left to the compiler.
+struct Source {
+  // Adds the file and those that it names. Throws InputError.
+  void add(const Path& file);
+  void add_data(const Path& file);
+  // Adds each file that the text has in quotes or angle brackets, since a macro may hand it to #include.
+  void add_mentioned(std::string_view text, const Path& beside);
+  bool holds(const Path& file) const { return known.contains(std::filesystem::weakly_canonical(file)); }
+
+  Path path;
+  // Where includes are looked for.
+  std::vector<Path> folders;
+  // In the order of their first inclusion. A file that links give several paths is here under each.
+  std::vector<SourceFile> files;
+  std::set<Path> known;
+  std::set<std::string> identifiers;
+  // False if a build may read further files, as with #include MACRO or an archive among the options.
+  bool self_contained = true;
+  // What __has_include is asked for through macros.
+  Names computed_names;
+  // Of the files' contents, wherever they lie.
+  std::string hash;
+  // Tells this reading of the files from any other.
+  std::uint64_t serial = 0;
+};
+
+// C text with its continued lines joined.
+class CText {
+ public:
+  explicit CText(std::string_view text);
+
+  // Comments and the insides of literals are blank in these.
+  std::vector<std::string_view> lines() const;
+  // A part of such a line as it was written.
+  std::string_view original(std::string_view part) const;
+
+ private:
+  std::string text_;
+  std::string blanked_;
+};
+
+using Tokens = std::vector<std::string_view>;
 
 // Identifiers, numbers and single marks.
-std::vector<std::string_view> tokens_of(std::string_view code);
+Tokens tokens_of(std::string_view code);
+// The word after the # of a line; empty if it has none.
+std::string_view directive_of(const Tokens& line);
+
+std::string replaced(std::string_view text, std::string_view from, std::string_view to);
 
 }  // namespace fuselab

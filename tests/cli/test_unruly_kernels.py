@@ -79,3 +79,19 @@ def test_a_stopped_run_keeps_what_it_finished(project, ending):
     document = json.loads((project.folder / "out.json").read_text())
     assert (process.returncode, document["run"]["complete"], journal.exists()) == (130, False, False)
     assert [result["status"] for result in document["results"]] == ["pass"]
+
+
+def test_a_kernel_that_needs_256_bytes_of_alignment_keeps_its_guard_pages(project):
+    aligned = "if ((size_t)src % 256 != 0) abort();"
+    project.neon("right", aligned)
+    project.neon("stray", aligned + "*(volatile const float*)&src[n + 100];")
+    run = project.check()
+    assert run.verdicts() == ["pass", ("fail", "out_of_bounds")]
+    assert "guard_pages" not in json.dumps(run.results[0])
+
+
+def test_guard_pages_that_no_alignment_makes_usable_are_left_out_aloud(project):
+    project.neon("fussy", "if ((size_t)src % 4096 == 0 && n < 64) abort();")
+    run = project.check()
+    assert run.verdicts() == ["pass"]
+    assert "left out: next to them the kernel was killed by SIGABRT" in json.dumps(run.results[0])

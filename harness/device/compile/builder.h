@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 
 #include "harness/device/compile/program_cache.h"
@@ -30,21 +31,28 @@ class Builder {
   void build_all(const std::set<BuildSpec>& specs, std::size_t lanes, const WorkerOf& worker_of,
                  const std::function<void(double)>& report);
   // Builds it now if build_all has not. Any thread may call this.
-  const Program& program(const BuildSpec& spec, Worker& worker);
+  Program program(const BuildSpec& spec, Worker& worker);
+  // Builds it alone and from source, in place of what is known.
+  Program rebuild(const BuildSpec& spec, Worker& worker);
+  // Throws DeviceError unless a kernel that does nothing builds and runs. `failure` is what raised the doubt.
+  void require_working_device(Backend backend, Worker& worker, const std::string& failure);
 
  private:
   using Batch = std::vector<const BuildSpec*>;
 
   std::string cache_key(const BuildSpec& spec, bool alone) const;
-  const Program* find(const BuildSpec& spec);
-  const Program& remember(const BuildSpec& spec, const Program& program);
-  // False if a batch of several failed, which says nothing about any one of them.
-  bool build(const Batch& batch, Worker& worker);
+  std::optional<Program> find(const BuildSpec& spec);
+  void remember(const BuildSpec& spec, const Program& program);
+  // A failure is the kernel's own; any other is a DeviceError.
+  Compiled compile_alone(const BuildSpec& spec, Worker& worker);
+  // Gives the batches that are left to build.
+  std::vector<Batch> build(const Batch& batch, Worker& worker);
 
   std::unique_ptr<Toolchain> toolchain_;
   ProgramCache cache_;
   std::mutex mutex_;
   std::map<BuildSpec, Program> programs_;
+  std::atomic<bool> has_built_ = false;
 };
 
 // Why a call's arguments cannot be passed to a function with this signature; nothing if they can.

@@ -6,6 +6,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <map>
 
 #include "harness/support/errors.h"
@@ -15,7 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Path prepare_cache_folder(const std::string& named) {
+Path prepare_cache_folder(const std::string& named, std::optional<TemporaryFolder>& stand_in) {
+  // A limit on the size of files must show as a failed write.
+  std::signal(SIGXFSZ, SIG_IGN);
   const auto variable = [](const char* name) {
     return Path(std::getenv(name) != nullptr ? std::getenv(name) : "");
   };
@@ -26,10 +29,18 @@ Path prepare_cache_folder(const std::string& named) {
   // What lies here is run as code, so nobody else may write to it.
   if (fs::create_directories(folder, error)) fs::permissions(folder, fs::perms::owner_all, error);
   if (!error && access(folder.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
-  if (error)
-    throw InputError(fmt::format("{}: cannot keep the cache there: {}; name another folder with --cache-dir",
-                                 folder.string(), error.message()));
-  return folder;
+  if (!error) return folder;
+  const std::string problem =
+      fmt::format("{}: cannot keep the cache there: {}", folder.string(), error.message());
+  if (!named.empty() && (error == std::errc::not_a_directory || error == std::errc::file_exists))
+    throw InputError(problem + "; name another folder with --cache-dir");
+  try {
+    stand_in.emplace();
+  } catch (const std::runtime_error& also) {
+    throw DeviceError(fmt::format("{}; nor in TMPDIR: {}", problem, also.what()));
+  }
+  std::fputs(fmt::format("fuselab: {}; this run keeps none\n", problem).c_str(), stderr);
+  return stand_in->path();
 }
 
 // What goes as a whole: a file of fuselab's, or one of a driver's folders. Only such names are ever
@@ -53,7 +64,7 @@ Path unit_of(const Path& relative) {
 }  // namespace
 
 CacheFolder::CacheFolder(const std::string& named, std::int64_t mebibytes)
-    : path_(prepare_cache_folder(named)),
+    : path_(prepare_cache_folder(named, stand_in_)),
       most_bytes_(static_cast<std::uintmax_t>(mebibytes) << 20U),
       lock_(open((path_ / "fuselab.lock").c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0666)) {
   flock(lock_, LOCK_SH);
@@ -71,10 +82,12 @@ CacheFolder::~CacheFolder() {
 }
 
 void CacheFolder::trim() const {
+  // A worker that is stopped during a build leaves its copy of the sources behind.
+  std::error_code absent;
+  for (const Path& copy : fs::directory_iterator(path_ / "fuselab-sources", absent)) fs::remove_all(copy);
   std::map<Path, std::pair<fs::file_time_type, std::uintmax_t>> units;
   std::uintmax_t total = 0;
   for (const char* part : {"programs", "variants", "pocl", "nvidia"}) {
-    std::error_code absent;
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path_ / part, absent)) {
       const Path unit = entry.is_regular_file() ? unit_of(entry.path().lexically_relative(path_)) : Path();
       if (unit.empty()) continue;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "harness/support/files.h"
 
 namespace fuselab {
@@ -9,6 +11,7 @@ namespace fuselab {
 class CacheFolder {
  public:
   // The private folder under XDG_CACHE_HOME or ~/.cache, or the one that is named; it is made if need be.
+  // A temporary folder stands in for one on a full or read-only disk.
   CacheFolder(const std::string& named, std::int64_t mebibytes);
   CacheFolder(const CacheFolder&) = delete;
   CacheFolder& operator=(const CacheFolder&) = delete;
@@ -19,6 +22,7 @@ class CacheFolder {
  private:
   void trim() const;
 
+  std::optional<TemporaryFolder> stand_in_;
   Path path_;
   std::uintmax_t most_bytes_;
   int lock_ = -1;

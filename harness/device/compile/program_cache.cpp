@@ -1,7 +1,7 @@
 #include "harness/device/compile/program_cache.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 namespace fuselab {
 
@@ -17,13 +17,28 @@ std::shared_ptr<const Binary> ProgramCache::find_binary(const std::string& hash)
   return binary;
 }
 
-// An entry's lines: a hash of the rest, the binary's hash, the suffix, and the signatures.
+std::string ProgramCache::stamp_of(const Names& files) {
+  const std::scoped_lock lock(mutex_);
+  const auto [stamp, is_new] = stamps_.try_emplace(files);
+  for (const std::string& file : is_new ? files : Names{}) {
+    struct stat status {};
+    stat(file.c_str(), &status);
+    stamp->second = hash_text(fmt::format("{} {} {} {}", stamp->second, status.st_size, status.st_mtim.tv_sec,
+                                          status.st_mtim.tv_nsec));
+  }
+  return stamp->second;
+}
+
+// An entry's lines: a hash of the rest, the binary's hash, the suffix, the signatures of the kernel and of
+// "prepare", the stamp of the system files, and their paths.
 std::optional<Program> ProgramCache::find(const std::string& key) {
   try {
     const std::string entry = read_file(folder_ / "variants" / key);
     const Names lines = split_lines(entry);
-    if (lines.size() < 4 || lines[0] != hash_text(entry.substr(lines[0].size() + 1))) return std::nullopt;
-    Program program{find_binary(lines[1]), lines[2], {lines.begin() + 3, lines.end()}, {}};
+    if (lines.size() < 6 || lines[0] != hash_text(entry.substr(lines[0].size() + 1)) ||
+        lines[5] != stamp_of({lines.begin() + 6, lines.end()}))
+      return std::nullopt;
+    Program program{find_binary(lines[1]), lines[2], {lines[3], lines[4]}, {}};
     if (!program.binary) return std::nullopt;
     // The folder's limit goes by these times.
     std::error_code ignored;
@@ -35,14 +50,25 @@ std::optional<Program> ProgramCache::find(const std::string& key) {
   }
 }
 
-void ProgramCache::store(const std::string& key, const Program& program) const {
-  const std::string entry =
-      fmt::format("{}\n{}\n{}\n", program.binary->hash, program.suffix, join(program.signatures, "\n"));
-  write_file(folder_ / "variants" / key, hash_text(entry) + "\n" + entry, false);
+void ProgramCache::write(const Path& name, std::string_view content) const {
+  try {
+    write_file(folder_ / name, content, false);
+  } catch (const InputError&) {
+    // The next run builds it again.
+    return;
+  }
+}
+
+void ProgramCache::store(const std::string& key, const Program& program, const Names& system_files) {
+  std::string entry =
+      fmt::format("{}\n{}\n{}\n{}\n{}\n", program.binary->hash, program.suffix, program.signatures.front(),
+                  program.signatures.back(), stamp_of(system_files));
+  for (const std::string& file : system_files) entry += file + "\n";
+  write(Path("variants") / key, hash_text(entry) + "\n" + entry);
 }
 
 void ProgramCache::store(const Binary& binary) const {
-  write_file(folder_ / "programs" / binary.hash, as_text(binary.bytes), false);
+  write(Path("programs") / binary.hash, as_text(binary.bytes));
 }
 
 }  // namespace fuselab

@@ -9,18 +9,25 @@ namespace fuselab {
 enum class Language : std::uint8_t { opencl, c, cpp, assembly };
 
 Language language_of(const Manifest& kernel);
+// What a compiler's -x takes for it.
+std::string language_flag(const Manifest& kernel);
+
+// Whether a word among a kernel's options is a further source, which is compiled on its own.
+bool is_source_file(const std::string& word);
 
 // The kernel's own entry, then that of "prepare" if it has one.
 Names entries_of(const Manifest& kernel);
 
 // What tells the entries of one program's builds apart. A build that is alone keeps the user's names.
 std::string entry_suffix(std::size_t position, std::size_t builds);
+// The entries of all of a program's builds.
+Names entries_of(const Manifest& kernel, std::size_t builds);
 
-// One translation unit that holds the kernel once for each set of macros.
-std::string program_text(const Manifest& kernel, std::span<const Macros> builds);
+std::string macro_text(const Macros& macros);
+// A copy of the file, which compilers' messages call by the name of the original.
+std::string copy_text(const SourceFile& file);
 
-// In a C++ program's binary, this and an entry's name come before the entry's signature, unless
-// it is compiled with FUSELAB_NO_SIGNATURES.
-inline constexpr std::string_view kSignatureMark = "fuselab-signature:";
+// Whether a tool's output says that it was killed, or ran out of memory or disk.
+bool blames_the_machine(std::string_view log);
 
 }  // namespace fuselab

@@ -7,7 +7,7 @@
 // What the driver asks of a worker, and the answers. Every request gets exactly one reply.
 namespace fuselab::protocol {
 
-inline constexpr std::uint32_t kVersion = 2;
+inline constexpr std::uint32_t kVersion = 3;
 
 struct Hello {
   std::uint32_t version = kVersion;
@@ -37,10 +37,13 @@ struct DeviceInfo {
   std::vector<std::string> features;
   // Those of the host that the device is made of, if it is a CPU.
   std::vector<std::int32_t> processors{};
+  // CL_DEVICE_VERSION, where some drivers give their release, and the worker's driver_variables().
+  std::string version{};
+  std::vector<std::string> variables{};
 
   static void fields(auto& self, auto& io) {
     io(self.name, self.platform, self.driver, self.type, self.compute_units, self.memory_bytes,
-       self.largest_buffer_bytes, self.features, self.processors);
+       self.largest_buffer_bytes, self.features, self.processors, self.version, self.variables);
   }
 };
 
@@ -58,12 +61,26 @@ struct Open {
   static void fields(auto& self, auto& io) { io(self.index); }
 };
 
+struct File {
+  std::string path;
+  std::string text;
+
+  static void fields(auto& self, auto& io) { io(self.path, self.text); }
+};
+
 struct Build {
   std::string source;
   std::string options;
   std::vector<std::string> entries;
+  // The driver works in a new folder inside this one, which holds the files and the links. The text of a link
+  // is the folder that it points to.
+  std::string folder{};
+  std::vector<File> files{};
+  std::vector<File> links{};
 
-  static void fields(auto& self, auto& io) { io(self.source, self.options, self.entries); }
+  static void fields(auto& self, auto& io) {
+    io(self.source, self.options, self.entries, self.folder, self.files, self.links);
+  }
 };
 
 struct Built {

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "harness/device/worker/affinity.h"
+#include "harness/spec/driver_variables.h"
 
 namespace fuselab::worker {
 namespace {
@@ -87,6 +88,8 @@ protocol::DeviceInfo describe(cl_device_id device) {
       query<std::string>(FUSELAB_CL(clGetPlatformInfo),
                          device_info<cl_platform_id>(device, CL_DEVICE_PLATFORM), CL_PLATFORM_NAME);
   info.driver = info.platform + " " + device_info<std::string>(device, CL_DRIVER_VERSION);
+  info.version = device_info<std::string>(device, CL_DEVICE_VERSION);
+  info.variables = driver_variables();
   const auto type = device_info<cl_device_type>(device, CL_DEVICE_TYPE);
   // Oclgrind claims to be every type of device at once.
   info.type = info.platform == "Oclgrind"        ? DeviceType::simulator

@@ -1,4 +1,8 @@
+#include <unistd.h>
+
 #include <deque>
+#include <filesystem>
+#include <fstream>
 #include <optional>
 
 #include "harness/device/worker/affinity.h"
@@ -10,6 +14,41 @@
 namespace fuselab::worker {
 namespace {
 
+namespace fs = std::filesystem;
+
+// While it lives, the working directory is a new folder that holds a build's files.
+class SourceTree {
+ public:
+  explicit SourceTree(const protocol::Build& request) {
+    fs::create_directories(request.folder);
+    root_ = request.folder + "/XXXXXX";
+    if (mkdtemp(root_.data()) == nullptr)
+      throw std::system_error(errno, std::generic_category(), request.folder);
+    const fs::path root = root_;
+    for (const protocol::File& link : request.links) {
+      fs::create_directories(root / link.text);
+      fs::create_directory_symlink(link.text, root / link.path);
+    }
+    for (const protocol::File& file : request.files) {
+      fs::create_directories((root / file.path).parent_path());
+      if (!(std::ofstream(root / file.path) << file.text << std::flush))
+        throw std::system_error(errno, std::generic_category(), request.folder);
+    }
+    fs::current_path(root);
+  }
+  SourceTree(const SourceTree&) = delete;
+  SourceTree& operator=(const SourceTree&) = delete;
+  ~SourceTree() {
+    std::error_code ignored;
+    fs::current_path(before_, ignored);
+    fs::remove_all(root_, ignored);
+  }
+
+ private:
+  fs::path before_ = fs::current_path();
+  std::string root_;
+};
+
 class OpenClDevice final : public Device {
  public:
   explicit OpenClDevice(cl_device_id device) : queue_(device), buffers_(queue_) {}
@@ -17,6 +56,7 @@ class OpenClDevice final : public Device {
   Memory memory() const override { return buffers_.memory(); }
 
   protocol::Built build(const protocol::Build& request) override {
+    const SourceTree tree(request);
     OpenClProgram program(queue_, request.source, request.options + " -cl-kernel-arg-info");
     protocol::Built built{program.binary(), {}};
     for (const std::string& entry : request.entries) built.signatures.push_back(program.signature(entry));
