@@ -14,18 +14,18 @@ kernel void activation(const global DATA_TYPE* src, long src_offset, long src_ro
                        int dst_zero_point, int out_min, int out_max) {
   const InputQuantization from = {src_scale, src_zero_point};
   const OutputQuantization to = {dst_inverse_scale, dst_zero_point, out_min, out_max};
-  src = at_bytes(src, src_offset);
-  dst = at_bytes(dst, dst_offset);
 
-  if (rows == 1 && has_whole_vector(row_length) && is_word_aligned(src) && is_word_aligned(dst)) {
-    const size_t index = get_global_id(0) * VEC_SIZE;
-    store_aligned(dst + index, activated(load_aligned(src + index), from, to));
-    return;
+  if (rows == 1 && has_whole_vector(row_length) && is_word_aligned(at_bytes(src, src_offset)) &&
+      is_word_aligned(at_bytes(dst, dst_offset))) {
+    const long first = get_global_id(0) * VEC_SIZE;
+    store_aligned(at_bytes(dst, dst_offset) + first,
+                  activated(load_aligned(at_bytes(src, src_offset) + first), from, to));
+  } else {
+    const Span span = find_span(row_length, rows);
+    if (span.count > 0) {
+      global DATA_TYPE* output = at_bytes(dst, dst_offset + span.row * dst_row_stride) + span.column;
+      const global DATA_TYPE* input = at_bytes(src, src_offset + span.row * src_row_stride) + span.column;
+      store_stored(output, activated(load_stored(input, span.count), from, to), span.count);
+    }
   }
-
-  const Span span = find_span(row_length, rows);
-  if (span.count <= 0) return;
-  const storedv value = load_stored(at_bytes(src, span.row * src_row_stride) + span.column, span.count);
-  store_stored(at_bytes(dst, span.row * dst_row_stride) + span.column, activated(value, from, to),
-               span.count);
 }

@@ -22,17 +22,17 @@ ALWAYS_INLINE storedv looked_up(storedv value, const global DATA_TYPE* restrict 
 kernel void activation_table(const global DATA_TYPE* src, long src_offset, long src_row_stride,
                              global DATA_TYPE* dst, long dst_offset, long dst_row_stride, long row_length,
                              long rows, const global DATA_TYPE* restrict table) {
-  src = at_bytes(src, src_offset);
-  dst = at_bytes(dst, dst_offset);
-
-  if (rows == 1 && has_whole_vector(row_length) && is_word_aligned(src) && is_word_aligned(dst)) {
-    const size_t index = get_global_id(0) * VEC_SIZE;
-    store_aligned(dst + index, looked_up(load_aligned(src + index), table));
-    return;
+  if (rows == 1 && has_whole_vector(row_length) && is_word_aligned(at_bytes(src, src_offset)) &&
+      is_word_aligned(at_bytes(dst, dst_offset))) {
+    const long first = get_global_id(0) * VEC_SIZE;
+    store_aligned(at_bytes(dst, dst_offset) + first,
+                  looked_up(load_aligned(at_bytes(src, src_offset) + first), table));
+  } else {
+    const Span span = find_span(row_length, rows);
+    if (span.count > 0) {
+      global DATA_TYPE* output = at_bytes(dst, dst_offset + span.row * dst_row_stride) + span.column;
+      const global DATA_TYPE* input = at_bytes(src, src_offset + span.row * src_row_stride) + span.column;
+      store_stored(output, looked_up(load_stored(input, span.count), table), span.count);
+    }
   }
-
-  const Span span = find_span(row_length, rows);
-  if (span.count <= 0) return;
-  const storedv value = load_stored(at_bytes(src, span.row * src_row_stride) + span.column, span.count);
-  store_stored(at_bytes(dst, span.row * dst_row_stride) + span.column, looked_up(value, table), span.count);
 }

@@ -56,19 +56,19 @@ kernel void add_mul_add(const global DATA_TYPE* lhs, const global DATA_TYPE* rhs
       if (sum) store_aligned(sum + index, encode(total, to_sum));
       store_aligned(dst + index, encode(scaled_and_activated(total, mul_add), to_dst));
     }
-    return;
-  }
-
-  const Span span = find_span(part_size, 1);
-  if (span.count <= 0) return;
+  } else {
+    const Span span = find_span(part_size, 1);
+    if (span.count > 0) {
 #pragma unroll 1
-  for (long part = 0; part < PARTS; ++part) {
-    const long index = part * part_size + span.column;
-    const storedv left = load_stored(lhs + index, span.count);
-    const storedv right = load_stored(rhs + index, span.count);
-    const Coefficients mul_add = load_coefficients(table, 2, span.column);
-    const realv total = decode(left, from_lhs) + decode(right, from_rhs);
-    if (sum) store_stored(sum + index, encode(total, to_sum), span.count);
-    store_stored(dst + index, encode(scaled_and_activated(total, mul_add), to_dst), span.count);
+      for (long part = 0; part < PARTS; ++part) {
+        const long index = part * part_size + span.column;
+        const storedv left = load_stored(lhs + index, span.count);
+        const storedv right = load_stored(rhs + index, span.count);
+        const Coefficients mul_add = load_coefficients(table, 2, span.column);
+        const realv total = decode(left, from_lhs) + decode(right, from_rhs);
+        if (sum) store_stored(sum + index, encode(total, to_sum), span.count);
+        store_stored(dst + index, encode(scaled_and_activated(total, mul_add), to_dst), span.count);
+      }
+    }
   }
 }

@@ -37,15 +37,15 @@ kernel void batch_norm(const global DATA_TYPE* src, global DATA_TYPE* dst, long 
 #pragma unroll
     for (int part = 0; part < PARTS; ++part)
       store_aligned(dst + part * part_size + first, normalized(values[part], folded));
-    return;
-  }
-
-  const Span span = find_span(part_size, 1);
-  if (span.count <= 0) return;
+  } else {
+    const Span span = find_span(part_size, 1);
+    if (span.count > 0) {
 #pragma unroll 1
-  for (long part = 0; part < PARTS; ++part) {
-    const long index = part * part_size + span.column;
-    const storedv value = load_stored(src + index, span.count);
-    store_stored(dst + index, normalized(value, load_coefficients(table, 2, span.column)), span.count);
+      for (long part = 0; part < PARTS; ++part) {
+        const long index = part * part_size + span.column;
+        const storedv value = load_stored(src + index, span.count);
+        store_stored(dst + index, normalized(value, load_coefficients(table, 2, span.column)), span.count);
+      }
+    }
   }
 }

@@ -6,21 +6,8 @@
 #include "broadcast.h"
 
 #if INTEGER
-
 #include "integer_cl.h"
-
-typedef storedv operandv;
-static inline operandv to_operand(storedv value, InputQuantization from) { return value; }
-
-ALWAYS_INLINE storedv combined(operandv left, operandv right, OutputQuantization to) {
-  return clamp(combine_integers(left, right), (storedv)((STORED_TYPE)to.low),
-               (storedv)((STORED_TYPE)to.high));
-}
-
-#else
-
-typedef realv operandv;
-static inline operandv to_operand(storedv value, InputQuantization from) { return decode(value, from); }
+#endif
 
 static inline realv combine_reals(realv left, realv right) {
 #if FUNCTION_ADD
@@ -46,12 +33,27 @@ static inline realv combine_reals(realv left, realv right) {
 #endif
 }
 
-ALWAYS_INLINE storedv combined(operandv left, operandv right, OutputQuantization to) {
-  const realv x = combine_reals(left, right);
-  return encode(ACTIVATE(realv, x), to);
-}
-
+// The quantized types are decoded as soon as they are loaded, and the others stay as they are stored. Each
+// order takes the fewest registers on a GPU.
+#if STORED_BYTES == 1 && !INTEGER
+typedef floatv operandv;
+static inline operandv to_operand(storedv value, InputQuantization from) { return decode(value, from); }
+#else
+typedef storedv operandv;
+static inline operandv to_operand(storedv value, InputQuantization from) { return value; }
 #endif
+
+ALWAYS_INLINE storedv combined(operandv left, operandv right, OutputQuantization to) {
+#if INTEGER
+  return clamp(combine_integers(left, right), (storedv)((STORED_TYPE)to.low),
+               (storedv)((STORED_TYPE)to.high));
+#elif STORED_BYTES == 1
+  return encode(combine_reals(left, right), to);
+#else
+  const realv x = combine_reals(to_reals(left), to_reals(right));
+  return from_reals(ACTIVATE(realv, x));
+#endif
+}
 
 // Loads the elements of an operand that feed `span` of dst. broadcast.h explains `axes`.
 ALWAYS_INLINE storedv load_operand(const global DATA_TYPE* operand, long row_stride, int axes,
@@ -70,24 +72,25 @@ kernel void elementwise(const global DATA_TYPE* lhs, long lhs_offset, long lhs_r
   const InputQuantization from_lhs = {lhs_scale, lhs_zero_point};
   const InputQuantization from_rhs = {rhs_scale, rhs_zero_point};
   const OutputQuantization to = {dst_inverse_scale, dst_zero_point, out_min, out_max};
-  lhs = at_bytes(lhs, lhs_offset);
-  rhs = at_bytes(rhs, rhs_offset);
-  dst = at_bytes(dst, dst_offset);
 
   if (rows == 1 && has_whole_vector(row_length) && lhs_axes == EVERY_AXIS && rhs_axes == EVERY_AXIS &&
-      is_word_aligned(lhs) && is_word_aligned(rhs) && is_word_aligned(dst)) {
-    const size_t index = get_global_id(0) * VEC_SIZE;
-    const operandv left = to_operand(load_aligned(lhs + index), from_lhs);
-    const operandv right = to_operand(load_aligned(rhs + index), from_rhs);
-    store_aligned(dst + index, combined(left, right, to));
-    return;
+      is_word_aligned(at_bytes(lhs, lhs_offset)) && is_word_aligned(at_bytes(rhs, rhs_offset)) &&
+      is_word_aligned(at_bytes(dst, dst_offset))) {
+    const long first = get_global_id(0) * VEC_SIZE;
+    global DATA_TYPE* output = at_bytes(dst, dst_offset) + first;
+    const operandv left = to_operand(load_aligned(at_bytes(lhs, lhs_offset) + first), from_lhs);
+    const operandv right = to_operand(load_aligned(at_bytes(rhs, rhs_offset) + first), from_rhs);
+    store_aligned(output, combined(left, right, to));
+  } else {
+    const Span span = find_span(row_length, rows);
+    if (span.count > 0) {
+      global DATA_TYPE* output = at_bytes(dst, dst_offset + span.row * dst_row_stride) + span.column;
+      const long extents[MAX_RANK] = {0, dim1, dim2, dim3, dim4, dim5};
+      const operandv left = to_operand(
+          load_operand(at_bytes(lhs, lhs_offset), lhs_row_stride, lhs_axes, extents, span), from_lhs);
+      const operandv right = to_operand(
+          load_operand(at_bytes(rhs, rhs_offset), rhs_row_stride, rhs_axes, extents, span), from_rhs);
+      store_stored(output, combined(left, right, to), span.count);
+    }
   }
-
-  const Span span = find_span(row_length, rows);
-  if (span.count <= 0) return;
-  global DATA_TYPE* output = at_bytes(dst, span.row * dst_row_stride) + span.column;
-  const long extents[MAX_RANK] = {0, dim1, dim2, dim3, dim4, dim5};
-  const operandv left = to_operand(load_operand(lhs, lhs_row_stride, lhs_axes, extents, span), from_lhs);
-  const operandv right = to_operand(load_operand(rhs, rhs_row_stride, rhs_axes, extents, span), from_rhs);
-  store_stored(output, combined(left, right, to), span.count);
 }

@@ -12,19 +12,26 @@ static inline floatv load_scales(const global DATA_TYPE* gamma, const global DAT
   return load_optional(gamma, channel, count, 1.0f) * rsqrt(load_floats(variance + channel, count) + epsilon);
 }
 
+static inline floatv normalized(floatv x, const global DATA_TYPE* mean, const global DATA_TYPE* variance,
+                                const global DATA_TYPE* gamma, const global DATA_TYPE* beta, float epsilon,
+                                long channel, int count) {
+  return fma(x - load_floats(mean + channel, count), load_scales(gamma, variance, epsilon, channel, count),
+             load_optional(beta, channel, count, 0.0f));
+}
+
 kernel void fold_batch_norm(const global DATA_TYPE* weights, const global DATA_TYPE* bias,
                             const global DATA_TYPE* mean, const global DATA_TYPE* variance,
                             const global DATA_TYPE* gamma, const global DATA_TYPE* beta, float epsilon,
                             global DATA_TYPE* folded_weights, global DATA_TYPE* folded_bias, long channels,
                             long run, long rows) {
   // The first work-items also fold the bias.
-  const long channel = get_global_id(0) * VEC_SIZE;
-  const int count = lanes_within(channels - channel);
-  if (count > 0) {
-    const floatv centred = load_optional(bias, channel, count, 0.0f) - load_floats(mean + channel, count);
-    const floatv scales = load_scales(gamma, variance, epsilon, channel, count);
-    store_stored(folded_bias + channel,
-                 from_floats(fma(centred, scales, load_optional(beta, channel, count, 0.0f))), count);
+  const Span biases = find_span(channels, 1);
+  if (biases.count > 0) {
+    const floatv x = load_optional(bias, biases.column, biases.count, 0.0f);
+    store_stored(
+        folded_bias + biases.column,
+        from_floats(normalized(x, mean, variance, gamma, beta, epsilon, biases.column, biases.count)),
+        biases.count);
   }
 
   const long row_length = run == 1 ? channels : run;

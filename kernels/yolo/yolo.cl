@@ -30,16 +30,16 @@ kernel void yolo(const global DATA_TYPE* src, global DATA_TYPE* dst, long part_s
 #pragma unroll
     for (int part = 0; part < PARTS; ++part)
       store_aligned(dst + part * part_size + first, activated_or_copied(values[part], copied));
-    return;
-  }
-
-  const Span span = find_span(part_size, 1);
-  if (span.count <= 0) return;
+  } else {
+    const Span span = find_span(part_size, 1);
+    if (span.count > 0) {
 #pragma unroll 1
-  for (long part = 0; part < PARTS; ++part) {
-    const long index = part * part_size + span.column;
-    const storedv value = load_stored(src + index, span.count);
-    store_stored(dst + index, activated_or_copied(value, load_coefficients(table, 1, span.column).first),
-                 span.count);
+      for (long part = 0; part < PARTS; ++part) {
+        const long index = part * part_size + span.column;
+        const storedv value = load_stored(src + index, span.count);
+        store_stored(dst + index, activated_or_copied(value, load_coefficients(table, 1, span.column).first),
+                     span.count);
+      }
+    }
   }
 }
