@@ -1,4 +1,4 @@
-// dst = f(src) for f32 and f16.
+// Computes dst = f(src) for f32 and f16.
 #include "activation_neon.h"
 #include "unary_neon.h"
 

@@ -1,4 +1,4 @@
-// dst = f(src) for the 8-bit types, through a table of all 256 results, indexed by the input's bits.
+// Computes dst = f(src) for the 8-bit types, through a table of all 256 results, indexed by the input's bits.
 #include "../internal/quantized_neon.h"
 #include "activation_neon.h"
 #include "unary_neon.h"

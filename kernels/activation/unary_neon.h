@@ -1,4 +1,4 @@
-// The walk over src and dst that the NEON activation kernels share.
+// Walks over src and dst for the NEON activation kernels.
 #pragma once
 
 #include "../internal/rows_neon.h"

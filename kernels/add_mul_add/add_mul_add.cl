@@ -1,6 +1,7 @@
 // Computes sum = lhs + rhs and dst = f(sum * mul + add). `prepare` puts mul and add into a ChannelTable.
 // For the 8-bit types the sum goes on in float, mul and add are f32, and f is the clamp to out_min and
 // out_max.
+// Their manifest makes ACTIVATE the identity.
 #include "../internal/streaming_cl.h"
 #include "activation_cl.h"
 

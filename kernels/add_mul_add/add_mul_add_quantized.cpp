@@ -1,5 +1,5 @@
-// sum = lhs + rhs and dst = sum * mul + add, for the 8-bit types. The sum goes on in float, not requantised.
-// out_min and out_max are the activation.
+// Computes sum = lhs + rhs and dst = sum * mul + add, for the 8-bit types. The sum goes on in float, not
+// requantised. out_min and out_max are the activation.
 #include "../internal/quantized_neon.h"
 #include "operands_neon.h"
 

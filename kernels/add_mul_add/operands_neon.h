@@ -1,4 +1,4 @@
-// What the NEON add_mul_add kernels share: the table of mul and add, and the walk over the tensors.
+// The NEON add_mul_add kernels share this table of mul and add, and this walk over the tensors.
 #pragma once
 
 #include <type_traits>
@@ -46,7 +46,7 @@ NEON_INLINE void map_operands(ADD_MUL_ADD_PARAMETERS, const Operation& operation
   const auto store_sum = [&](int64_t index, int64_t count, const Outputs& outputs) {
     store_vector(sum + index, outputs.sum, count);
   };
-  // Two loops, so that a sum which nobody wants is not converted either.
+  // There are two loops, so that a sum which nobody wants is not converted either.
   if (sum == nullptr) {
     map_channels(table, {channels, 1}, begin, end, compute, store_dst);
   } else {

@@ -1,4 +1,4 @@
-// Convolution in register tiles, straight from global memory: for CPUs, and GPUs whose local memory is
+// Convolves in register tiles, straight from global memory. That suits CPUs, and GPUs whose local memory is
 // only cache. A work-group takes one panel of weights across, and tiles of pixels down.
 #include "conv_output_cl.h"
 

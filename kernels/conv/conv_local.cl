@@ -1,4 +1,4 @@
-// Convolution as a matrix product through local memory, for GPUs that have it.
+// Convolves as a matrix product through local memory, for GPUs that have it.
 //
 // A work-group computes a block of LOCAL_Y by LOCAL_X tiles. Where those are fewer than its work-items,
 // several slices share each sum: late layers have long sums, and too few outputs to fill a GPU.
@@ -31,14 +31,14 @@ typedef union {
   totalv slice_totals[SLICES > 1 ? (GROUP_SIZE - SLICE_SIZE) * TILE_ROWS : 1];
 } GroupMemory;
 
-// Up to four elements, `step` apart, and then the zero point.
+// Loads up to four elements, `step` apart, and then the zero point.
 static inline stored4 gather_quad(const global STORED_TYPE* first, int step, int count,
                                   STORED_TYPE zero_point) {
   return (stored4)(first[0], count > 1 ? first[step] : zero_point, count > 2 ? first[2 * step] : zero_point,
                    count > 3 ? first[3 * step] : zero_point);
 }
 
-// Quad `quad` of each window's sum. Every tap starts a new quad.
+// Loads quad `quad` of each window's sum. Every tap starts a new quad.
 ALWAYS_INLINE void fetch_quads(stored4 quads[PIXEL_LOADS], const global DATA_TYPE* src, int zero_point,
                                ConvShape shape, bool channels_last, const Window windows[PIXEL_LOADS],
                                int quad) {

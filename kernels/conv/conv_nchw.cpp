@@ -1,11 +1,11 @@
-// NCHW convolution as a matrix product: a row of weights for each output channel, times a staged panel of
+// Convolves NCHW as a matrix product: a row of weights for each output channel, times a staged panel of
 // VEC_SIZE pixels' windows. Lanes run along the pixels, as they do in memory.
 #include "../internal/gemm_tile_neon.h"
 #include "conv_shape.h"
 
 namespace {
 
-// One register of pixels, for every channel of one tap. A negative index stands for a real zero.
+// Stages one register of pixels, for every channel of one tap. A negative index stands for a real zero.
 NEON_INLINE void stage_tap(Term* lines, const DATA_TYPE* src, int zero_point, const ConvShape& shape,
                            const int (&indices)[kTermLanes]) {
   const int64_t step = channel_step(shape, false);

@@ -1,4 +1,4 @@
-// NHWC convolution as a matrix product: a row for each pixel's window, times panels of packed weights.
+// Convolves NHWC as a matrix product: a row for each pixel's window, times panels of packed weights.
 // A 1x1 filter takes its rows straight from src.
 #include "../internal/gemm_rows_neon.h"
 #include "conv_shape.h"

@@ -1,4 +1,4 @@
-// A convolution's dst as the output of a matrix product, with a row for each pixel.
+// Describes a convolution's dst as the output of a matrix product, with a row for each pixel.
 #pragma once
 
 #include "../internal/gemm_output_cl.h"

@@ -1,4 +1,4 @@
-// Where a convolution's taps lie, for both back ends. Manifests keep every tensor below 2^31 elements.
+// Finds where a convolution's taps lie, for both back ends. Manifests keep every tensor below 2^31 elements.
 #pragma once
 
 typedef struct {
@@ -11,12 +11,12 @@ typedef struct {
   int batch, int channels, int out_channels, int src_h, int src_w, int dst_h, int dst_w, int kernel_h, \
       int kernel_w, int stride_h, int stride_w, int dilation_h, int dilation_w, int pad_top, int pad_left
 
-// The top left tap of an output pixel, which may lie in the padding.
+// A Window is the top left tap of an output pixel, which may lie in the padding.
 typedef struct {
   int sample, top, left;
 } Window;
 
-// A 1x1 filter that visits each pixel once: a plain matrix product.
+// A 1x1 filter that visits each pixel once is a plain matrix product.
 static inline bool is_pointwise(ConvShape shape) {
   return shape.kernel_h == 1 && shape.kernel_w == 1 && shape.stride_h == 1 && shape.stride_w == 1 &&
          shape.dst_h == shape.src_h && shape.dst_w == shape.src_w;
@@ -39,7 +39,7 @@ static inline ConvShape simplest_shape(SHAPE_PARAMETERS, bool channels_last) {
   return pointwise_shape(batch, channels, out_channels, src_h * src_w, channels_last);
 }
 
-// The shape that SHAPE_PARAMETERS give.
+// This is the shape that SHAPE_PARAMETERS give.
 #define GIVEN_SHAPE(channels_last)                                                                        \
   simplest_shape(batch, channels, out_channels, src_h, src_w, dst_h, dst_w, kernel_h, kernel_w, stride_h, \
                  stride_w, dilation_h, dilation_w, pad_top, pad_left, channels_last)
@@ -55,7 +55,7 @@ static inline Window window_of(ConvShape shape, int pixel) {
   return window;
 }
 
-// The index in src of a tap's first channel, or -1 for a tap in the padding.
+// Gives the index in src of a tap's first channel, or -1 for a tap in the padding.
 static inline int tap_index(ConvShape shape, Window window, int tap_row, int tap_column, bool channels_last) {
   const int y = window.top + tap_row * shape.dilation_h;
   const int x = window.left + tap_column * shape.dilation_w;

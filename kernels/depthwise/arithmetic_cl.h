@@ -1,5 +1,5 @@
-// All that differs between the float and the 8-bit kernels. A term is a factor of a product or a sum of
-// them: a real number, or an integer less its zero point. Padding is a term of 0 in both.
+// This file holds all that differs between the float and the 8-bit kernels. A term is a factor of a product
+// or a sum of them: a real number, or an integer less its zero point. Padding is a term of 0 in both.
 #pragma once
 
 #include "../internal/quantized_cl.h"
@@ -10,7 +10,7 @@
 
 typedef intv termv;
 
-// What VEC_SIZE sums start from, and how they are scaled.
+// This says what VEC_SIZE sums start from, and how they are scaled.
 typedef struct {
   intv bias;
   intv multiplier;

@@ -1,5 +1,5 @@
-// All that differs between the float and the 8-bit kernels. Terms are one register of factors: real
-// numbers, or integers less their zero point. Padding is a term of 0 in both.
+// This file holds all that differs between the float and the 8-bit kernels. Terms are one register of
+// factors: real numbers, or integers less their zero point. Padding is a term of 0 in both.
 #pragma once
 
 #include <type_traits>
@@ -18,10 +18,10 @@ using Terms = float32x4_t;
 
 constexpr int64_t kTermLanes = sizeof(Terms) / sizeof(Terms{}[0]);
 
-// Elements as they lie in memory. Only the first kTermLanes count.
+// These are elements as they lie in memory. Only the first kTermLanes count.
 using Stored = Register<DATA_TYPE>;
 
-// `count` as in storage_neon.h.
+// `count` is as in storage_neon.h.
 NEON_INLINE Stored load_stored(const DATA_TYPE* address, int64_t count = kTermLanes) {
   return count >= kTermLanes ? load_vector(address, kTermLanes) : load_vector(address, count);
 }
@@ -43,7 +43,7 @@ struct Sums {
   int32x4_t high;
 };
 
-// Rescale without its care for negative ties, which cannot show where the activation stops at 0.
+// This is Rescale without its care for negative ties, which cannot show where the activation stops at 0.
 class RectifiedRescale {
  public:
   RectifiedRescale() = default;
@@ -65,7 +65,7 @@ class RectifiedRescale {
 using Scaling = std::conditional_t<kActivation == Activation::relu || kActivation == Activation::brelu,
                                    RectifiedRescale, Rescale>;
 
-// What a register of sums starts from, and how it is scaled.
+// This says what a register of sums starts from, and how it is scaled.
 struct Channels {
   Sums bias;
   Scaling low;

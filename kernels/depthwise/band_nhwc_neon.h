@@ -1,5 +1,5 @@
-// 3x3 in NHWC. A band is TILE_H rows of the output. For one register of channels, the filter slides along
-// TILE_W of its columns, and reads each input once; then the next channels use the same cache lines.
+// Convolves 3x3 in NHWC. A band is TILE_H rows of the output. For one register of channels, the filter slides
+// along TILE_W of its columns, and reads each input once; then the next channels use the same cache lines.
 //
 // A Filter holds that register's packed weights and says how a column of the input is multiplied:
 //   Channels channels;
@@ -60,7 +60,7 @@ struct Band {
   }
 };
 
-// The filter's way along a band. Offsets are in bytes from the start of a row, so one serves all rows.
+// Moves the filter along a band. Offsets are in bytes from the start of a row, so one serves all rows.
 template <typename Filter>
 class Slide {
  public:

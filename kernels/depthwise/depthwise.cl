@@ -1,4 +1,4 @@
-// Depthwise convolution of any geometry. A work-item computes one vector along the fastest dimension.
+// Convolves depthwise in any geometry. A work-item computes one vector along the fastest dimension.
 #include "window_cl.h"
 
 kernel void depthwise(LAYER_PARAMETERS, int multiplier) {

@@ -1,4 +1,4 @@
-// Depthwise convolution of any geometry. Threads share the output's rows (NHWC) or planes (NCHW).
+// Convolves depthwise in any geometry. Threads share the output's rows (NHWC) or planes (NCHW).
 #include "window_nchw_neon.h"
 #include "window_nhwc_neon.h"
 

@@ -1,4 +1,4 @@
-// 3x3 in NHWC for CPUs. A work-item walks TILE_H whole rows of the output in memory order, which
+// Convolves 3x3 in NHWC for CPUs. A work-item walks TILE_H whole rows of the output in memory order, which
 // prefetchers follow, and finds a tile's addresses once for all its channels.
 #include "arithmetic_cl.h"
 #include "tile_cl.h"

@@ -1,9 +1,9 @@
-// 8-bit 3x3 in NHWC with cl_khr_integer_dot_product: one dot product for each row of the filter.
+// Convolves 8-bit 3x3 in NHWC with cl_khr_integer_dot_product, in one dot product for each row of the filter.
 // Its operands are the stored bytes, so the zero points are taken off afterwards:
 //   sum (x - zx)(w - zw) = sum x w - sum x zw - zx sum (w - zw)
 #include "window_cl.h"
 
-// Four neighbouring columns of one channel.
+// A quad is four neighbouring columns of one channel.
 typedef JOIN(DATA_TYPE, 4) quad;
 
 typedef struct {

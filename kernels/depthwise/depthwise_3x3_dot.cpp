@@ -1,10 +1,10 @@
-// 8-bit 3x3 in NHWC with SDOT: one dot product for each column of the filter. With all bytes made signed,
+// Convolves 8-bit 3x3 in NHWC with one SDOT for each column of the filter. With all bytes made signed,
 //   sum (x - zx)(w - zw) = sum x w + sum x (-zw) - zx sum (w - zw)
 // The last part goes into the packed bias, and symmetric weights need no middle part.
 #include "band_nhwc_neon.h"
 
-// The bits to flip so that a stored byte is signed. Where zw would be -128, which cannot be negated, all
-// bits flip: that negates both x - zx and w - zw.
+// These are the bits to flip so that a stored byte is signed. Where zw would be -128, which cannot be
+// negated, all bits flip: that negates both x - zx and w - zw.
 NEON_INLINE int signing_bits(const Layer& layer) {
   const int top_bit = static_cast<DATA_TYPE>(-1) > 0 ? 0x80 : 0;
   return static_cast<int8_t>(layer.weights_zero_point ^ top_bit) == INT8_MIN ? ~top_bit : top_bit;
@@ -14,7 +14,7 @@ NEON_INLINE int8_t made_signed(const Layer& layer, int stored) {
   return static_cast<int8_t>(stored ^ signing_bits(layer));
 }
 
-// Four rows of eight channels: each 32-bit lane has one channel's rows.
+// This holds four rows of eight channels. Each 32-bit lane has one channel's rows.
 struct Quads {
   int8x16_t low;
   int8x16_t high;
@@ -39,7 +39,7 @@ NEON_INLINE int8x16_t without_last_row(int8x16_t quads) {
 
 template <bool kIsSymmetric>
 struct DotFilter {
-  // For each output row, its three inputs and a fourth that has no weight.
+  // Each output row gets its three inputs and a fourth that has no weight.
   struct Column {
     Quads rows[TILE_H];
   };

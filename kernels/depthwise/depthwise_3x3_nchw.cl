@@ -1,4 +1,4 @@
-// Float 3x3 in NCHW: a work-item reads a patch of one plane once, for TILE_H rows of VEC_SIZE outputs.
+// Convolves 3x3 in NCHW. A work-item reads a patch of one plane once, for TILE_H rows of VEC_SIZE outputs.
 #include "arithmetic_cl.h"
 #include "tile_cl.h"
 
@@ -9,7 +9,7 @@ static inline real input_or_zero(const Layer* layer, const global DATA_TYPE* lin
   return (is_needed & is_within(column, layer->src_w)) ? (real)load_float(line + column) : (real)0;
 }
 
-// For a left pad of 0 or 1 and rows of whole vectors: all of the patch but its ends is aligned vectors.
+// With a left pad of 0 or 1 and rows of whole vectors, all of the patch but its ends is aligned vectors.
 ALWAYS_INLINE void load_aligned_row(const Layer* layer, const global DATA_TYPE* line, bool exists, int x,
                                     real* patch_row) {
   const bool is_padded = layer->pad_left == 1;
@@ -79,7 +79,7 @@ kernel void depthwise_3x3_nchw(LAYER_PARAMETERS) {
   realv sums[TILE_H];
 #pragma unroll
   for (int y = 0; y < TILE_H; ++y) sums[y] = channels.bias;
-  // Decided once for the launch, so that no branch lies between the loads.
+  // This is decided once for the launch, so that no branch lies between the loads.
   if (pad_left <= 1 && src_w % VEC_SIZE == 0 && is_word_aligned(src)) {
     add_patch(&layer, tile, true, sums);
   } else {

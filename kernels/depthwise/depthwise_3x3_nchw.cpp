@@ -1,5 +1,5 @@
-// 3x3 in NCHW: each row of a patch is read once, for TILE_H rows of VEC_SIZE outputs. Threads share the
-// planes.
+// Convolves 3x3 in NCHW. Each row of a patch is read once, for TILE_H rows of VEC_SIZE outputs. Threads share
+// the planes.
 #include "window_nchw_neon.h"
 
 constexpr int kPatchRows = PATCH_EXTENT(TILE_H);
@@ -35,7 +35,7 @@ NEON_INLINE void add_patch(const Layer& layer, const Terms (&taps)[9], int64_t c
   }
 }
 
-// Out of line, since only the tiles at the two ends of the tensor come here.
+// This is out of line, since only the tiles at the two ends of the tensor come here.
 [[gnu::noinline]] static void convolve_rows_singly(const Layer& layer, int64_t plane_index, int64_t first_y,
                                                    int64_t x) {
   const Plane plane(layer, plane_index, 1);
@@ -91,7 +91,7 @@ extern "C" void depthwise_3x3_nchw(LAYER_PARAMETERS, int64_t begin, int64_t end)
         if (reach.stays_in_tensor(x * STRIDE)) {
           convolve_tile(layer, plane, taps, y, x);
         } else {
-          // A copy, so that `layer` can stay in registers.
+          // This is a copy, so that `layer` can stay in registers.
           convolve_rows_singly(Layer(layer), index, y, x);
         }
       }

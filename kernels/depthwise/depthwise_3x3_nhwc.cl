@@ -1,4 +1,4 @@
-// 3x3 in NHWC with one multiply-add for each tap.
+// Convolves 3x3 in NHWC with one multiply-add for each tap.
 #include "window_cl.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-// 3x3 in NHWC with one multiply-add for each tap.
+// Convolves 3x3 in NHWC with one multiply-add for each tap.
 #include "band_nhwc_neon.h"
 
 struct TapFilter {

@@ -1,4 +1,4 @@
-// The arguments that every depthwise kernel starts with, for OpenCL C and C++ alike.
+// Every depthwise kernel starts with these arguments, in OpenCL C and C++ alike.
 // base/layer.json passes them, and defines QUANTIZED as 1 for the 8-bit types.
 #pragma once
 
@@ -21,7 +21,7 @@
 #define QUANTIZATION_ARGUMENTS                                                                          \
   multipliers, shifts, WEIGHTS_FLIP, src_zero_point, weights_zero_point + WEIGHTS_FLIP, dst_zero_point, \
       out_min, out_max
-// The stored value of a real 0.
+// This is the stored value of a real 0.
 #define PADDING_OF(layer) ((layer).src_zero_point)
 #else
 #define BIAS_TYPE DATA_TYPE
@@ -34,7 +34,7 @@
 typedef struct {
   TENSOR(const DATA_TYPE) src;
   TENSOR(const DATA_TYPE) weights;
-  // Null if absent.
+  // The bias is null if there is none.
   TENSOR(const BIAS_TYPE) bias;
   TENSOR(DATA_TYPE) dst;
   EXTENT batch, src_h, src_w, src_c, dst_h, dst_w, dst_c;
@@ -56,5 +56,5 @@ typedef struct {
   src, weights, bias, dst, batch, src_h, src_w, src_c, dst_h, dst_w, dst_c, kernel_h, kernel_w, stride_h, \
       stride_w, dilation_h, dilation_w, pad_top, pad_left, QUANTIZATION_ARGUMENTS
 
-// How many inputs a 3-tap filter reads for that many neighbouring outputs.
+// Counts the inputs that a 3-tap filter reads for that many neighbouring outputs.
 #define PATCH_EXTENT(outputs) (((outputs)-1) * STRIDE + 3)

@@ -1,5 +1,5 @@
-// 3x3 in NHWC: a work-item reads a patch of the input once, row by row, for TILE_H x TILE_W outputs of
-// VEC_SIZE channels. The file that includes this one has defined how a row is multiplied:
+// In a 3x3 convolution in NHWC, a work-item reads a patch of the input once, row by row, for TILE_H x TILE_W
+// outputs of VEC_SIZE channels. The file that includes this one has defined how a row is multiplied:
 //   Filter
 //   void set_up_filter(layer, filter, channels, weights), which may add to the bias
 //   termv add_row(layer, filter, sum, patch_row, tap_y, x)
@@ -55,7 +55,7 @@ ALWAYS_INLINE void convolve_aligned_tile(const Layer* layer, Tile tile) {
 ALWAYS_INLINE void convolve_3x3_nhwc(const Layer* layer) {
   const Tile tile = nhwc_tile(layer, TILE_H, TILE_W);
   if (tile.sample >= layer->batch) return;
-  // Decided once for the launch, so that no branch lies between the loads.
+  // This is decided once for the launch, so that no branch lies between the loads.
   if (layer->dst_c % VEC_SIZE == 0 && is_word_aligned(layer->src) && is_word_aligned(layer->weights) &&
       is_word_aligned(layer->dst)) {
     convolve_aligned_tile(layer, tile);

@@ -3,7 +3,7 @@
 
 #include "vector_neon.h"
 
-// The taps along one axis that fall inside the input.
+// These are the taps along one axis that fall inside the input.
 struct TapRange {
   int64_t begin = 0;
   int64_t end;

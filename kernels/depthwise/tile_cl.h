@@ -5,7 +5,7 @@
 #include "../internal/storage_cl.h"
 #include "layer.h"
 
-// A tile's first output. The sample is past the batch for a work-item that has nothing to do.
+// A Tile is named by its first output. The sample is past the batch for a work-item that has nothing to do.
 typedef struct {
   uint sample;
   int channel;
@@ -58,7 +58,7 @@ static inline const global DATA_TYPE* nchw_row(const Layer* layer, uint sample, 
 
 static inline bool is_within(int index, int extent) { return (uint)index < (uint)extent; }
 
-// A whole, aligned vector, or padding. Only the load is conditional, so that a GPU predicates it and
+// Loads a whole, aligned vector, or padding. Only the load is conditional, so that a GPU predicates it and
 // keeps many in flight.
 static inline storedv load_or_pad(const Layer* layer, const global DATA_TYPE* address, bool exists) {
   wordv words = pack_words((storedv)((STORED_TYPE)PADDING_OF(*layer)));

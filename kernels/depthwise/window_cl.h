@@ -1,4 +1,4 @@
-// One vector of outputs, for any geometry and alignment.
+// Computes one vector of outputs, for any geometry and alignment.
 #pragma once
 
 #include "arithmetic_cl.h"
@@ -11,7 +11,7 @@ static inline intv lane_numbers(void) {
   return VLOAD(lanes);
 }
 
-// line[indices], with padding for the indices outside its extent.
+// Loads line[indices], with padding for the indices outside its extent.
 static inline storedv gather_inputs(const Layer* layer, const global DATA_TYPE* line, intv indices,
                                     int extent) {
   int index[VEC_SIZE];

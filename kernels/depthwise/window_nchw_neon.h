@@ -1,4 +1,4 @@
-// Pieces of a row of an NCHW output, for any geometry. The lanes are columns.
+// Computes pieces of a row of an NCHW output, for any geometry. The lanes are columns.
 //
 // At a row's ends, a load runs on into the neighbouring row and a mask clears those lanes. Only at the
 // ends of the tensor, and at strides above 2, are the lanes gathered one by one.
@@ -21,7 +21,7 @@ NEON_INLINE Stored load_columns(const DATA_TYPE* address, int64_t stride) {
   return bits_as<Stored>(vuzp1q_u8(bits_as<uint8x16_t>(low), bits_as<uint8x16_t>(high)));
 }
 
-// For register `index` of a piece that starts at `left`: set in the lanes whose column lies in the row.
+// In register `index` of a piece that starts at `left`, this marks the lanes whose column lies in the row.
 NEON_INLINE uint32x4_t column_mask(const Layer& layer, int64_t left, int index, int64_t stride) {
   const auto within = [&](uint32x4_t lanes) {
     const uint32x4_t offsets =
@@ -47,9 +47,9 @@ NEON_INLINE Stored gather_columns(const Layer& layer, const DATA_TYPE* line, int
   return load_stored(lanes);
 }
 
-// One channel of one sample.
+// This is one channel of one sample.
 struct Plane {
-  // Of its first input, in elements.
+  // This is the offset of its first input, in elements.
   int64_t src_offset;
   const DATA_TYPE* weights;
   DATA_TYPE* dst;
@@ -62,7 +62,7 @@ struct Plane {
         channels(splat_channel(layer, index % layer.dst_c)) {}
 };
 
-// Where along `rows` rows of the output, from y on, whole loads are safe.
+// Finds where along `rows` rows of the output, from y on, whole loads are safe.
 class Reach {
  public:
   NEON_INLINE Reach(const Layer& layer, const Plane& plane, int64_t y, int64_t rows) {
@@ -75,7 +75,7 @@ class Reach {
             (origin + (bottom < layer.src_h ? bottom : layer.src_h - 1) * layer.src_w);
   }
 
-  // For the piece that starts at this column of the padded input.
+  // The piece starts at this column of the padded input.
   NEON_INLINE bool stays_in_tensor(int64_t column) const { return column >= least_ && column <= most_; }
 
  private:
@@ -94,10 +94,10 @@ NEON_INLINE void store_piece(const Layer& layer, const Plane& plane, int64_t y, 
   }
 }
 
-// In place of a stride of 1 or 2, for a piece whose inputs are gathered.
+// This takes the place of a stride of 1 or 2 in a piece whose inputs are gathered.
 constexpr int64_t kGathered = 0;
 
-// Up to VEC_SIZE outputs from column x on.
+// Computes up to VEC_SIZE outputs from column x on.
 template <int64_t kStride>
 NEON_INLINE void convolve_piece(const Layer& layer, const Plane& plane, int64_t y, int64_t x) {
   const int64_t top = y * layer.stride_h - layer.pad_top;

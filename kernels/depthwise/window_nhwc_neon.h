@@ -1,10 +1,10 @@
-// Rows of an NHWC output, for any geometry. The lanes are channels.
+// Computes rows of an NHWC output, for any geometry. The lanes are channels.
 #pragma once
 
 #include "arithmetic_neon.h"
 #include "taps_neon.h"
 
-// Output channels that are whole registers of the same input channels.
+// Computes output channels that are whole registers of the same input channels.
 template <int kCount>
 struct SameChannels {
   static constexpr int kRegisters = kCount;
@@ -16,7 +16,7 @@ struct SameChannels {
   }
 };
 
-// Up to a register of output channels, among which each input channel is repeated `multiplier` times.
+// Computes up to a register of output channels, in which each input channel is repeated `multiplier` times.
 class RepeatedChannels {
  public:
   static constexpr int kRegisters = 1;

@@ -1,4 +1,4 @@
-// The walk over lhs, rhs and dst that the NEON elementwise kernels share.
+// Walks over lhs, rhs and dst for the NEON elementwise kernels.
 #pragma once
 
 #include "../internal/rows_neon.h"
@@ -17,7 +17,7 @@
 
 constexpr int64_t kElementBytes = sizeof(DATA_TYPE);
 
-// One step of a repeated element, which lets the same loop serve every kind of broadcast.
+// This is one step of a repeated element, which lets the same loop serve every kind of broadcast.
 using Copies = DATA_TYPE[kRegistersPerStep * kRegisterLanes];
 
 class Operand {
@@ -25,7 +25,8 @@ class Operand {
   Operand(const DATA_TYPE* first, int64_t row_stride, int axes)
       : first_(first), row_stride_(row_stride), axes_(axes) {}
 
-  // Whether a row can run on along `axis`: the operand repeats on both, or advances on both without a gap.
+  // Tells whether a row can run on along `axis`: the operand repeats on both, or advances on both without a
+  // gap.
   bool continues_along(int axis, int64_t row_length) const {
     return advances(axis) == advances(0) && (!advances(0) || row_stride_ == row_length * kElementBytes);
   }
@@ -51,7 +52,7 @@ class Operand {
   int axes_;
 };
 
-// dst = operation(lhs, rhs), on registers.
+// Computes dst = operation(lhs, rhs), on registers.
 template <typename Operation>
 NEON_INLINE void map_binary(BINARY_PARAMETERS, const Operation& operation) {
   Operand left(at_bytes(lhs, lhs_offset), lhs_row_stride, lhs_axes);

@@ -1,4 +1,4 @@
-// Where the operands' rows lie, in the C that OpenCL and C++ share.
+// Finds the operands' rows, in the C that OpenCL and C++ share.
 //
 // An operand's `axes` has bit k set if it advances along dimension k of dst, and clear if it repeats.
 #pragma once
@@ -13,7 +13,7 @@
 #define ROW_QUOTIENT(row, extent) ((row) / (extent))
 #endif
 
-// The operand's row that feeds `row` of dst, whose dimensions are `extents`.
+// Gives the operand's row that feeds `row` of dst, whose dimensions are `extents`.
 static inline long operand_row(long row, int axes, const long* extents) {
   // The usual cases need no division.
   if (axes >> 1 == EVERY_AXIS >> 1) return row;

@@ -1,6 +1,6 @@
 // Computes dst = f(function(lhs, rhs)), where the manifest's FUNCTION_ macros select the function. The 8-bit
 // quantized types are computed in float. For them and the integer types, f is the clamp to out_min and
-// out_max.
+// out_max, and the manifest fixes the activation's macros, so that all clamps share a build.
 #include "../internal/streaming_cl.h"
 #include "activation_cl.h"
 #include "broadcast.h"

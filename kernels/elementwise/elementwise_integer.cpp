@@ -1,4 +1,4 @@
-// dst = function(lhs, rhs) for u8, s16 and s32, saturating or wrapping. out_min and out_max are the
+// Computes dst = function(lhs, rhs) for u8, s16 and s32, saturating or wrapping. out_min and out_max are the
 // activation.
 #include "binary_neon.h"
 #include "integer_neon.h"

@@ -1,4 +1,5 @@
-// dst = function(lhs, rhs) for the 8-bit types, computed in float. out_min and out_max are the activation.
+// Computes dst = function(lhs, rhs) for the 8-bit types, computed in float. out_min and out_max are the
+// activation.
 #include "../internal/quantized_neon.h"
 #include "binary_neon.h"
 #include "function_neon.h"

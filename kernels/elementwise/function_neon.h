@@ -1,4 +1,4 @@
-// The function that the manifest's FUNCTION_ macros select, on vectors of floats or halves.
+// Computes the function that the manifest's FUNCTION_ macros select, on vectors of floats or halves.
 #pragma once
 
 #include "power_neon.h"

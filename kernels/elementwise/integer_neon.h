@@ -1,4 +1,4 @@
-// Arithmetic on registers of u8, s16 and s32 that saturates or wraps, as SATURATE says.
+// This arithmetic on registers of u8, s16 and s32 saturates or wraps, as SATURATE says.
 #pragma once
 
 #include "storage_neon.h"

@@ -1,9 +1,9 @@
-// base^exponent for four floats, as e^(exponent * ln |base|).
+// Computes base^exponent for four floats, as e^(exponent * ln |base|).
 #pragma once
 
 #include "math_neon.h"
 
-// ln x for x >= 0, subnormals and infinity included.
+// Computes ln x for x >= 0, subnormals and infinity included.
 NEON_INLINE float32x4_t logarithm(float32x4_t x) {
   const float32x4_t infinity = vdupq_n_f32(__builtin_inff());
   const uint32x4_t subnormal = vcltq_f32(x, vdupq_n_f32(0x1p-126F));

@@ -1,5 +1,6 @@
-// Fully connected layer for few samples, where reading the weights is the cost. A work-group computes one
-// tile, and its LOCAL_X work-items share the sums, so that even a single sample keeps a GPU's memory busy.
+// Computes a fully connected layer for few samples, where reading the weights is the cost. A work-group has
+// one tile, and its LOCAL_X work-items share the sums, so that even a single sample keeps a GPU's memory
+// busy.
 #include "../internal/gemm_output_cl.h"
 
 kernel void prepare_fully_connected(PACK_PARAMETERS) { pack_weight(PACK_ARGUMENTS); }

@@ -1,5 +1,5 @@
-// Fully connected layer. Threads share the panels of weights, so that a single sample uses them all.
-// The weights keep their storage type, since reading them is the cost.
+// Computes a fully connected layer. Threads share the panels of weights, so that a single sample uses them
+// all. The weights keep their storage type, since reading them is the cost.
 #include "../internal/gemm_rows_neon.h"
 
 extern "C" void prepare_fully_connected(DATA_TYPE* packed, PACK_PARAMETERS) {

@@ -38,7 +38,7 @@ NEON_INLINE void fill_column(Coefficient* table, ChannelPattern pattern, int64_t
   }
 }
 
-// The coefficients of some neighbouring elements.
+// These are the coefficients of some neighbouring elements.
 struct Coefficients {
   const Coefficient* entries;
   int64_t column_length;
@@ -49,7 +49,7 @@ struct Coefficients {
   }
 };
 
-// Like in_working_precision, for operation(coefficients, registers...).
+// This is like in_working_precision, for operation(coefficients, registers...).
 template <typename Operation, typename... Registers>
 NEON_INLINE auto with_coefficients(const Operation& operation, Coefficients coefficients,
                                    Registers... registers) {
@@ -61,7 +61,7 @@ NEON_INLINE auto with_coefficients(const Operation& operation, Coefficients coef
   }
 }
 
-// Steps whose entries start at `entry` and lie `advance` apart.
+// The entries of these steps start at `entry` and lie `advance` apart.
 struct Stretch {
   int64_t entry;
   int64_t advance;
@@ -142,7 +142,7 @@ NEON_INLINE void map_channels(const Coefficient* table, ChannelPattern pattern, 
   }
 }
 
-// dst = operation(coefficients, src) for f32 and f16. dst may be src.
+// Computes dst = operation(coefficients, src) for f32 and f16. dst may be src.
 template <typename Operation>
 NEON_INLINE void map_by_channel(const Coefficient* table, ChannelPattern pattern, int64_t begin, int64_t end,
                                 const DATA_TYPE* src, DATA_TYPE* dst, const Operation& operation) {

@@ -10,7 +10,7 @@ using Bias = int32_t;
 using Bias = DATA_TYPE;
 #endif
 
-// A row of a tile, in registers of four totals.
+// This is a row of a tile, in registers of four totals.
 constexpr int64_t kTotalsPerRow = VEC_SIZE / 4;
 
 // `bias` may be null. Float types use none of the members that follow it.
@@ -29,7 +29,7 @@ struct Output {
       float out_min, float out_max
 #define OUTPUT_ARGUMENTS dst, bias, multipliers, shifts, dst_zero_point, out_min, out_max
 
-// What one register of totals takes from its output channels.
+// This is what one register of totals takes from its output channels.
 struct ChannelLanes {
   Totals bias;
 #if QUANTIZED
@@ -56,7 +56,7 @@ NEON_INLINE Totals load_totals(const Bias* address, int64_t count) {
 #endif
 }
 
-// `count` channels from `first` on, one in each lane.
+// Loads `count` channels from `first` on, one in each lane.
 NEON_INLINE ChannelLanes consecutive_channels(const Output& output, int64_t first, int64_t count) {
   return channel_lanes(output, [&](const Bias* tensor) { return load_totals(tensor + first, count); });
 }

@@ -1,4 +1,4 @@
-// The product of rows of the source with packed weights, where the output channels come last.
+// Multiplies rows of the source by packed weights, where the output channels come last.
 #pragma once
 
 #include "gemm_tile_neon.h"
@@ -9,7 +9,7 @@ constexpr int64_t kBlockRows = int64_t{8} * TILE_ROWS;
 // Staged rows leave room for what stage_terms writes beyond them.
 constexpr int64_t staged_pitch(int64_t length) { return padded_depth(length) + kTermLanes; }
 
-// `count` consecutive rows of src. They are used where they lie if they are terms already.
+// Gives `count` consecutive rows of src. They are used where they lie if they are terms already.
 template <typename Element>
 NEON_INLINE Rows dense_rows(const Element* src, int64_t length, int64_t count, int zero_point, Term* stage) {
   if constexpr (__is_same(Element, Term)) {

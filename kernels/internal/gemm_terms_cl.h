@@ -1,4 +1,4 @@
-// The operands of a matrix product: how they are packed and loaded, and the types that they are summed in.
+// Packs and loads the operands of a matrix product, and names the types that they are summed in.
 // A term is an element ready to multiply: less its zero point, and widened. A quad is four in a row.
 #pragma once
 
@@ -46,7 +46,7 @@ static inline TERM_TYPE load_term(const global DATA_TYPE* address, int zero_poin
   return to_term4((stored4)(*(const global STORED_TYPE*)address), zero_point).x;
 }
 
-// Whether rows of `length` elements, `step` apart, can be read as aligned quads.
+// Tells whether rows of `length` elements, `step` apart, can be read as aligned quads.
 static inline bool lies_in_quads(const global DATA_TYPE* tensor, int length, int step) {
   return step == 1 && length % 4 == 0 && (size_t)tensor % sizeof(stored4) == 0;
 }
@@ -62,7 +62,7 @@ static inline stored4 load_quad(const global DATA_TYPE* address) { return *(cons
 #define PACK_ARGUMENTS \
   weights, packed, out_channels, channels, taps, channels_last, sign_flip, panel_width, tap_depth, depth
 
-// One work-item for each packed element.
+// There is one work-item for each packed element.
 static inline void pack_weight(PACK_PARAMETERS) {
   const long index = get_global_id(0);
   const long line = index / panel_width;

@@ -1,4 +1,4 @@
-// The operands of a matrix product: how they are packed and loaded, and the types that they are summed in.
+// Packs and loads the operands of a matrix product, and names the types that they are summed in.
 // A term is an element ready to multiply: less its zero point, and widened.
 // The manifest defines QUANTIZED or NATIVE_HALF as 1 for those kinds of kernel.
 #pragma once
@@ -25,7 +25,7 @@ constexpr int64_t least(int64_t left, int64_t right) { return left < right ? lef
 // Sums are padded to whole registers of terms.
 constexpr int64_t padded_depth(int64_t length) { return (length + kTermLanes - 1) / kTermLanes * kTermLanes; }
 
-// The first kTermLanes lanes of a register of elements, or of terms.
+// Takes the first kTermLanes lanes of a register of elements, or of terms.
 template <typename Vector>
 NEON_INLINE Terms to_terms(Vector elements, int zero_point) {
   if constexpr (__is_same(Vector, Terms)) {
@@ -37,7 +37,7 @@ NEON_INLINE Terms to_terms(Vector elements, int zero_point) {
   }
 }
 
-// The other half of a register of elements that are narrower than terms.
+// Takes the other half of a register of elements that are narrower than terms.
 template <typename Vector>
 NEON_INLINE Terms upper_terms(Vector elements, int zero_point) {
   if constexpr (sizeof(elements[0]) == 1) {

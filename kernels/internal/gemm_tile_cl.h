@@ -1,4 +1,4 @@
-// One work-item's part of a matrix product: TILE_ROWS rows of the source by VEC_SIZE output channels.
+// Computes one work-item's part of a matrix product, which is TILE_ROWS rows by VEC_SIZE output channels.
 #pragma once
 
 #include "gemm_terms_cl.h"
@@ -10,7 +10,7 @@
 typedef struct {
   totalv totals[TILE_ROWS];
 #if NATIVE_HALF
-  // The latest `pending` products of each sum.
+  // These hold the latest `pending` products of each sum.
   termv partials[TILE_ROWS];
   int pending;
 #endif
@@ -42,7 +42,7 @@ ALWAYS_INLINE void settle(Tile* tile) {
 #endif
 }
 
-// The sums that `count` more products may be added to.
+// Gives the sums that `count` more products may be added to.
 ALWAYS_INLINE termv* open_sums(Tile* tile, int count) {
 #if NATIVE_HALF
   if (tile->pending + count > LONGEST_HALF_SUM) settle(tile);
@@ -61,7 +61,7 @@ ALWAYS_INLINE void add_quads(Tile* tile, const term4 quads[TILE_ROWS], const ter
   FOR_EACH_ROW(row) sums[row] += quads[row].w * weights[3];
 }
 
-// `length` elements of each row, `step` apart.
+// Each row has `length` elements, `step` apart.
 typedef struct {
   const global DATA_TYPE* starts[TILE_ROWS];
   int length;

@@ -1,4 +1,4 @@
-// The inner kernel of a matrix product: TILE_ROWS rows of terms times a panel of VEC_SIZE columns.
+// Multiplies TILE_ROWS rows of terms by a panel of VEC_SIZE columns.
 // Mark the entry [[gnu::flatten]], so that the tile stays in registers.
 #pragma once
 
@@ -8,14 +8,14 @@ static_assert(VEC_SIZE % 8 == 0);
 
 #define UNROLLED _Pragma("GCC unroll 16")
 
-// `count` rows from `first` on, each with a padded depth of terms.
+// There are `count` rows from `first` on, each with a padded depth of terms.
 struct Rows {
   const Term* first;
   int64_t pitch;
   int64_t count;
 };
 
-// [depth][VEC_SIZE] terms or elements, of which the first `columns` in each line count.
+// A panel is [depth][VEC_SIZE] terms or elements, of which the first `columns` in each line count.
 template <typename Packed>
 struct Panel {
   const Packed* lines;
@@ -57,7 +57,7 @@ NEON_INLINE void load_line(Terms (&columns)[kTermsPerLine], const Packed* line, 
   }
 }
 
-// One line of the panel for each lane of the rows' registers, from kLane on.
+// Adds one line of the panel for each lane of the rows' registers, from kLane on.
 template <int kLane = 0, typename Sum, int kSums, typename Packed>
 NEON_INLINE void add_lines(Sum (&sums)[TILE_ROWS][kSums], const Terms (&rows)[TILE_ROWS], const Packed* line,
                            int zero_point) {
@@ -72,7 +72,7 @@ NEON_INLINE void add_lines(Sum (&sums)[TILE_ROWS][kSums], const Terms (&rows)[TI
   if constexpr (kLane + 1 < kTermLanes) add_lines<kLane + 1>(sums, rows, line + VEC_SIZE, zero_point);
 }
 
-// The terms from `begin` to `end`, which is greater. Missing rows repeat the last one.
+// Adds the terms from `begin` to `end`, which is greater. Missing rows repeat the last one.
 template <typename Sums, typename Packed>
 NEON_INLINE void add_range(Sums& sums, const Rows& rows, const Panel<Packed>& panel, int64_t begin,
                            int64_t end) {

@@ -1,4 +1,4 @@
-// Batch norm's statistics, in float, for up to four channels from `channel` on.
+// Loads batch norm's statistics, in float, for up to four channels from `channel` on.
 #pragma once
 
 #include "storage_neon.h"

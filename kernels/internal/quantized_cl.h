@@ -4,7 +4,7 @@
 
 #include "storage_cl.h"
 
-// accumulator * multiplier * 2^(-31 - shift) in fixed point, bit for bit as gemmlowp rounds it: the
+// Computes accumulator * multiplier * 2^(-31 - shift) in fixed point, bit for bit as gemmlowp rounds it: the
 // product's ties go up, then the shift's ties go away from zero. A negative shift is a left shift.
 static inline storedv requantize(intv accumulator, intv multiplier, intv shift, int zero_point, int out_min,
                                  int out_max) {

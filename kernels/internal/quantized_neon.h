@@ -1,4 +1,4 @@
-// Conversions between 8-bit elements (uint8_t or int8_t), real values and 32-bit accumulators.
+// Converts between 8-bit elements (uint8_t or int8_t), real values and 32-bit accumulators.
 //
 // In:  less_zero_point_low and _high, or dequantize.
 // Out: quantize or Rescale give steps from the zero point, and OutputStage packs those into elements.
@@ -34,7 +34,7 @@ NEON_INLINE int32x4_t quantize(float32x4_t value, float inverse_scale) {
   return vcvtaq_s32_f32(vmulq_n_f32(value, inverse_scale));
 }
 
-// accumulator * multiplier * 2^(-31 - shift) in fixed point, bit for bit as gemmlowp rounds it: the
+// Computes accumulator * multiplier * 2^(-31 - shift) in fixed point, bit for bit as gemmlowp rounds it: the
 // product's ties go up, then the shift's ties go away from zero. A negative shift is a left shift.
 class Rescale {
  public:
@@ -65,10 +65,10 @@ class OutputStage {
         min_(vdupq_n_s16(static_cast<int16_t>(out_min))),
         max_(vdupq_n_s16(static_cast<int16_t>(out_max))) {}
 
-  // Eight elements as raw bytes, for store_vector.
+  // Gives eight elements as raw bytes, for store_vector.
   NEON_INLINE int8x8_t pack(int32x4_t low, int32x4_t high) const { return vmovn_s16(finish(low, high)); }
 
-  // Sixteen elements.
+  // Gives sixteen elements.
   NEON_INLINE Register<Element> pack(int32x4_t first, int32x4_t second, int32x4_t third,
                                      int32x4_t fourth) const {
     return bits_as<Register<Element>>(

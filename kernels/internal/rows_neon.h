@@ -19,7 +19,7 @@ NEON_INLINE void for_each_row_piece(int64_t begin, int64_t end, int64_t row_leng
 
 struct RowSource {
   const DATA_TYPE* address;
-  // 1, or 0 to read the same kRegistersPerStep registers again and again.
+  // This is 1, or 0 to read the same kRegistersPerStep registers again and again.
   int64_t step = 1;
 };
 
@@ -29,7 +29,7 @@ constexpr int64_t kUsedLanes = VEC_SIZE < kRegisterLanes ? VEC_SIZE : kRegisterL
 constexpr int64_t kRegistersPerStep = VEC_SIZE / kUsedLanes;
 static_assert(kRegistersPerStep * kUsedLanes == VEC_SIZE);
 
-// dst = operation(sources...) for `count` elements. dst may be one of the sources.
+// Computes dst = operation(sources...) for `count` elements. dst may be one of the sources.
 template <typename Operation, typename... Sources>
 NEON_INLINE void map_row(const Operation& operation, DATA_TYPE* dst, int64_t count, Sources... sources) {
   for (const DATA_TYPE* const steps_end = dst + count / VEC_SIZE * VEC_SIZE; dst != steps_end;

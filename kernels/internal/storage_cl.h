@@ -1,4 +1,4 @@
-// Loads, stores and conversions of VEC_SIZE elements of DATA_TYPE, for all the built-in OpenCL kernels.
+// Loads, stores and converts VEC_SIZE elements of DATA_TYPE, for all the built-in OpenCL kernels.
 #pragma once
 
 #include "vector_cl.h"

@@ -1,4 +1,4 @@
-// Helpers for the kernels that only stream through memory. Each work-item takes VEC_SIZE elements.
+// This header serves the kernels that only stream through memory. Each work-item takes VEC_SIZE elements.
 //
 // Such a kernel has two paths. Nearly all work-items have a whole, aligned vector of a dense tensor, and run
 // code with no further branch. The others find their Span, and use load_stored and store_stored.

@@ -7,7 +7,7 @@
 
 using Stored = Register<DATA_TYPE>;
 
-// The lanes in the tensor's type.
+// Converts the lanes to the tensor's type.
 NEON_INLINE Stored as_stored(realv value) {
   if constexpr (kChannelLanes == kLanes<DATA_TYPE>) {
     return bits_as<Stored>(value);

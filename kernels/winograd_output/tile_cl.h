@@ -21,7 +21,7 @@ ALWAYS_INLINE void transform_line(const global DATA_TYPE* first, long point_stri
 
 #if IS_2D
 
-// Unrolled, so that a GPU has the loads of all lines in flight together.
+// This is unrolled, so that a GPU has the loads of all lines in flight together.
 static inline void add_aligned_tile(const global DATA_TYPE* first, long point_stride, realv* tile) {
   realv across[POINTS][OUTPUTS];
   UNROLLED(line, POINTS) {
@@ -36,7 +36,7 @@ static inline void add_aligned_tile(const global DATA_TYPE* first, long point_st
   }
 }
 
-// One line at a time, since these loads are slow to compile.
+// This takes one line at a time, since these loads are slow to compile.
 static inline void add_any_tile(const global DATA_TYPE* first, long point_stride, int count, realv* tile) {
 #pragma unroll 1
   for (int line = 0; line < POINTS; ++line) {

@@ -1,15 +1,15 @@
-// The one-dimensional output transform, for both back ends. The includer provides the vector type `realv` and
-// plus_times(sum, x, factor). Opposite interpolation points share their sum and their difference.
+// This is the one-dimensional output transform, for both back ends. The includer provides the vector type
+// `realv` and plus_times(sum, x, factor). Opposite interpolation points share their sum and their difference.
 #pragma once
 
 #define OUTPUTS (TILE_W > TILE_H ? TILE_W : TILE_H)
 #define POINTS (OUTPUTS + TAPS - 1)
 #define IS_2D (TILE_W > 1 && TILE_H > 1)
 #define TILE_POINTS (IS_2D ? POINTS * POINTS : POINTS)
-// The point that every output takes with a weight of 1.
+// Every output takes this point with a weight of 1.
 #define UNIT_POINT (TAPS == 7 ? 2 : 1)
 
-// y = At z, from POINTS values to OUTPUTS.
+// Computes y = At z, from POINTS values to OUTPUTS.
 static inline __attribute__((always_inline)) void transform(const realv* z, realv* y) {
 #if TAPS == 7
   y[0] = (z[0] + (z[1] + z[2])) + ((z[3] + z[4]) + (z[5] + z[6]));

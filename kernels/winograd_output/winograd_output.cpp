@@ -1,11 +1,11 @@
-// The Winograd output transform for f32 and f16. bias may be null. A step makes one tile of VEC_SIZE
+// Computes the Winograd output transform for f32 and f16. bias may be null. A step makes one tile of VEC_SIZE
 // channels, and a thread's share is a range of the rows of tiles in the whole batch.
 #include "activation_neon.h"
 #include "planes_neon.h"
 
 static_assert(VEC_SIZE % kChannelLanes == 0);
 
-// In elements.
+// These are in elements.
 struct Strides {
   int64_t row;
   int64_t column;
@@ -20,7 +20,7 @@ NEON_INLINE Strides strides_of(int64_t height, int64_t width, int64_t channels) 
   return CHANNELS_LAST ? Strides{width * channels, channels, 1} : Strides{width, 1, height * width};
 }
 
-// What all tiles have in common.
+// All tiles have these in common.
 struct Geometry {
   int64_t point_stride;
   int64_t tile_stride;
@@ -59,8 +59,8 @@ NEON_INLINE void store_row(DATA_TYPE* first, const Strides& strides, const realv
 #endif
 }
 
-// The tiles from `first` to the end of its row, for `channels` channels, which fill whole registers.
-// Not inlined, so that the unrolled transform is compiled only once.
+// Computes the tiles from `first` to the end of its row, for `channels` channels, which fill whole registers.
+// It is not inlined, so that the unrolled transform is compiled only once.
 [[gnu::noinline]] static void make_tiles(Tile first, Geometry geometry, int64_t channels) {
   for (; first.columns > 0; first = first.next(geometry)) {
     Tile tile = first;

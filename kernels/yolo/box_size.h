@@ -1,4 +1,4 @@
-// Which channels YOLO copies, for both back ends.
+// Tells which channels YOLO copies, for both back ends.
 #pragma once
 
 // An anchor's channels are x, y, width, height, objectness, and one for each class.
