@@ -16,6 +16,8 @@ def in_the_clone(command):
 
 def test_a_new_user_gets_times_and_counts_and_the_tests_pass(tmp_path):
     hooks = [
+        # The tests reach their servers by the name localhost.
+        'echo 127.0.0.1 localhost >"$1/etc/hosts"',
         f'git clone --quiet {shlex.quote(str(ROOT))} "$1/root/fuselab"',
         in_the_clone(FIRST_RUN),
         f'cp "$1"/root/fuselab/results/*.json {shlex.quote(str(tmp_path))}',

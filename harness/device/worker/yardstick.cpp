@@ -49,6 +49,7 @@ void measure_yardsticks(protocol::Cost& cost) {
   std::atomic<std::size_t> waiting = count;
   {
     std::vector<std::jthread> threads;
+    threads.reserve(count);
     for (std::size_t index = 0; index < count; ++index) {
       threads.emplace_back([&, index] {
         run_on({processors[index * processors.size() / count]});

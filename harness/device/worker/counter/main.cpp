@@ -4,6 +4,7 @@
 // log, which has a line for each block executed, is read by native code on the worker's machine.
 #include <fcntl.h>
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdio>
@@ -90,13 +91,14 @@ class LogReader {
 void read_log(int log) {
   LogReader reader;
   std::vector<char> buffer(kPipeBytes);
-  std::size_t kept = 0;
+  std::ptrdiff_t kept = 0;
   for (ssize_t length = 0; (length = read(log, &buffer[kept], buffer.size() - kept)) > 0;) {
-    std::string_view text(buffer.data(), kept + length);
+    const std::ptrdiff_t filled = kept + length;
+    std::string_view text(buffer.data(), filled);
     for (std::size_t end = 0; (end = text.find('\n')) != std::string_view::npos; text.remove_prefix(end + 1))
       reader.read(text.substr(0, end + 1));
-    kept = text.size();
-    std::char_traits<char>::move(buffer.data(), text.data(), kept);
+    kept = std::ssize(text);
+    if (kept < filled) std::ranges::copy(text, buffer.begin());
     // QEMU writes line by line, and waking a reader for each would cost more than the line.
     if (length < kPipeBytes / 32) usleep(kPauseMicroseconds);
   }
