@@ -1,8 +1,8 @@
 # Copy this to .github/workflows/fuselab.yml, and set the three values under `env`. In the repository's
 # settings, let Pages deploy from GitHub Actions.
 #
-# Every push and pull request goes through the gate, and is compared with the last run of the default
-# branch. Those runs are kept on the branch fuselab-results, and published as a page.
+# Every push and pull request goes through the gate, and is compared with each variant's last good time on
+# the default branch. Its runs are kept on the branch fuselab-results, and published as a page.
 name: fuselab
 
 on:
@@ -37,7 +37,8 @@ jobs:
         run: |
           mkdir -p earlier out
           if git fetch --depth 1 origin fuselab-results; then git archive FETCH_HEAD | tar -x -C earlier; fi
-          echo "BASELINE=$(find earlier -name '*.json' | sort | tail -n 1)" >> "$GITHUB_ENV"
+          # Until a variant has been timed once, there is nothing to compare with.
+          if grep -rq '"timing"' earlier; then echo "BASELINE=earlier" >> "$GITHUB_ENV"; fi
       - name: Check, time and compare
         run: fuselab run "$CONFIG" -o out/results.json --junit out/junit.xml ${BASELINE:+--baseline "$BASELINE"}
       - name: Write the comparison and the page

@@ -14,7 +14,9 @@ if(NOT FUSELAB_SANITIZE)
   # Most of the time goes into compiling the tests, not into running them.
   target_compile_options(fuselab-unit-tests PRIVATE -O0)
 endif()
-add_dependencies(fuselab-unit-tests fuselab_workers)
+add_executable(fuselab-fake-worker fake_worker/main.cpp)
+target_link_libraries(fuselab-fake-worker PRIVATE fuselab_worker)
+add_dependencies(fuselab-unit-tests fuselab_workers fuselab-fake-worker)
 add_test(NAME unit COMMAND fuselab-unit-tests)
 
 file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)

@@ -1,14 +1,11 @@
 #pragma once
 
-#include "harness/model/graph_run.h"
+#include "harness/run/commands.h"
 
 namespace fuselab {
 
-// What fused, and for each pair that did not, why.
-void print_fusion(const Graph& model, const Fusion& fusion);
-
-// Where each node ran and what it cost, fused beside unfused.
-void print_nodes(const Graph& model, const Graph& fused, const std::vector<NodeReport>& reports,
-                 bool counted);
+// What fused and what did not; where each node ran and what it cost; and the run's outcome. Gives the exit
+// code.
+Exit print_graph(const GraphOutcome& found);
 
 }  // namespace fuselab

@@ -1,119 +1,123 @@
 #include <CLI/CLI.hpp>
 
-#include "harness/cli/commands.h"
-#include "harness/support/errors.h"
+#include "harness/cli/console.h"
+#include "harness/cli/graph_summary.h"
+#include "harness/cli/listings.h"
+#include "harness/cli/summary.h"
 
 namespace fuselab {
 namespace {
 
-void add_host_options(CLI::App& command, HostArguments& arguments) {
+void add_host_options(CLI::App& command, HostRequest& request) {
   CLI::Option* remote =
-      command.add_option("--remote", arguments.remote, "Run the kernels on this machine, through ssh")
+      command.add_option("--remote", request.remote, "Run the kernels on this machine, through ssh")
           ->type_name("[USER@]HOST");
-  command.add_option("--via", arguments.via, "Run the kernels through this launcher, such as srun")
+  command.add_option("--via", request.via, "Run the kernels through this launcher, such as srun")
       ->excludes(remote)
       ->type_name("COMMAND");
-  command.add_option("--cpus", arguments.cpus, "The processors that kernels run on, such as 4-7")
+  command.add_option("--cpus", request.cpus, "The processors that kernels run on, such as 4-7")
       ->type_name("LIST");
-  command.add_option("--timeout", arguments.timeout_seconds, "For one build or launch")
+  command.add_option("--timeout", request.timeout_seconds, "For one build or launch")
       ->check(CLI::Range(0.001, 1e6).description(""))
       ->capture_default_str()
       ->type_name("SECONDS");
-  command.add_option("--cache-dir", arguments.cache, "For compiled kernels; ~/.cache/fuselab by default")
+  command.add_option("--cache-dir", request.cache, "For compiled kernels; ~/.cache/fuselab by default")
       ->type_name("DIR");
-  command.add_option("--cache-limit", arguments.cache_mebibytes, "The size that the cache is cut back to")
+  command.add_option("--cache-limit", request.cache_mebibytes, "The size that the cache is cut back to")
       ->envname("FUSELAB_CACHE_LIMIT")
       ->check(CLI::Range(0.0, 1e9).description(""))
       ->capture_default_str()
       ->type_name("MIB");
 }
 
-void add_session_options(CLI::App& command, SessionArguments& arguments) {
+void add_session_options(CLI::App& command, SessionRequest& request) {
   command
-      .add_option("--device", arguments.devices,
-                  "opencl, opencl:N, opencl:NAME, neon or neon:CPU; repeatable")
+      .add_option("--device", request.devices, "opencl, opencl:N, opencl:NAME, neon or neon:CPU; repeatable")
       ->allow_extra_args(false)
       ->type_name("ID");
-  command.add_option("-o,--output", arguments.output, "The results file; a new one in results/ by default")
+  command.add_option("-o,--output", request.output, "The results file; a new one in results/ by default")
       ->type_name("FILE");
-  command.add_option("--seed", arguments.seed, "Of the generated inputs")
+  command.add_option("--seed", request.seed, "Of the generated inputs")
       ->check(CLI::Range(0.0, 0x1p53).description(""))
       ->capture_default_str()
       ->type_name("N");
-  command
-      .add_option("--jobs", arguments.jobs, "Parallel builds and checks; one for each processor by default")
+  command.add_option("--jobs", request.jobs, "Parallel builds and checks; one for each processor by default")
       ->check(CLI::Range(1, 128).description(""))
       ->type_name("N");
-  command.add_option("--cxx", arguments.cxx, "The compiler for NEON kernels")->type_name("COMPILER");
-  command.add_option("--label", arguments.label, "The device's key in results and tables")->type_name("TEXT");
-  command.add_option("--junit", arguments.junit, "Also write JUnit XML")->type_name("FILE");
-  command.add_option("--known-failures", arguments.known_failures, "Failures that do not fail the run")
+  command.add_option("--cxx", request.cxx, "The compiler for NEON kernels")->type_name("COMPILER");
+  command.add_option("--label", request.label, "The device's key in results and tables")->type_name("TEXT");
+  command.add_option("--junit", request.junit, "Also write JUnit XML")->type_name("FILE");
+  command.add_option("--known-failures", request.known_failures, "Failures that do not fail the run")
       ->type_name("FILE");
-  add_host_options(command, arguments);
+  add_host_options(command, request);
 }
 
-void add_run_options(CLI::App& command, RunArguments& arguments) {
-  add_session_options(command, arguments);
-  command.add_option("configs", arguments.files, "Config files")->type_name("CONFIG");
-  command.add_option("--filter", arguments.filter, "Only variants whose id matches")->type_name("REGEX");
-  command.add_option("--dump", arguments.dump, "Write each result's tensors as .npy files")->type_name("DIR");
-  command.add_option("--table", arguments.table, "Only a tuning table's choices; for tune, where to start")
+void add_run_options(CLI::App& command, RunRequest& request) {
+  add_session_options(command, request);
+  command.add_option("configs", request.files, "Config files")->type_name("CONFIG");
+  command.add_option("--filter", request.filter, "Only variants whose id matches")->type_name("REGEX");
+  command.add_option("--dump", request.dump, "Write each result's tensors as .npy files")->type_name("DIR");
+  command.add_option("--table", request.table, "Only a tuning table's choices; for tune, where to start")
       ->type_name("FILE");
-  command.add_option("--shard", arguments.shard, "Only part I of N of the cases; merge joins the parts")
+  command.add_option("--shard", request.shard, "Only part I of N of the cases; merge joins the parts")
       ->type_name("I/N");
-  command.add_flag("--exhaustive", arguments.exhaustive,
+  command.add_flag("--exhaustive", request.exhaustive,
                    "Also every f16 and 8-bit input, a sweep of f32, and a tensor over 2 GiB");
-  command.add_flag("--sanitize", arguments.sanitize, "Also run OpenCL kernels under Oclgrind");
-  command.add_flag("--resume", arguments.resume, "Go on from where the same command was stopped");
-  CLI::Option* dry_run =
-      command.add_flag("--dry-run", arguments.dry_run, "List the variants, and run nothing");
-  command.add_flag("--macros", arguments.show_macros, "Also list each variant's source and macros")
+  command.add_flag("--sanitize", request.sanitize, "Also run OpenCL kernels under Oclgrind");
+  command.add_flag("--resume", request.resume, "Go on from where the same command was stopped");
+  CLI::Option* dry_run = command.add_flag("--dry-run", request.dry_run, "List the variants, and run nothing");
+  command.add_flag("--macros", request.show_macros, "Also list each variant's source and macros")
       ->needs(dry_run);
 }
 
-void add_tune_options(CLI::App& command, RunArguments& arguments) {
-  command.add_option("--strategy", arguments.strategy, "bayesian, random or exhaustive")
-      ->capture_default_str()
+void add_tune_options(CLI::App& command, RunRequest& request) {
+  const auto set_strategy = [&](const std::string& name) {
+    request.strategy = static_cast<Strategy>(
+        position_among({"bayesian", "exhaustive", "random"}, name, "--strategy", "strategy"));
+  };
+  command
+      .add_option_function<std::string>("--strategy", set_strategy,
+                                        "bayesian (the default), random or exhaustive")
       ->type_name("NAME");
-  command.add_option("--budget", arguments.budget_seconds, "For the whole run")
+  command.add_option("--budget", request.budget_seconds, "For the whole run")
       ->check(CLI::Range(0.001, 1e8).description(""))
       ->type_name("SECONDS");
-  command.add_option("--max-evals", arguments.max_evals, "For each case; 200 if there is no budget")
+  command.add_option("--max-evals", request.max_evals, "For each case; 200 if there is no budget")
       ->check(CLI::Range(1.0, 1e9).description(""))
       ->type_name("N");
-  command.add_option("--replay", arguments.replay, "Search a Kernel Tuner cache file, with no device")
+  command.add_option("--replay", request.replay, "Search a Kernel Tuner cache file, with no device")
       ->excludes("--budget", "--device", "--table", "--filter", "--resume", "--shard", "--remote", "--via",
                  "--dry-run", "configs")
       ->type_name("CACHE");
 }
 
-void add_graph_options(CLI::App& command, GraphArguments& arguments) {
+void add_graph_options(CLI::App& command, GraphRequest& request) {
   const auto add_repeatable = [&](const char* name, Names& values, const char* description,
                                   const char* type) {
     command.add_option(name, values, description)->allow_extra_args(false)->type_name(type);
   };
-  arguments.command = "graph";
-  command.add_option("model", arguments.files, "An ONNX file, or a JSON graph")
+  request.command = RunKind::graph;
+  command.add_option("model", request.files, "An ONNX file, or a JSON graph")
       ->required()
       ->expected(1)
       ->type_name("MODEL");
-  add_repeatable("--input-shape", arguments.input_shapes, "The sizes of an input that the model leaves open",
+  add_repeatable("--input-shape", request.input_shapes, "The sizes of an input that the model leaves open",
                  "NAME=1x3x224x224");
-  add_repeatable("--inputs", arguments.inputs, "An input's values; random ones by default", "NAME=FILE.npy");
-  add_repeatable("--kernels", arguments.kernels, "A kernel of your own, for the nodes that it takes",
+  add_repeatable("--inputs", request.inputs, "An input's values; random ones by default", "NAME=FILE.npy");
+  add_repeatable("--kernels", request.kernels, "A kernel of your own, for the nodes that it takes",
                  "MANIFEST");
-  add_repeatable("--fallback", arguments.fallbacks,
+  add_repeatable("--fallback", request.fallbacks,
                  "Run these nodes on the reference; also from FUSELAB_FALLBACK", "OP-OR-NODE");
-  command.add_option("--table", arguments.table, "Run a tuning table's variants")->type_name("FILE");
-  command.add_option("--dump", arguments.dump, "Write the graph's outputs as .npy files")->type_name("DIR");
-  command.add_option("--dot", arguments.dot, "Draw the graph, with what fused, for Graphviz")
+  command.add_option("--table", request.table, "Run a tuning table's variants")->type_name("FILE");
+  command.add_option("--dump", request.dump, "Write the graph's outputs as .npy files")->type_name("DIR");
+  command.add_option("--dot", request.dot, "Draw the graph, with what fused, for Graphviz")
       ->type_name("FILE");
   command
-      .add_option("--emit-config", arguments.emit_config,
+      .add_option("--emit-config", request.emit_config,
                   "Write the distinct fused cases as a config, and run nothing")
       ->type_name("FILE");
-  command.add_flag("--dry-run", arguments.dry_run, "Show what fuses, and run nothing");
-  add_session_options(command, arguments);
+  command.add_flag("--dry-run", request.dry_run, "Show what fuses, and run nothing");
+  add_session_options(command, request);
 }
 
 CLI::Option* add_threshold(CLI::App& command, std::string& threshold) {
@@ -121,35 +125,41 @@ CLI::Option* add_threshold(CLI::App& command, std::string& threshold) {
       ->type_name("PERCENT");
 }
 
-void add_file_commands(CLI::App& app, FileArguments& arguments, Exit& exit) {
-  const auto add = [&](const char* name, const char* description, Exit (*run)(const FileArguments&),
+void add_file_commands(CLI::App& app, FileRequest& request, Console& console, Exit& exit) {
+  const auto add = [&](const char* name, const char* description, const std::function<void()>& run,
                        const char* inputs, const char* formats) {
-    CLI::App* command = app.add_subcommand(name, description)->callback([&, run] { exit = run(arguments); });
-    command->add_option("results", arguments.inputs, inputs)->required()->type_name("RESULTS");
-    command->add_option("-o,--output", arguments.output, "The file to write")->required()->type_name("FILE");
-    if (formats != nullptr) command->add_option("--format", arguments.format, formats)->type_name("F");
+    CLI::App* command = app.add_subcommand(name, description)->callback(run);
+    command->add_option("results", request.inputs, inputs)->required()->type_name("RESULTS");
+    command->add_option("-o,--output", request.output, "The file to write")->required()->type_name("FILE");
+    if (formats != nullptr) command->add_option("--format", request.format, formats)->type_name("F");
     return command;
   };
-  add("table", "Build a tuning table from results", table_command,
+  add(
+      "table", "Build a tuning table from results", [&] { make_table(request, console); },
       "Results of run or tune, and tables to merge",
       "json, csv or header; by default, what the file's ending says");
-  add("merge", "Join the shards of a run", merge_command, "The shards' results", nullptr);
-  add("report", "Write a dashboard as one HTML page", report_command, "Results files, or folders of them",
-      nullptr);
+  add(
+      "merge", "Join the shards of a run", [&] { exit = print_outcome(merge_files(request)); },
+      "The shards' results", nullptr);
+  add(
+      "report", "Write a dashboard as one HTML page", [&] { make_report(request, console); },
+      "Results files, or folders of them", nullptr);
 
-  CLI::App* compare = add("compare", "Judge two results files: slower, faster, same or inconclusive",
-                          compare_command, "The base run, then the new one",
-                          "table, markdown or json; by default, what the file's ending says");
+  CLI::App* compare = add(
+      "compare", "Judge two results files: slower, faster, same or inconclusive",
+      [&] { exit = compare_files(request, console); }, "The base run or a folder of runs, then the new one",
+      "table, markdown or json; by default, what the file's ending says");
   compare->get_option("results")->expected(2);
   compare->get_option("--output")->required(false);
-  add_threshold(*compare, arguments.threshold);
-  compare->add_flag("--all", arguments.all, "List every result");
+  add_threshold(*compare, request.threshold);
+  compare->add_flag("--all", request.all, "List every result");
 
-  CLI::App* other = add("export", "Write results in another tool's format", export_command, "A results file",
-                        "gbench, github-benchmark, t4, kernel-tuner, csv or junit");
+  CLI::App* other = add(
+      "export", "Write results in another tool's format", [&] { export_results(request, console); },
+      "A results file", "gbench, github-benchmark, t4, kernel-tuner, csv or junit");
   other->get_option("results")->expected(1);
   other->get_option("--format")->required();
-  other->add_option("--filter", arguments.filter, "Only results whose id matches")->type_name("REGEX");
+  other->add_option("--filter", request.filter, "Only results whose id matches")->type_name("REGEX");
 }
 
 Exit run(int argc, char** argv) {
@@ -159,47 +169,63 @@ Exit run(int argc, char** argv) {
   app.require_subcommand(1);
   Exit exit = Exit::passed;
 
-  HostArguments host;
-  add_host_options(
-      *app.add_subcommand("devices", "List the devices")->callback([&] { exit = devices_command(host); }),
-      host);
-  app.add_subcommand("list", "List the operators, activations and built-in kernels")->callback([&] {
-    exit = list_command();
+  Console console;
+  HostRequest host;
+  CLI::App* devices = app.add_subcommand("devices", "List the devices")->callback([&] {
+    const std::vector<std::vector<Device>> lists = list_devices(host, console);
+    print_devices(lists);
+    exit = lists.empty() ? Exit::unchecked : Exit::passed;
   });
+  add_host_options(*devices, host);
+  app.add_subcommand("list", "List the operators, activations and built-in kernels")
+      ->callback(print_catalogue);
 
-  RunArguments arguments;
-  const auto add_run_command = [&](const char* name, const char* description) {
-    CLI::App* command = app.add_subcommand(name, description)->callback([&, name] {
-      arguments.command = name;
-      exit = arguments.replay.empty() ? run_command(arguments) : replay_command(arguments);
+  RunRequest request;
+  const auto add_run_command = [&](RunKind kind, const char* description) {
+    CLI::App* command = app.add_subcommand(name_of(kind), description)->callback([&, kind] {
+      request.command = kind;
+      if (request.dry_run) {
+        exit = list_variants(request, console);
+        return;
+      }
+      const RunOutcome outcome =
+          request.replay.empty() ? run_configs(request, console) : replay_search(request);
+      console.clear();
+      exit = print_outcome(outcome);
     });
-    add_run_options(*command, arguments);
+    add_run_options(*command, request);
     return command;
   };
-  add_run_command("check", "Compile every variant and check it against the reference");
-  CLI::App* timed = add_run_command("run", "Check every variant, time those that pass, and print the best");
-  add_threshold(*timed, arguments.threshold)
+  add_run_command(RunKind::check, "Compile every variant and check it against the reference");
+  CLI::App* timed =
+      add_run_command(RunKind::run, "Check every variant, time those that pass, and print the best");
+  add_threshold(*timed, request.threshold)
       ->needs(timed
-                  ->add_option("--baseline", arguments.baseline,
-                               "Compare with these results, and measure suspects again")
+                  ->add_option("--baseline", request.baseline,
+                               "Compare with these results or a folder of them, and measure suspects again")
                   ->type_name("FILE"));
-  add_tune_options(*add_run_command("tune", "Search each case's variants for the fastest, within a budget"),
-                   arguments);
+  add_tune_options(
+      *add_run_command(RunKind::tune, "Search each case's variants for the fastest, within a budget"),
+      request);
 
-  GraphArguments graph;
+  GraphRequest graph;
   add_graph_options(*app.add_subcommand("graph", "Fuse a model's graph, and check it against the unfused one")
-                         ->callback([&] { exit = graph_command(graph); }),
+                         ->callback([&] {
+                           const GraphOutcome outcome = run_graph(graph, console);
+                           console.clear();
+                           exit = print_graph(outcome);
+                         }),
                     graph);
 
-  FileArguments files;
-  add_file_commands(app, files, exit);
+  FileRequest files;
+  add_file_commands(app, files, console, exit);
 
   std::string op;
   std::string backend;
   std::string folder;
   CLI::App* init =
       app.add_subcommand("init", "Write a working kernel, manifest and config to start from")->callback([&] {
-        exit = init_command(op, backend, folder);
+        write_starter(op, backend, folder, console);
       });
   init->add_option("--op", op, "The operator")->required()->type_name("OP");
   init->add_option("--backend", backend, "opencl or neon")->required()->type_name("B");
@@ -214,6 +240,8 @@ Exit run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? Exit::passed : Exit::bad_input;
   }
+  if (const std::optional<std::string> failure = output_failure(); failure && exit == Exit::passed)
+    throw std::runtime_error(*failure);
   return exit;
 }
 

@@ -1,11 +1,16 @@
 #include "harness/cli/summary.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "harness/cli/console.h"
+#include "harness/results/clocks.h"
+#include "harness/results/compare/comparison_text.h"
+#include "harness/results/winners.h"
 
 namespace fuselab {
 namespace {
+
+constexpr std::size_t kMostLinesOfList = 20;
 
 using Group = std::vector<const Result*>;
 
@@ -23,47 +28,47 @@ std::vector<Group> grouped(const std::deque<Result>& results,
   return groups;
 }
 
-std::string gain_text(const JsonNode& tuning, bool counted) {
-  const std::string verdict = tuning.text_or("verdict");
-  if (verdict == "default") return "the default is the fastest";
-  if (verdict == "no_default") return "the default did not pass";
-  std::string gain = fmt::format("{:.2f}x", tuning.at("gain").number());
-  const std::vector<JsonNode> interval = tuning.at("interval").elements();
-  if (!counted) gain += fmt::format(" ({:.2f} to {:.2f})", interval.at(0).number(), interval.at(1).number());
-  if (verdict == "faster") return gain;
+std::string gain_text(const Tuning& tuning, bool counted) {
+  if (tuning.verdict == TuningVerdict::default_is_best) return "the default is the fastest";
+  if (tuning.verdict == TuningVerdict::no_default) return "the default did not pass";
+  std::string gain = fmt::format("{:.2f}x", tuning.gain);
+  if (!counted) gain += fmt::format(" ({:.2f})", fmt::join(tuning.interval, " to "));
+  if (tuning.verdict == TuningVerdict::faster) return gain;
   return fmt::format("{}, so the default stays; the best other: {}",
-                     verdict == "noisy" ? "too noisy to tell" : "a tie", gain);
+                     tuning.verdict == TuningVerdict::noisy ? "too noisy to tell" : "a tie", gain);
 }
 
 void print_winners(const RunRecord& run, const DeviceRecord& device) {
   std::vector<Names> rows{{"case", "best variant", device.emulated ? "instructions" : "time",
                            device.emulated ? "per element" : "GB/s", "of copy"}};
-  if (run.command == "tune")
+  if (run.command == RunKind::tune)
     rows.front().insert(rows.front().end(), {"tried", "gain over the default (95% interval)"});
   for (const Result* best : winners_of(run)) {
     if (best->device != device.id) continue;
     const Timing& timing = best->timing.value();
     const auto cost = static_cast<double>(timing.median);
-    const JsonNode whole = JsonNode::of(best->json(), run.file);
-    Names& row = rows.emplace_back(Names{
-        best->case_id, best->variant(), cost_text(cost, timing.counted),
-        timing.counted ? fmt::format("{:.2f}", cost / static_cast<double>(timing.elements))
-                       : fmt::format("{:.1f}", whole.at("timing").number_or("bytes_per_second", 0) / 1e9),
-        fmt::format("{:.0f}%", 100 * timing.share)});
-    if (const std::optional<JsonNode> tuning = whole.find("tuning"))
-      row.insert(row.end(),
-                 {fmt::format("{} of {}", tuning->at("evaluated").number(), tuning->at("space").number()),
-                  gain_text(*tuning, timing.counted)});
-    if (const std::optional<JsonNode> choice = whole.find("table"))
-      row.push_back(choice->text_or("match") + (choice->find("stale") ? ", stale" : ""));
+    if (device.backend == "replay") {
+      return print_line(fmt::format("Best of {}: {}, {}", counted(std::ssize(run.results), "evaluation"),
+                                    best->variant_id(), cost_text(cost, false)));
+    }
+    Names& row = rows.emplace_back(
+        Names{best->case_id, best->variant_id(), cost_text(cost, timing.counted()),
+              timing.counted() ? fmt::format("{:.2f}", cost / static_cast<double>(timing.elements))
+                               : fmt::format("{:.1f}", timing.byte_rate / 1e9),
+              fmt::format("{:.0f}%", 100 * timing.share)});
+    if (const std::optional<Tuning>& tuning = best->tuning)
+      row.insert(row.end(), {fmt::format("{} of {}", tuning->evaluated, tuning->space),
+                             gain_text(*tuning, timing.counted())});
+    if (best->table)
+      row.push_back(name_of(best->table->match) + (best->table->stale.empty() ? "" : ", stale"));
   }
   if (rows.size() == 1) return;
   if (rows[1].size() > rows.front().size()) rows.front().emplace_back("table entry");
   print_line();
-  const std::string copy = device.copy_rate == 0
-                               ? ""
-                               : fmt::format("; a copy moves {:.1f} {}", device.copy_rate,
-                                             device.emulated ? "bytes an instruction" : "GB/s");
+  const std::string copy = device.copy_rate == 0 ? ""
+                           : device.emulated
+                               ? fmt::format("; a copy moves {:.1f} bytes an instruction", device.copy_rate)
+                               : fmt::format("; a copy moves {:.1f} GB/s", device.copy_rate / 1e9);
   print_line(device.emulated ? fmt::format("{}: counts under emulation, not times{}", device.id, copy)
                              : fmt::format("{}: {}, cold caches{}", device.id, device.name, copy));
   print_table(rows, "  ");
@@ -72,16 +77,15 @@ void print_winners(const RunRecord& run, const DeviceRecord& device) {
 void print_durations(const RunRecord& run) {
   std::map<std::string, double> seconds;
   for (const DeviceRecord& device : run.devices) {
-    for (const auto& [stage, spent] : JsonNode::of(device.details, run.file).members_of("seconds"))
-      seconds[stage] += spent.number();
+    for (const auto& [stage, spent] : device.seconds) seconds[stage] += spent;
   }
   Names parts;
   for (const auto& [stage, spent] : seconds) parts.push_back(fmt::format("{} {:.1f}", stage, spent));
   print_line(fmt::format("{:.1f} s{}{}", run.seconds, parts.empty() ? "" : ": ", join(parts, ", ")));
-  if (const double budget = JsonNode::of(run.details, run.file).number_or("budget", kInfinity);
-      run.seconds > 1.1 * budget)
+  if (run.budget > 0 && run.seconds > 1.1 * run.budget)
     print_line(fmt::format(
-        "That is over the budget of {} s: each case needs a winner that has passed the whole gate", budget));
+        "That is over the budget of {} s: each case needs a winner that has passed the whole gate",
+        run.budget));
 }
 
 void print_failure(const Group& group) {
@@ -92,38 +96,72 @@ void print_failure(const Group& group) {
   if (first.known_failure)
     return print_line(
         fmt::format("KNOWN FAILURE {} on {}{}: {}", first.id, first.device, more, *first.known_failure));
-  print_line(fmt::format("{} ({}) {} on {}{}", to_upper(name_of(first.status)), first.fault_kind, first.id,
-                         first.device, more));
-  for (const std::string& line : first.fault_lines) print_line("  " + line);
+  print_line(fmt::format("{} ({}) {} on {}{}", to_upper(name_of(first.status)), name_of(first.fault->kind),
+                         first.id, first.device, more));
+  for (const std::string& line : first.fault->lines()) print_line("  " + line);
 }
 
-std::string of_kernel(const Result& result) {
-  return fmt::format("of {} on {}", result.kernel, result.device);
-}
-
-std::optional<std::string> skipped_or_untimed(const Result& result) {
-  if (!result.timing_refused.empty())
-    return of_kernel(result) + " not timed: the device reported impossible times";
-  if (result.status != Status::skipped) return std::nullopt;
-  return of_kernel(result) + " skipped: " + result.fault_message.substr(0, result.fault_message.find('\n'));
-}
-
-std::optional<std::string> checks_left_out(const Result& result) {
-  if (result.left_out.empty()) return std::nullopt;
-  return of_kernel(result) + ": " + join(result.left_out, "; ");
-}
-
-void print_now_passing(const RunRecord& run, const KnownFailure& known) {
-  const auto passing = [&](const Result& result) {
-    return result.status == Status::pass && known.covers(result.id, run.device_of(result))
-               ? std::optional<std::string>("")
-               : std::nullopt;
-  };
-  for (const Group& group : grouped(run.results, passing)) {
-    print_line(fmt::format("NOW PASSES: the known failure '{}' ({}) covers {} that passed, such as {} on {}",
-                           known.id, known.reason, counted(std::ssize(group), "variant"), group.front()->id,
-                           group.front()->device));
+// A line for each reason for which variants were skipped, not timed, or spared a check.
+void print_omissions(const RunRecord& run) {
+  std::map<std::string, std::pair<std::int64_t, std::set<std::string>>> omissions;
+  for (const Result& result : run.results) {
+    const auto add = [&](const std::string& what) {
+      auto& [count, kernels] =
+          omissions[fmt::format("on {}{}", result.device, what.substr(0, what.find('\n')))];
+      ++count;
+      kernels.insert(result.variant.kernel);
+    };
+    if (!result.timing_refused.empty()) add(" not timed: the device reported impossible times");
+    if (result.status == Status::skipped) add(" skipped: " + result.fault->message);
+    for (const auto& [check, outcome] : result.extras) {
+      if (result.passing() && outcome != "passed") add(fmt::format(": {} {}", check, outcome));
+    }
   }
+  for (const auto& [what, of] : omissions) {
+    const auto& [count, kernels] = of;
+    print_line(fmt::format("{} of {} {}", counted(count, "variant"),
+                           kernels.size() == 1 ? *kernels.begin() : counted(std::ssize(kernels), "kernel"),
+                           what));
+  }
+}
+
+void print_known_failure(const RunRecord& run, const KnownFailure& known) {
+  const auto outcome = [&](const Result& result) -> std::optional<std::string> {
+    if (result.known_failure || result.status == Status::skipped ||
+        !known.names(result, run.device_of(result)))
+      return std::nullopt;
+    return result.passing() ? "" : name_of(result.fault->kind);
+  };
+  for (const Group& group : grouped(run.results, outcome)) {
+    const Result& first = *group.front();
+    print_line(fmt::format("{}: the known failure '{}' ({}) names {} that {}, such as {} on {}",
+                           first.passing() ? "NOW PASSES" : "ANOTHER FAULT", known.id, known.reason,
+                           counted(std::ssize(group), "variant"),
+                           first.passing() ? "passed" : "failed in a way that its `kind` does not cover",
+                           first.id, first.device));
+  }
+}
+
+void print_list(const Names& lines, void (*print)(std::string_view)) {
+  for (const std::string& line : std::span(lines).first(std::min(lines.size(), kMostLinesOfList)))
+    print(line);
+  if (lines.size() > kMostLinesOfList)
+    print(fmt::format("and {} more, which the results file lists", lines.size() - kMostLinesOfList));
+}
+
+void print_results(const RunRecord& run, const std::vector<KnownFailure>& known) {
+  const auto failure = [](const Result& result) {
+    return is_failure(result.status) ? std::optional(result.fault_signature()) : std::nullopt;
+  };
+  for (const Group& group : grouped(run.results, failure)) print_failure(group);
+  print_line();
+  print_omissions(run);
+  print_list(run.left_out, print_line);
+  for (const KnownFailure& entry : known) print_known_failure(run, entry);
+  if (run.command == RunKind::tune) print_durations(run);
+  Group all;
+  for (const Result& result : run.results) all.push_back(&result);
+  print_line(tally(all));
 }
 
 }  // namespace
@@ -137,24 +175,34 @@ std::string tally(const std::vector<const Result*>& results) {
   return counts["known"] > 0 ? text + ", " + counted(counts["known"], "known failure") : text;
 }
 
-void print_summary(const RunRecord& run, const std::vector<KnownFailure>& known) {
+Exit print_outcome(const RunOutcome& outcome) {
+  const RunRecord& run = outcome.run;
   for (const DeviceRecord& device : run.devices) {
-    if (run.command != "graph") print_winners(run, device);
+    if (run.command != RunKind::graph) print_winners(run, device);
   }
-  const auto failure = [](const Result& result) {
-    return is_failure(result.status) ? std::optional(result.fault_signature) : std::nullopt;
-  };
-  for (const Group& group : grouped(run.results, failure)) print_failure(group);
-  print_line();
-  for (const auto note_of : {skipped_or_untimed, checks_left_out}) {
-    for (const Group& group : grouped(run.results, note_of))
-      print_line(counted(std::ssize(group), "variant") + " " + note_of(*group.front()).value_or(""));
+  if (std::ranges::count(run.devices, "replay", &DeviceRecord::backend) == 0)
+    print_results(run, outcome.known_failures);
+  if (outcome.is_saved) {
+    print_line(fmt::format("{}: {}", run.complete ? "Results" : "Incomplete results", run.file.string()));
+  } else {
+    print_line(fmt::format("{} keeps the results of an earlier run{}", run.file.string(),
+                           outcome.journal.empty() ? ""
+                                                   : "; those of this one are in " +
+                                                         outcome.journal.string() + ", for --resume"));
   }
-  for (const KnownFailure& entry : known) print_now_passing(run, entry);
-  if (run.command == "tune") print_durations(run);
-  Group all;
-  for (const Result& result : run.results) all.push_back(&result);
-  print_line(tally(all));
+  for (const DeviceRecord& device : run.devices) {
+    if (const std::optional<std::string> warning = clock_warning(device)) print_warning(*warning);
+  }
+  print_list(run.problems, print_warning);
+  if (run.shard)
+    print_line(fmt::format("This is shard {} of {}; `fuselab merge` judges whether everything was checked",
+                           run.shard->index, run.shard->count));
+  if (outcome.comparison) {
+    print_line("\nBeside " + outcome.baseline->file.string());
+    for (const std::string& warning : outcome.comparison->warnings) print_warning(warning);
+    print_line(comparison_text(*outcome.comparison, false));
+  }
+  return outcome.exit;
 }
 
 }  // namespace fuselab

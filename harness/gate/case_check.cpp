@@ -8,7 +8,6 @@
 namespace fuselab {
 namespace {
 
-constexpr double kMostWorkForAllKinds = 1e7;
 constexpr double kMostEmulatedWork = 4e6;
 constexpr int kMostDraws = 8;
 // A race between threads may need several launches to show.
@@ -42,6 +41,22 @@ Case shrunk_for_emulation(const Case& c, const Variant& variant) {
   return smaller;
 }
 
+void mark_unchecked(Candidate& candidate, std::string why) {
+  candidate.assessment.stop(Status::skipped, {FaultKind::unchecked, std::move(why)});
+}
+
+// The real values that a tensor holds; none for one that the range does not concern.
+std::vector<double> values_in_real_units(const TestVector& test, std::size_t input) {
+  const Case& c = test.resolved.c;
+  const Tensor& tensor = test.tensors.inputs[input];
+  const auto found = c.quantization.find(test.resolved.name(input).name);
+  if (!is_quantized(c.dtype)) return tensor.values();
+  if (found == c.quantization.end() || test.resolved.name(input).role != Role::input) return {};
+  std::vector<double> values = tensor.values();
+  for (double& value : values) value = (value - found->second.zero_point) * found->second.scale();
+  return values;
+}
+
 class CaseCheck {
  public:
   CaseCheck(Evaluator& evaluator, const Case& stated)
@@ -53,7 +68,7 @@ class CaseCheck {
     if (!c.inputs.empty())
       for_each_input_group(c, candidates, Kinds::first, false,
                            [&](const InputGroup& group) { check_files(group); });
-    const bool one_kind = multiply_adds(stated_) > kMostWorkForAllKinds;
+    const bool one_kind = is_large(stated_);
     Candidates open = candidates;
     for (int draw = 0; draw < kMostDraws && !open.empty(); ++draw) {
       for_each_input_group(c, open,
@@ -72,16 +87,33 @@ class CaseCheck {
     for (Candidate* candidate : open) {
       if (const auto obstacle = obstacles_.find(candidate);
           candidate->assessment.input_sets == 0 && obstacle != obstacles_.end()) {
-        mark_skipped(*candidate, obstacle->second.kind, obstacle->second.message);
+        candidate->assessment.stop(Status::skipped, {kind_of(obstacle->second), obstacle->second.message});
       } else {
-        mark_skipped(*candidate, "unchecked",
-                     fmt::format("a pass would mean nothing: after {} draws, {}", kMostDraws,
-                                 emptiness(*candidate).value_or("")));
+        mark_unchecked(*candidate, fmt::format("a pass would mean nothing: after {} draws, {}", kMostDraws,
+                                               emptiness(*candidate).value_or("")));
       }
     }
+    for (Candidate* candidate : candidates) note_what_was_left_out(*candidate, one_kind);
   }
 
  private:
+  void note_what_was_left_out(Candidate& candidate, bool one_kind) const {
+    Assessment& assessment = candidate.assessment;
+    if (!assessment.passing()) return;
+    if (assessment.probes == 0 && candidate.variant.kernel->supports.shapes.empty()) {
+      return mark_unchecked(candidate,
+                            "no probe could be launched, though the manifest claims more than this case; "
+                            "if the kernel is for this shape alone, name it in `supports.shape`");
+    }
+    if (assessment.probes == 0)
+      assessment.leave_out("some_probes", "the manifest claims only certain shapes");
+    if (one_kind)
+      assessment.leave_out("other_inputs", "a large case gets one kind of input, and its probes get all");
+    if (assessment.shrunk_to) assessment.leave_out("full_size", "under emulation, a smaller case stood in");
+    if (evaluator_.rig().device().info.type != protocol::DeviceType::cpu)
+      assessment.leave_out("guard_pages", "the device has its own memory, so a stray read may go unseen");
+  }
+
   std::optional<std::string> emptiness(const Candidate& candidate) {
     return evidence_[&candidate].emptiness();
   }
@@ -115,15 +147,7 @@ class CaseCheck {
 
   void check_files(const InputGroup& group) {
     const TestVector test = first_test_vector(group);
-    const std::optional<Range>& range = group.allowances.range;
-    for (const auto& [name, file] : group.resolved.c.inputs) {
-      const Tensor& values = test.tensors.inputs[group.resolved.c.op->tensor_index(name)];
-      if (!range || !is_float(values.dtype) ||
-          std::ranges::all_of(values.values(), [&](double value) { return range->holds(value); }))
-        continue;
-      for (Candidate* candidate : group.candidates)
-        mark_skipped(*candidate, "range", file.path + " has values outside the kernel's range");
-    }
+    for (Candidate* candidate : group.candidates) skip_if_outside_range(*candidate, test);
     check(group, test);
   }
 
@@ -147,7 +171,7 @@ class CaseCheck {
   }
 
   Evaluator& evaluator_;
-  const EngineOptions& options_;
+  const RunnerOptions& options_;
   const Case& stated_;
   std::map<const Candidate*, Evidence> evidence_;
   std::map<const Candidate*, Outcome> obstacles_;
@@ -155,30 +179,48 @@ class CaseCheck {
 
 }  // namespace
 
-std::vector<Tensor> check_once(Evaluator& evaluator, Candidate& candidate, const TestVector& test,
-                               bool return_outputs) {
+bool skip_if_outside_range(Candidate& candidate, const TestVector& test) {
+  const std::optional<Range>& range = candidate.variant.kernel->allowances.range;
+  const Case& c = test.resolved.c;
+  for (std::size_t input = 0; range && !test.kind && input < test.tensors.inputs.size(); ++input) {
+    const std::string& name = test.resolved.name(input).name;
+    const auto file = c.inputs.find(name);
+    // Beside a case's files, the other tensors were drawn from the range.
+    if ((file == c.inputs.end() && !c.inputs.empty()) ||
+        std::ranges::all_of(values_in_real_units(test, input),
+                            [&](double value) { return range->holds(value); }))
+      continue;
+    const std::string source = file != c.inputs.end() ? Path(file->second.path).filename().string() : name;
+    candidate.assessment.stop(Status::skipped,
+                              {FaultKind::range, source + " has values outside the kernel's range"});
+    return true;
+  }
+  return false;
+}
+
+void check_once(Evaluator& evaluator, Candidate& candidate, const TestVector& test,
+                std::vector<Tensor>* outputs) {
   Outcome outcome;
   const CheckOptions options{.launches = is_float(test.resolved.c.dtype) ? 1 : 2,
-                             .return_outputs = return_outputs};
+                             .return_outputs = outputs != nullptr};
   if (judge(evaluator, candidate, test, options, &outcome)) {
     ++candidate.assessment.input_sets;
     candidate.assessment.error.merge(outcome.verdict.error);
   } else {
-    mark_skipped(candidate, outcome.kind, outcome.message);
+    candidate.assessment.stop(Status::skipped, {kind_of(outcome), outcome.message});
   }
-  return std::move(outcome.verdict.outputs);
+  if (outputs != nullptr) *outputs = std::move(outcome.verdict.outputs);
 }
 
 void check_case(Evaluator& evaluator, const Case& c, const Candidates& candidates) {
   const Rig& rig = evaluator.rig();
-  const bool shrinks = rig.device().emulated() && !rig.options().timed && c.inputs.empty() &&
-                       multiply_adds(c) > kMostWorkForAllKinds;
+  const bool shrinks = rig.device().emulated() && !rig.options().timed && c.inputs.empty() && is_large(c);
   if (!shrinks) return CaseCheck(evaluator, c).run(c, candidates);
 
   std::map<std::string, std::pair<Case, Candidates>> by_size;
   for (Candidate* candidate : candidates) {
     const Case smaller = shrunk_for_emulation(c, candidate->variant);
-    if (!(smaller == c)) candidate->assessment.shrunk_to = smaller;
+    if (!(smaller == c)) candidate->assessment.shrunk_to = CaseRecord{case_json(smaller)};
     by_size.try_emplace(case_id(smaller), smaller, Candidates{}).first->second.second.push_back(candidate);
   }
   for (const auto& [id, group] : by_size) CaseCheck(evaluator, c).run(group.first, group.second);

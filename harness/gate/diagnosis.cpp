@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "harness/gate/error_map.h"
+#include "harness/gate/gate.h"
 #include "harness/gate/probe_list.h"
 #include "harness/spec/quantization_fit.h"
 
@@ -80,7 +81,7 @@ class Diagnosis {
       wider = widen();
     }
     const auto& [test, outcome] = best_;
-    Fault fault{outcome.kind, outcome.message, test.resolved.c, test.label};
+    Fault fault{kind_of(outcome), outcome.message, CaseRecord{case_json(test.resolved.c)}, test.label};
     fault.element = wrong_element(test, outcome.buffer, outcome.verdict);
     if (fault.element) fault.inputs = describe_inputs(test, outcome.buffer, outcome.verdict);
     const Showing& mapped = wider ? *wider : best_;

@@ -233,17 +233,17 @@ Timing Evaluator::measure(Candidate& candidate, const TestVector& test, const Sa
   Timing timing;
   const Stage stage{set_up(candidate, test)};
   expect<Done>(worker_.ask(stage), stage.launch);
-  timing.counted = rig_.device().emulated();
+  timing.unit = rig_.device().emulated() ? Unit::instructions : Unit::ns;
   timing.threads = std::ssize(stage.launch.call.shares);
-  const Sample request{purpose_ == Purpose::time && !timing.counted &&
+  const Sample request{purpose_ == Purpose::time && !timing.counted() &&
                        rig_.device().info.type == DeviceType::cpu};
   std::vector<Cost> costs;
   const auto sample = [&] {
     return costs.emplace_back(expect<Cost>(worker_.ask(request), stage.launch)).value;
   };
   // A first call also counts the loader's work of binding symbols.
-  if (timing.counted) sample();
-  timing.samples = timing.counted ? Samples{sample()} : sampler(sample);
+  if (timing.counted()) sample();
+  timing.samples = timing.counted() ? Samples{sample()} : sampler(sample);
   for (const Cost& cost : std::span(costs).last(request.with_yardsticks ? timing.samples.size() : 0)) {
     timing.yardsticks[0].push_back(cost.compute);
     timing.yardsticks[1].push_back(cost.memory);

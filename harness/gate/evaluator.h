@@ -1,8 +1,9 @@
 #pragma once
 
-#include "harness/gate/evaluation.h"
+#include "harness/gate/explain.h"
 #include "harness/gate/rig.h"
 #include "harness/gate/sampling.h"
+#include "harness/results/result.h"
 
 namespace fuselab {
 

@@ -45,7 +45,9 @@ std::vector<ValueSweep> value_sweeps(const Case& c, const Manifest& kernel) {
   }
   if (inputs > 1 || !is_float(c.dtype)) return {};
   // In bands, since relaxed accuracy is measured against a test vector's largest output.
-  const std::string all = c.dtype == DType::f16 ? "every f16 value " : "a sweep of f32 values ";
+  const std::string all =
+      fmt::format(fmt::runtime(traits(c.dtype).bytes == 2 ? "every {} value " : "a sweep of {} values "),
+                  traits(c.dtype).name);
   std::vector<ValueSweep> sweeps{
       {all + "up to 16", {{}}}, {all + "up to 2^16", {{}}}, {all + "past 2^16", {{}}}, {"NaN", {{}}}};
   for (const double value : all_values(c.dtype)) {

@@ -1,17 +1,9 @@
 #pragma once
 
 #include "harness/gate/test_vector.h"
+#include "harness/results/fault.h"
 
 namespace fuselab {
-
-// One element that is not what it should be.
-struct WrongElement {
-  std::string tensor;
-  Shape coordinates;
-  double actual = 0;
-  double expected = 0;
-  double bound = 0;
-};
 
 // What a worker's finding means, in words. `buffer` is the one that it names.
 std::string describe_finding(const TestVector& test, const Buffer& buffer, const protocol::Verdict& verdict);

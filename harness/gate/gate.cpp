@@ -69,9 +69,9 @@ void collect_builds(const Case& c, const Candidates& candidates, std::set<BuildS
                        [&](const InputGroup& group) { add_builds(group, builds); });
 }
 
-void mark_skipped(Candidate& candidate, std::string kind, std::string message) {
-  candidate.assessment.status = Status::skipped;
-  candidate.assessment.fault = Fault{std::move(kind), std::move(message)};
+FaultKind kind_of(const Outcome& outcome) {
+  const Names& names = names_of(FaultKind{});
+  return static_cast<FaultKind>((std::ranges::find(names, outcome.kind) - names.begin()) % names.size());
 }
 
 bool judge(Evaluator& evaluator, Candidate& candidate, const TestVector& test, const CheckOptions& options,
@@ -80,9 +80,8 @@ bool judge(Evaluator& evaluator, Candidate& candidate, const TestVector& test, c
   // A tensor too large for the kernel's own arguments is refused, which is no fault.
   const bool ran = outcome.status != Status::skipped && !(outcome.too_large && options.timeout_factor > 1);
   if (ran && is_failure(outcome.status)) {
-    candidate.assessment.status = outcome.status;
     candidate.assessment.error.merge(outcome.verdict.error);
-    candidate.assessment.fault = diagnose(evaluator, candidate, test, options, outcome);
+    candidate.assessment.stop(outcome.status, diagnose(evaluator, candidate, test, options, outcome));
     // Not every stray write lands in a guard, and the next kernel must not pay for one.
     if (outcome.kind == "out_of_bounds") evaluator.retire_worker();
   }
@@ -96,24 +95,36 @@ CheckOptions check_options_for(const InputGroup& group, bool is_first_kind) {
 }
 
 void run_probes(Evaluator& evaluator, const ProbeTask& task) {
+  // For each candidate: how many probes it could not be launched on, and why not the first.
+  std::map<Candidate*, std::pair<std::int64_t, std::string>> refusals;
   for (ProbeEntry& entry : task.probes()) {
     std::set<const Candidate*> launched;
+    std::set<const Candidate*> refused;
     for_each_input_group(entry, task.candidates, Kinds::all, [&](const InputGroup& group) {
       const TestVector test = make_test_vector(group.resolved, input_spec_for(evaluator, group));
       for (Candidate* candidate : group.candidates) {
-        const bool is_first = !launched.contains(candidate);
-        CheckOptions options = check_options_for(group, is_first);
+        CheckOptions options = check_options_for(group, !launched.contains(candidate));
         if (entry.coverage != InputCoverage::every_kind) options.launches = 1;
         options.guard_pages &= entry.coverage != InputCoverage::large;
-        if (judge(evaluator, *candidate, test, options) && launched.insert(candidate).second)
-          ++candidate->assessment.probes;
+        if (Outcome outcome; judge(evaluator, *candidate, test, options, &outcome)) {
+          candidate->assessment.probes += launched.insert(candidate).second ? 1 : 0;
+        } else if (refused.insert(candidate).second) {
+          ++refusals.try_emplace(candidate, 0, outcome.message).first->second.first;
+        }
       }
     });
+  }
+  for (const auto& [candidate, refusal] : refusals) {
+    candidate->assessment.leave_out(
+        "some_probes", fmt::format("they cannot be launched\n{} of {}, the first because {}", refusal.first,
+                                   refusal.first + candidate->assessment.probes, refusal.second));
   }
 }
 
 void run_value_sweeps(Evaluator& evaluator, const ProbeTask& task) {
   const Case& c = claimed_case(task);
+  for (Candidate* candidate : task.candidates)
+    candidate->assessment.leave_out("value_sweep", "there is none for this operator, type and range");
   for (const ValueSweep& sweep : value_sweeps(c, task.kernel())) {
     ProbeEntry entry{sweep.probe(c), {}};
     // Only the quantization differs from kind to kind.

@@ -4,14 +4,14 @@
 
 namespace fuselab {
 
-Rig::Rig(Device device, const EngineOptions& options)
+Rig::Rig(Device device, const RunnerOptions& options)
     : device_(std::move(device)),
       options_(options),
       builder_(device_.backend == Backend::opencl ? opencl_toolchain(device_) : neon_toolchain(options.cxx),
                options.cache),
       lanes_(options.jobs) {}
 
-std::unique_ptr<Rig> Rig::for_sanitizer(const EngineOptions& options) {
+std::unique_ptr<Rig> Rig::for_sanitizer(const RunnerOptions& options) {
   auto rig = std::make_unique<Rig>(find_sanitizer(options.worker), options);
   rig->is_sanitizer_ = true;
   return rig;

@@ -7,7 +7,7 @@
 
 namespace fuselab {
 
-struct EngineOptions {
+struct RunnerOptions {
   WorkerSettings worker;
   Path cache;
   std::uint64_t seed = 1;
@@ -23,10 +23,10 @@ struct EngineOptions {
 // One device with its compiler and its workers. Each lane is used by one thread at a time.
 class Rig {
  public:
-  Rig(Device device, const EngineOptions& options);
+  Rig(Device device, const RunnerOptions& options);
 
   const Device& device() const { return device_; }
-  const EngineOptions& options() const { return options_; }
+  const RunnerOptions& options() const { return options_; }
   Builder& builder() { return builder_; }
   TestVectorCache& test_vectors() { return test_vectors_; }
   bool is_sanitizer() const { return is_sanitizer_; }
@@ -36,11 +36,11 @@ class Rig {
   // Gives back the memory of large tensors.
   void stop_workers();
 
-  static std::unique_ptr<Rig> for_sanitizer(const EngineOptions& options);
+  static std::unique_ptr<Rig> for_sanitizer(const RunnerOptions& options);
 
  private:
   Device device_;
-  const EngineOptions& options_;
+  const RunnerOptions& options_;
   Builder builder_;
   TestVectorCache test_vectors_;
   bool is_sanitizer_ = false;

@@ -47,8 +47,8 @@ Obstacles run_pass(Evaluator evaluator, std::vector<ProbeEntry>& probes, const C
         if (is_failure(outcome.status)) outcome = evaluator.evaluate(*candidate, test, {});
         if (outcome.status == Status::pass) launched.insert(candidate);
         if (outcome.status == Status::fail) {
-          candidate->assessment.status = Status::fail;
-          candidate->assessment.fault = Fault{outcome.kind, outcome.message, test.resolved.c, test.label};
+          candidate->assessment.stop(Status::fail, {kind_of(outcome), outcome.message,
+                                                    CaseRecord{case_json(test.resolved.c)}, test.label});
         } else if (is_failure(outcome.status)) {
           // The device itself has built and run it, so this is Oclgrind's limit, not the kernel's fault.
           obstacles[candidate] = outcome.kind == "signal" ? "it crashed" : outcome.message;
@@ -68,7 +68,8 @@ Obstacles run_pass(Evaluator evaluator, std::vector<ProbeEntry>& probes, const C
 void run_sanitizer(Rig& sanitizer, std::size_t lane, const ProbeTask& task) {
   const auto skip = [](Candidate& candidate, const std::string& obstacle) {
     if (candidate.assessment.passing())
-      mark_skipped(candidate, "sanitizer", "Oclgrind cannot run it: " + obstacle);
+      candidate.assessment.stop(Status::skipped,
+                                {FaultKind::sanitizer, "Oclgrind cannot run it: " + obstacle});
   };
   if (const std::optional<std::string> feature = sanitizer.device().missing_feature(task.kernel().features)) {
     for (Candidate* candidate : task.candidates) skip(*candidate, "it lacks " + *feature);

@@ -58,6 +58,8 @@ TestVector make_test_vector(const ResolvedCase& resolved, const InputSpec& input
   test.tensors.outputs = c.op->evaluate(c, inputs, Arithmetic(precision));
   for (Expected& expected : test.tensors.outputs) {
     if (c.tolerance) widen(expected, *c.tolerance);
+    // The range has left a tensor no value for which the operator is defined, so a pass would say nothing.
+    if (test.kind && draw.missed_domain()) std::ranges::fill(expected.bound, kInfinity);
   }
   return test;
 }

@@ -8,7 +8,9 @@ namespace fuselab {
 struct NodeReport {
   // "device", "host" for a host operator, or why it ran on the reference.
   std::string where;
-  std::optional<TableChoice> choice{};
+  std::optional<Variant> variant{};
+  std::string variant_id{};
+  TableMatch table{};
   // On the device: of the node, and of the model's own nodes that it stands for.
   std::optional<double> cost{};
   std::optional<double> unfused_cost{};
@@ -18,16 +20,6 @@ struct NodeReport {
 // Fused and unfused. A node whose parts were not all timed counts as fused in both.
 std::array<double, 2> total_costs(const std::vector<NodeReport>& reports);
 
-// A verdict on something other than a kernel: a fusion, or one of the graph's outputs.
-struct GraphVerdict {
-  std::string subject;
-  std::string name;
-  const Value& value;
-  // Nothing if it passed.
-  std::optional<std::string> fault;
-  ErrorSummary error{};
-};
-
 // Runs a fused graph on a device, and holds it to the model on the reference.
 class GraphRun {
  public:
@@ -35,11 +27,10 @@ class GraphRun {
     std::function<bool(const Node& of_model)> falls_back;
     // Comes before the failure is recorded.
     std::function<void(const Node&, const Variant&, const TestVector&)> kernel_failed;
-    std::function<void(const GraphVerdict&)> judged;
   };
 
   // `inputs` has a tensor for each of the graph's inputs and constants.
-  GraphRun(const Graph& model, const Graph& fused, Tensors inputs, NodeRunner& runner, Stages& stages,
+  GraphRun(std::string name, const Graph& model, const Graph& fused, Tensors inputs, NodeRunner& runner,
            Hooks hooks);
 
   // Each node on the reference's own inputs.
@@ -55,7 +46,11 @@ class GraphRun {
  private:
   bool falls_back(const Node& node) const;
   void check_node(const Node& node, NodeReport& report);
-  std::optional<NodeRunner::Checked> check_on_device(const Node& node, const TestVector& test, bool is_fused);
+  std::optional<Job> check_on_device(const Node& node, const std::shared_ptr<const TestVector>& test,
+                                     bool is_fused);
+  // Of something other than a kernel: a fusion, or one of the graph's outputs.
+  void record_verdict(const std::string& subject, const std::string& name, const Value& value,
+                      const std::optional<std::string>& fault, const ErrorSummary& error = {});
   void judge_output(std::size_t output, double bound, const std::optional<std::string>& obstacle);
 
   const Graph& model_;
@@ -64,7 +59,7 @@ class GraphRun {
   Tensors truth_;
   Tensors actual_;
   NodeRunner& runner_;
-  Stages& stages_;
+  std::string name_;
   Hooks hooks_;
   std::vector<NodeReport> reports_;
 };

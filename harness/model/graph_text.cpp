@@ -50,8 +50,8 @@ Json graph_json(const Graph& model, const Fusion& fusion, const std::vector<Node
     if (nodes.size() < reports.size()) {
       const NodeReport& report = reports[nodes.size()];
       entry["runs_on"] = report.where;
-      if (report.choice)
-        entry.update({{"variant", variant_id(report.choice->variant)}, {"table", report.choice->json()}});
+      if (report.variant)
+        entry.update({{"variant", report.variant_id}, {"table", to_json(report.table, {})}});
       if (report.cost) entry["cost"] = *report.cost;
       if (report.unfused_cost) entry["unfused_cost"] = *report.unfused_cost;
       if (report.failed && !graph.contains("first_wrong_node")) graph["first_wrong_node"] = node.name;

@@ -1,85 +1,91 @@
 #include "harness/model/node_runner.h"
 
-#include "harness/gate/case_check.h"
-
 namespace fuselab {
 namespace {
 
-constexpr int kTurnsOfNode = 7;
+constexpr TimingPolicy kNodeTiming{.turns = 7, .warm_ups = 2};
 
 }  // namespace
 
-const TableChoice* NodeRunner::choice_for(const Case& c) {
+const std::vector<TableChoice>& NodeRunner::choices_for(const Case& c) {
   const PlannedCase& planned = target_.plan(c);
   const auto [choices, is_new] = choices_.try_emplace(planned.id);
-  if (const std::optional<TableChoice> first =
-          is_new ? table_.choose(planned, planned.variants) : std::nullopt) {
+  if (!is_new) return choices->second;
+  const std::string& cxx = runner_.options().cxx;
+  if (const std::optional<TableChoice> first = table_.choose(planned, planned.variants, cxx))
     choices->second.push_back(*first);
-    for (const Variant& variant : planned.variants) {
-      if (variant != first->variant) choices->second.push_back({variant, "default"});
-    }
+  for (const Variant& variant : planned.variants) {
+    if (!choices->second.empty() && variant != choices->second.front().variant &&
+        !table_.has_failed(variant, c, cxx))
+      choices->second.push_back({variant, {}});
   }
-  return choices->second.empty() ? nullptr : &choices->second.front();
+  return choices->second;
+}
+
+Job NodeRunner::job_for(const Case& c, const TableChoice& choice) {
+  Job job = runner_.job_for(target_.plan(c), choice.variant);
+  job.candidate.alone = true;
+  job.table = choice.table;
+  return job;
 }
 
 void NodeRunner::build(const std::vector<const Node*>& nodes) {
-  std::deque<Candidate> candidates;
-  std::vector<CaseTask> tasks;
+  std::deque<Job> jobs;
   for (const Node* node : nodes) {
-    if (const TableChoice* choice = choice_for(node->c.value()))
-      tasks.push_back({&*node->c, {&candidates.emplace_back(Candidate{choice->variant, true})}});
+    if (const auto& choices = choices_for(node->c.value()); !choices.empty())
+      jobs.push_back(job_for(*node->c, choices.front()));
   }
-  stages_.build({}, tasks, 0);
+  runner_.build(jobs_where(jobs, [](const Job& /*job*/) { return true; }));
 }
 
-std::optional<NodeRunner::Checked> NodeRunner::check(const Node& node, const Tensors& tensors,
-                                                     const TestVector& plain) {
+std::optional<Job> NodeRunner::check(const Node& node, const Tensors& tensors,
+                                     const std::shared_ptr<const TestVector>& plain) {
   const Case& c = node.c.value();
-  for (; choice_for(c) != nullptr; choices_.at(case_id(c)).pop_front()) {
-    Checked checked{{choice_for(c)->variant, true}};
-    Candidate& candidate = checked.candidate;
-    const Allowances& allowances = candidate.variant.kernel->allowances;
-    const std::optional<TestVector> own =
-        allowances == Allowances{} ? std::nullopt : std::optional(test_vector_of(node, tensors, allowances));
-    const TestVector& test = own ? *own : plain;
-    stages_.check({{&c, {&candidate}}}, 0,
-                  [&](Evaluator& evaluator, const CaseTask& /*part*/, std::size_t /*task*/) {
-                    check_once(evaluator, candidate, test);
-                  });
-    if (candidate.assessment.status == Status::skipped) continue;
-    if (!candidate.assessment.passing()) return checked;
-    const auto [timing, is_new] = timings_.try_emplace(case_id(c));
-    stages_.time(
-        is_new ? 1 : 0, 0, [&, &samples = timing->second](Evaluator& evaluator, std::size_t /*index*/) {
-          for (int turn = 0; turn == 0 || (samples && !samples->counted && turn < kTurnsOfNode); ++turn)
-            stages_.add_turn(
-                evaluator, candidate, test,
-                [turn](const auto& launch) { return sample_turn(launch, turn == 0); }, samples);
-        });
-    checked.timing = timing->second;
-    return checked;
+  std::optional<Job> skipped;
+  std::map<const Manifest*, std::shared_ptr<const TestVector>> tests;
+  for (const TableChoice& choice : choices_for(c)) {
+    Job job = job_for(c, choice);
+    const Allowances& allowances = choice.variant.kernel->allowances;
+    std::shared_ptr<const TestVector>& test = tests[choice.variant.kernel];
+    if (!test)
+      test = allowances == Allowances{}
+                 ? plain
+                 : std::make_shared<TestVector>(test_vector_of(node, tensors, allowances));
+    job.test = test;
+    runner_.screen({&job}, Code::exact);
+    if (job.assessment().status == Status::skipped) {
+      if (!skipped) skipped = std::move(job);
+      continue;
+    }
+    if (!job.assessment().passing()) return job;
+    auto& [timed, timing] = timings_[job.planned->id];
+    if (std::exchange(timed, job.variant()) != job.variant() || !timing) {
+      runner_.time({&job}, kNodeTiming, Code::exact);
+      timing = job.assessment().timing;
+    }
+    job.assessment().timing = timing;
+    return job;
   }
-  return std::nullopt;
+  return skipped;
 }
 
 std::optional<Timing> NodeRunner::timing_of(const Case& c) const {
   const auto found = timings_.find(case_id(c));
-  return found != timings_.end() ? found->second : std::nullopt;
+  return found != timings_.end() ? found->second.second : std::nullopt;
 }
 
-std::optional<std::string> NodeRunner::run(const Node& node, Tensors& tensors) {
+std::optional<std::string> NodeRunner::run(const Node& node, const Variant& variant, Tensors& tensors) {
   const Case& c = node.c.value();
   TestVector test = test_vector_of(node, tensors, {}, true);
   // Any value is taken here; the model's outputs are judged.
   for (const TensorSpec& spec : std::span(test.resolved.tensors).subspan(c.op->input_count()))
     test.tensors.outputs.push_back({spec.dtype, Reals(spec.size()), Reals(spec.size(), kInfinity), {}});
-  Candidate candidate{choice_for(c)->variant, true};
   std::vector<Tensor> outputs;
-  stages_.check({{&c, {&candidate}}}, 0,
-                [&](Evaluator& evaluator, const CaseTask& /*part*/, std::size_t /*task*/) {
-                  outputs = check_once(evaluator, candidate, test, true);
-                });
-  if (candidate.assessment.fault) return candidate.assessment.fault->message;
+  Job job = job_for(c, {variant, {}});
+  job.test = std::make_shared<TestVector>(std::move(test));
+  job.outputs = &outputs;
+  runner_.screen({&job}, Code::exact);
+  if (job.assessment().fault) return job.assessment().fault->message;
   for (std::size_t output = 0; output < node.outputs.size(); ++output) {
     if (node.outputs[output] != kAbsent)
       tensors[node.outputs[output]] = std::make_shared<Tensor>(std::move(outputs.at(output)));

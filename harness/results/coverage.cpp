@@ -1,22 +1,16 @@
 #include "harness/results/coverage.h"
 
-#include <fmt/format.h>
-
-#include <set>
+#include "harness/results/winners.h"
 
 namespace fuselab {
 namespace {
 
 using CaseOnDevice = std::pair<std::string_view, std::string_view>;
 
-const Names& duty_kinds() {
-  static const Names names{"case", "kernel", "device"};
-  return names;
-}
-
-// For `tune`: the cases on each device where something ran and nothing has won.
+// The cases on each device where something ran and a search has found no winner.
 std::set<CaseOnDevice> without_winner(const RunRecord& run) {
   std::set<CaseOnDevice> open;
+  if (run.command != RunKind::tune) return open;
   for (const Result& result : run.results) {
     if (result.status != Status::skipped) open.emplace(result.case_id, result.device);
   }
@@ -26,62 +20,51 @@ std::set<CaseOnDevice> without_winner(const RunRecord& run) {
 
 }  // namespace
 
-Names unmet_duties(const RunRecord& run, const std::vector<Duty>& duties) {
-  using Key = std::pair<Duty::Kind, std::string_view>;
-  std::set<Key> checked;
-  std::map<Key, std::string_view> reasons;
+std::string coverage_key(const Manifest& kernel) {
+  return fmt::format("{}/{}/{}", name_of(kernel.backend), kernel.op->info().name, kernel.name);
+}
+
+Names coverage_gaps(const RunRecord& run, const std::vector<CoverageRequirement>& requirements) {
+  // Null where something was checked, and otherwise why the first variant was skipped.
+  std::map<std::pair<Covered, std::string>, const Fault*> found;
+  std::map<std::string, std::string> unjudged;
   for (const Result& result : run.results) {
-    for (const Key& key :
-         {Key{Duty::Kind::of_case, result.case_id}, Key{Duty::Kind::of_kernel, result.source_hash},
-          Key{Duty::Kind::of_device, run.device_of(result).key}}) {
-      if (result.status != Status::skipped) {
-        checked.insert(key);
-      } else {
-        reasons.try_emplace(key, result.fault_message);
-      }
+    const DeviceRecord& device = run.device_of(result);
+    const std::string kernel = fmt::format("{}/{}/{}", device.backend, result.c.op(), result.variant.kernel);
+    const Fault* skip = result.status == Status::skipped ? &result.fault.value() : nullptr;
+    for (const auto& key : {std::pair(Covered::a_case, result.case_id),
+                            {Covered::kernel, kernel},
+                            {Covered::kernel, result.variant.source_hash},
+                            {Covered::device, device.key}}) {
+      const Fault*& reason = found.try_emplace(key, skip).first->second;
+      if (skip == nullptr) reason = nullptr;
     }
+    if (skip != nullptr && run.command != RunKind::tune &&
+        (skip->kind == FaultKind::unchecked || skip->kind == FaultKind::sanitizer))
+      unjudged.try_emplace(device.id + kernel, fmt::format("{} on {} has no verdict: {}", result.id,
+                                                           device.id, skip->headline()));
   }
-  Names problems;
-  for (const Duty& duty : duties) {
-    const Key key{duty.kind, duty.key};
-    if (!checked.contains(key)) {
-      problems.push_back(fmt::format("nothing was checked {}: {}", duty.subject,
-                                     reasons.contains(key) ? reasons.at(key) : duty.otherwise));
-    }
+  Names gaps;
+  for (const CoverageRequirement& requirement : requirements) {
+    const auto reason = found.find({requirement.kind, requirement.key});
+    if (reason != found.end() && reason->second == nullptr) continue;
+    gaps.push_back(fmt::format("nothing was checked {}: {}", requirement.subject,
+                               reason != found.end() ? reason->second->message : requirement.otherwise));
   }
-  for (const auto& [c, device] : run.command == "tune" ? without_winner(run) : std::set<CaseOnDevice>{})
-    problems.push_back(
-        fmt::format("{} has no winner on {}: no variant both passed and was timed", c, device));
-  return problems;
+  for (const auto& [kernel, line] : unjudged) gaps.push_back(line);
+  for (const auto& [c, device] : without_winner(run))
+    gaps.push_back(
+        fmt::format("{} has no winner on {}: no variant both passed everywhere and was timed", c, device));
+  return gaps;
 }
 
-Json duties_json(const std::vector<Duty>& duties) {
-  Json list = Json::array();
-  for (const Duty& duty : duties) {
-    list.push_back({{"of", duty_kinds()[static_cast<std::size_t>(duty.kind)]},
-                    {"key", duty.key},
-                    {"subject", duty.subject},
-                    {"otherwise", duty.otherwise}});
-  }
-  return list;
-}
-
-std::vector<Duty> read_duties(const JsonNode& list) {
-  std::vector<Duty> duties;
-  for (const JsonNode& node : list.elements()) {
-    duties.push_back({static_cast<Duty::Kind>(node.at("of").one_of(duty_kinds(), "duty")),
-                      node.at("key").text(), node.at("subject").text(), node.at("otherwise").text()});
-  }
-  return duties;
-}
-
-bool fails_the_run(const RunRecord& run) {
-  const bool is_tuning = run.command == "tune";
-  const std::set<CaseOnDevice> open = is_tuning ? without_winner(run) : std::set<CaseOnDevice>{};
-  return std::ranges::any_of(run.results, [&](const Result& result) {
+Exit exit_of(const RunRecord& run) {
+  const std::set<CaseOnDevice> open = without_winner(run);
+  const bool fails = std::ranges::any_of(run.results, [&](const Result& result) {
     return is_failure(result.status) && !result.known_failure &&
-           (!is_tuning || open.contains({result.case_id, result.device}));
+           (run.command != RunKind::tune || open.contains({result.case_id, result.device}));
   });
+  return fails ? Exit::failed : run.problems.empty() ? Exit::passed : Exit::unchecked;
 }
 
 }  // namespace fuselab

@@ -48,13 +48,13 @@ class Suite {
 };
 
 void add_result(Suite& suite, const Result& result) {
-  const std::string group = result.device + "." + result.kernel;
+  const std::string group = result.device + "." + result.variant.kernel;
   if (result.status == Status::pass) return suite.add(group, result.id, "", "", {});
-  Names lines = result.fault_lines;
+  Names lines = result.fault.value().lines();
   if (result.known_failure) lines.insert(lines.begin(), "known failure: " + *result.known_failure);
   suite.add(group, result.id,
             result.known_failure || result.status == Status::skipped ? "skipped" : "failure",
-            result.fault_kind, lines);
+            name_of(result.fault->kind), lines);
 }
 
 }  // namespace

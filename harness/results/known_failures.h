@@ -9,8 +9,12 @@ struct KnownFailure {
   std::string id;
   std::string device = "*";
   std::string reason;
+  // A fault's kind or a status; empty for wrong values.
+  std::string kind;
 
-  bool covers(const std::string& result_id, const DeviceRecord& on) const;
+  bool names(const Result& result, const DeviceRecord& on) const;
+  // It names the result, which has failed in the way that is known.
+  bool covers(const Result& result, const DeviceRecord& on) const;
 };
 
 std::vector<KnownFailure> read_known_failures(const JsonNode& root);

@@ -1,151 +1,113 @@
 #include "harness/results/result.h"
 
-#include <fmt/format.h>
+#include <regex>
 
-#include "harness/spec/case_json.h"
+#include "harness/spec/manifest.h"
 
 namespace fuselab {
 namespace {
 
-constexpr std::int64_t kLargestCount = 1LL << 53;
-
-std::int64_t read_cost(const JsonNode& node, double least) {
-  const double cost = std::round(node.number());
-  if (cost < least || cost > kLargestCount)
-    node.fail(fmt::format("{} cannot be a time or a count", node.number()));
-  return static_cast<std::int64_t>(cost);
-}
-
-std::int64_t count_or(const JsonNode& object, std::string_view key, std::int64_t absent) {
-  const std::optional<JsonNode> node = object.find(key);
-  return node ? node->whole(absent, kLargestCount) : absent;
-}
-
-Names texts_of(const JsonNode& object, std::string_view key) {
-  Names texts;
-  for (const JsonNode& element : object.elements_of(key)) texts.push_back(element.text());
-  return texts;
-}
-
-// The activation's name, unless it only clamps: a wrong formula is a fault of its own.
-std::string formula_name(const JsonNode& c) {
-  const std::optional<JsonNode> node = c.find("activation");
-  std::string name = !node ? "" : node->is_object() ? node->at("type").text() : node->text();
-  const auto* found = std::ranges::find(kActivations, name, &ActivationTraits::name);
-  const Activation activation{static_cast<ActivationType>(found - kActivations.begin())};
-  return found != kActivations.end() && activation.only_clamps() ? "" : name;
-}
-
-std::string how_it_fails(const Result& result, const JsonNode& fault, const JsonNode& c) {
-  if (result.status == Status::build_error) {
-    const auto error = std::ranges::find_if(
-        result.fault_lines, [](const std::string& line) { return line.find("error") != std::string::npos; });
-    const bool in_message =
-        error - result.fault_lines.begin() < std::ssize(split_lines(result.fault_message));
-    return in_message ? *error : result.fault_message;
+Json allowances_json(const Manifest& kernel) {
+  Json object;
+  if (kernel.allowances.half_arithmetic) object["arithmetic"] = "half";
+  if (kernel.allowances.relaxed) object["accuracy"] = "relaxed";
+  if (const std::optional<Range>& range = kernel.allowances.range)
+    object["range"] = {range->low, range->high};
+  if (kernel.propagates_nan) object["nan"] = "propagate";
+  for (const auto& [tensor, padding] : kernel.padding) {
+    Json& entry = object["padding"][kernel.op->info().tensors[tensor].name];
+    entry = {{"row_multiple", padding.row_multiple.text()},
+             {"read_after_bytes", padding.read_after_bytes.text()}};
+    for (const Expression& border : padding.border) entry["border"].push_back(border.text());
+    if (padding.fill) entry["fill"] = padding.fill->text();
   }
-  // "The last 3" for one vector size is "the last 7" for another.
-  std::string how = join(texts_of(fault, "patterns"), ";");
-  std::erase_if(how, [](char character) { return std::isalpha(static_cast<unsigned char>(character)) == 0; });
-  if (const std::size_t at = how.find("element"); at != std::string::npos) how.erase(at, 7);
-  return how + formula_name(c);
+  return object;
 }
 
-void read_fault(const JsonNode& node, const JsonNode& fault, Result& result) {
-  result.fault_kind = fault.text_or("kind");
-  // A compiler's log is the one text that may hold any character.
-  const JsonNode message = fault.at("message");
-  result.fault_message = message.is_string() ? message.json().get<std::string>() : message.text();
-  Names& lines = result.fault_lines = split_lines(result.fault_message);
-  if (const std::optional<JsonNode> smallest = fault.find("case"))
-    lines.push_back(
-        fmt::format("case: {}, with {}", json_text(smallest->json()), fault.text_or("input_kind")));
-  if (fault.find("inputs")) lines.push_back("inputs: " + fault.at("inputs").text());
-  std::ranges::move(texts_of(fault, "map"), std::back_inserter(lines));
-  if (const std::string command = fault.text_or("reproduce", node.text_or("reproduce")); !command.empty())
-    lines.push_back("reproduce: " + command);
-  result.fault_signature =
-      join({result.device, result.op, result.kernel, name_of(result.status), result.fault_kind,
-            result.known_failure.value_or(""), how_it_fails(result, fault, node.at("case"))},
-           "\n");
-}
-
-void read_checks(const JsonNode& checked, Result& result) {
-  result.probes = count_or(checked, "probes", 0);
-  result.input_sets = count_or(checked, "input_sets", 0);
-  result.built_alone = checked.text_or("built", "alone") == "alone";
-  for (const auto& [name, outcome] : checked.json().items()) {
-    if (outcome.is_string() && outcome.get_ref<const std::string&>().starts_with("left out"))
-      result.left_out.push_back(name + " " + split_lines(outcome.get<std::string>()).at(0));
-  }
+std::string with_sorted_parameters(const std::string& variant_id) {
+  const std::size_t first = variant_id.find('/') + 1;
+  Names parameters = split(std::string_view(variant_id).substr(first), ',');
+  std::ranges::sort(parameters);
+  return variant_id.substr(0, first) + join(parameters, ",");
 }
 
 }  // namespace
 
-std::string cost_text(double cost, bool counted) {
-  if (counted) return fmt::format("{:.0f}", cost);
-  return cost < 1e6 ? fmt::format("{:.1f} us", cost / 1e3) : fmt::format("{:.2f} ms", cost / 1e6);
+std::string VariantRecord::parameters_text() const {
+  Names parts;
+  for (const auto& [name, value] : parameters.items())
+    parts.push_back(name + "=" +
+                    (value.is_number() ? fmt::format("{}", value.get<double>()) : plain_text(value)));
+  return join(parts, ",");
 }
 
-Timing read_timing(const JsonNode& node) {
-  Timing timing;
-  timing.counted = node.at("unit").one_of({"ns", "instructions"}, "unit") == 1;
-  timing.median = read_cost(node.at("median"), 1);
-  for (const JsonNode& sample : node.elements_of("samples")) timing.samples.push_back(read_cost(sample, 0));
-  if (timing.samples.empty()) timing.samples = {timing.median};
-  const std::optional<JsonNode> yardsticks = node.find("yardsticks");
-  for (std::size_t kind = 0; kind < kYardsticks.size() && yardsticks; ++kind) {
-    for (const JsonNode& time : yardsticks->elements_of(kYardsticks.at(kind)))
-      timing.yardsticks.at(kind).push_back(read_cost(time, 1));
+std::string VariantRecord::key() const { return with_sorted_parameters(kernel + "/" + parameters_text()); }
+
+VariantRecord record_of(const Variant& variant) {
+  const Manifest& kernel = *variant.kernel;
+  VariantRecord record{
+      .kernel = kernel.name, .features = kernel.features, .allowances = allowances_json(kernel)};
+  for (std::size_t index = 0; index < variant.values.size(); ++index) {
+    const std::string text = value_text(variant.values[index]);
+    record.parameters[kernel.parameters[index].name] = is_identifier(text) ? Json(text) : Json::parse(text);
   }
-  // They are of use only beside their samples.
-  if (timing.yardsticks[0].size() != timing.samples.size() ||
-      timing.yardsticks[1].size() != timing.samples.size())
-    timing.yardsticks = {};
-  timing.threads = count_or(node, "threads", 1);
-  timing.share = node.number_or("share_of_copy_rate", 0);
-  timing.elements = count_or(node, "output_elements", 0);
-  return timing;
+  if (!is_builtin(kernel)) record.manifest = folder_of(kernel.path) / kernel.path.filename();
+  return record;
 }
 
-Result read_result(const JsonNode& node) {
-  Result result;
-  result.id = node.at("id").text();
-  result.device = node.at("device").text();
-  result.kernel = node.at("kernel").text();
-  result.case_id = node.text_or("case_id", result.id.substr(0, result.id.rfind("/" + result.kernel)));
-  const JsonNode c = node.at("case");
-  result.op = c.at("op").text();
-  result.dtype = c.text_or("dtype", "f32");
-  result.source_hash = node.text_or("source_hash");
-  if (const JsonNode parameters = node.at("parameters"); !parameters.is_object())
-    parameters.fail_type("an object");
-  result.status = static_cast<Status>(node.at("status").one_of(status_names(), "status"));
-  if (const std::optional<JsonNode> reason = node.find("known_failure"))
-    result.known_failure = reason->text();
-  if (const std::optional<JsonNode> fault = node.find("fault")) read_fault(node, *fault, result);
-  if (const std::optional<JsonNode> error = node.find("error"))
-    result.error = {error->number_or("max_abs", 0), error->number_or("max_ulp", 0),
-                    error->number_or("bound_used", 0)};
-  if (const std::optional<JsonNode> checked = node.find("checked")) read_checks(*checked, result);
-  if (const std::optional<JsonNode> timing = node.find("timing"); timing && result.status == Status::pass)
-    result.timing = read_timing(*timing);
-  result.timing_refused = node.text_or("timing_refused");
-  result.is_default = node.flag_or("default", false);
-  result.is_winner = node.flag_or("winner", false) && result.timing;
-  result.conditions = node.text_or("conditions");
-  result.text = json_text(node.json());
-  result.text.shrink_to_fit();
-  return result;
+std::string result_key(const std::string& case_id, const std::string& variant_id) {
+  return case_id + "/" + with_sorted_parameters(variant_id);
 }
 
-Result on_device(Result result, const std::string& device) {
-  if (result.device == device) return result;
-  Json object = result.json();
-  object["device"] = device;
-  return to_result(std::move(object));
+std::string Result::key() const {
+  // In a graph, the node's name follows the parameters.
+  const std::string own = variant_id();
+  const std::size_t end = node.empty() ? own.size() : std::min(own.size(), own.rfind("@" + node));
+  return result_key(case_id, own.substr(0, end)) + own.substr(end);
 }
 
-Result to_result(Json object) { return read_result(JsonNode::of(std::move(object), "a result")); }
+void Result::validate() {
+  if (case_id.empty()) case_id = id.substr(0, id.rfind("/" + variant.kernel));
+  if (!passing() && !fault) throw std::invalid_argument("the key 'fault' is missing");
+  if (!passing()) timing.reset();
+  if (timing && timing->samples.empty()) timing->samples = {timing->median};
+  is_winner = is_winner && timing;
+}
+
+Names Fault::lines() const {
+  Names lines = split_lines(message);
+  if (smallest) lines.push_back(fmt::format("case: {}, with {}", json_text(smallest->json), input_kind));
+  if (!inputs.empty()) lines.push_back("inputs: " + inputs);
+  lines.insert(lines.end(), map.begin(), map.end());
+  if (!reproduce.empty()) lines.push_back("reproduce: " + reproduce);
+  return lines;
+}
+
+std::string Result::fault_signature() const {
+  const Fault& cause = fault.value();
+  Names parts{device,
+              variant.kernel,
+              c.op(),
+              c.dtype(),
+              plain_text(c.json.value("function", Json())),
+              name_of(status),
+              name_of(cause.kind),
+              known_failure.value_or("")};
+  // "The last 3" for one vector size is "the last 7" for another, and a compiler's files are new each time.
+  static const std::regex amounts(R"(\[[\d,]*\]|-?\d[\d.]*(e[-+]\d+)?|\b(element|byte)s?\b|\s)");
+  static const std::regex temporary_files(R"(\S*(/tmp|/pocl|fuselab-)\S*)");
+  const bool is_build = status == Status::build_error;
+  for (const std::string& line : split_lines(cause.message))
+    parts.push_back(std::regex_replace(line.substr(0, 400), is_build ? temporary_files : amounts, ""));
+  if (status != Status::fail) return join(parts, "\n");
+  // An activation that does more than clamp has a formula of its own to get wrong.
+  const Json activation = c.json.value("activation", Json());
+  const std::string name = plain_text(activation.is_object() ? activation.value("type", Json()) : activation);
+  const auto* found = std::ranges::find(kActivations, name, &ActivationTraits::name);
+  const bool only_clamps =
+      found != kActivations.end() &&
+      Activation{static_cast<ActivationType>(found - kActivations.begin())}.only_clamps();
+  return join(parts, "\n") + cause.input_kind + (only_clamps ? "" : name);
+}
 
 }  // namespace fuselab

@@ -1,81 +1,188 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
-#include "harness/results/status.h"
-#include "harness/spec/json_node.h"
-#include "harness/support/statistics.h"
+#include "harness/results/fault.h"
+#include "harness/results/timing.h"
+#include "harness/spec/ids.h"
 #include "reference/tensor/expected.h"
 
 namespace fuselab {
 
-inline constexpr std::array<const char*, 2> kYardsticks{"compute", "memory"};
-
-struct Timing {
-  // Instructions under emulation, and otherwise nanoseconds.
-  bool counted = false;
-  std::int64_t median = 0;
-  Samples samples;
-  std::int64_t threads = 1;
-  // Of the device's copy rate.
-  double share = 0;
-  // Of the first output; 0 if a file does not say.
-  std::int64_t elements = 0;
-  // On a CPU, for each sample: the times of the fixed work that followed it, in the order of kYardsticks.
-  std::array<Samples, 2> yardsticks{};
-
-  const char* unit() const { return counted ? "instructions" : "ns"; }
-  // Lower is better. A count cannot show what threads gain, so there the fewest come first.
-  std::pair<std::int64_t, std::int64_t> standing() const { return {counted ? threads : 0, median}; }
-};
-
-Timing read_timing(const JsonNode& node);
-
-// Such as "12.5 us", or a bare count.
-std::string cost_text(double cost, bool counted);
-
-// One variant on one case and device, as files hold it. The members are what fuselab's own commands
-// read of it; `text` is all of it.
-struct Result {
-  std::string id;
-  std::string case_id;
-  std::string device;
-  std::string op;
-  std::string dtype;
-  std::string kernel;
-  std::string source_hash;
+// What the gate made of a variant on a case.
+struct Assessment {
   Status status = Status::pass;
-  std::string fault_kind;
-  std::string fault_message;
-  // The whole fault for people: its message, the smallest case, the inputs, the map and the command.
-  Names fault_lines;
-  // Equal for results that fail in the same way, whatever their parameters and values.
-  std::string fault_signature;
-  std::optional<std::string> known_failure;
+  std::optional<Fault> fault;
   ErrorSummary error;
   std::int64_t probes = 0;
+  // Sets of inputs on the case itself.
   std::int64_t input_sets = 0;
+  // No launch so far has used a program that holds other variants too.
   bool built_alone = true;
-  // Deeper checks that were asked for and not made, each with the reason.
-  Names left_out;
+  // Checks that not every variant gets, each with "passed", "failed", or kLeftOut and the reason.
+  std::map<std::string, std::string> extras;
+  // Under emulation, the smaller case that stood in for a large one.
+  std::optional<CaseRecord> shrunk_to;
   std::optional<Timing> timing;
   // Why a variant that passed has no timing.
   std::string timing_refused;
+
+  static constexpr std::string_view kLeftOut = "left out: ";
+
+  bool passing() const { return status == Status::pass; }
+  void leave_out(const std::string& check, const std::string& reason) {
+    extras[check] = std::string(kLeftOut) + reason;
+  }
+  void stop(Status outcome, Fault cause) {
+    status = outcome;
+    fault = std::move(cause);
+    timing.reset();
+  }
+};
+
+// A variant as results and tables name it, with all that its use depends on.
+struct VariantRecord {
+  std::string kernel;
+  Json parameters = Json::object();
+  std::string source_hash{};
+  // Empty for a built-in kernel.
+  Path manifest{};
+  Names features{};
+  // As the manifest states them.
+  Json allowances{};
+  // A condition on the extents s0, s1 and so on, under which it serves another shape.
+  std::string valid_for{};
+
+  // Such as "vec_size=4,local_x=64".
+  std::string parameters_text() const;
+  // The kernel and the parameters, whatever their order.
+  std::string key() const;
+
+  static void fields(auto& self, auto& io) {
+    io("kernel", self.kernel, Key::required);
+    io("parameters", self.parameters, Key::required);
+    io("source_hash", self.source_hash);
+    io("manifest", self.manifest);
+    io("features", self.features);
+    io("allowances", self.allowances);
+    io("valid_for", self.valid_for);
+  }
+};
+
+// Without the hash and the condition, which depend on the case.
+VariantRecord record_of(const Variant& variant);
+
+enum class TuningVerdict : std::uint8_t { faster, default_is_best, tie, noisy, no_default };
+
+inline const Names& names_of(TuningVerdict /*any*/) {
+  static const Names names{"faster", "default", "tie", "noisy", "no_default"};
+  return names;
+}
+
+// How the winner of a search compares with the default.
+struct Tuning {
+  TuningVerdict verdict = TuningVerdict::no_default;
+  std::int64_t evaluated = 0;
+  std::int64_t space = 0;
+  double gain = 0;
+  std::vector<double> interval{};
+
+  static void fields(auto& self, auto& io) {
+    io("verdict", self.verdict, Key::required);
+    io("evaluated", self.evaluated);
+    io("space", self.space);
+    io("gain", self.gain);
+    io("interval", self.interval);
+  }
+};
+
+enum class Match : std::uint8_t { exact, nearest, default_variant };
+
+inline const Names& names_of(Match /*any*/) {
+  static const Names names{"exact", "nearest", "default"};
+  return names;
+}
+
+// How a table came to a variant.
+struct TableMatch {
+  Match match = Match::default_variant;
+  // The case that a nearest entry was measured on, and why the entry no longer holds.
+  std::string from{};
+  std::string stale{};
+
+  static void fields(auto& self, auto& io) {
+    io("match", self.match);
+    io("from", self.from);
+    io("stale", self.stale);
+  }
+};
+
+// One variant on one case and device.
+struct Result : Assessment {
+  std::string id;
+  std::string case_id;
+  std::string device;
+  CaseRecord c;
+  VariantRecord variant;
+  // In a graph, the node's name.
+  std::string node;
   bool is_default = false;
   // `tune` chose it for its case.
   bool is_winner = false;
-  // A hash of what decided the verdict besides the case and the kernel: the command, seed and device.
+  std::optional<Tuning> tuning;
+  std::optional<TableMatch> table;
+  // The reason that a file of known failures gives.
+  std::optional<std::string> known_failure;
+  // The fingerprint of the run and the device.
   std::string conditions;
-  std::string text;
 
-  std::string variant() const { return id.starts_with(case_id + "/") ? id.substr(case_id.size() + 1) : id; }
-  Json json() const { return Json::parse(text); }
+  // The id without the case.
+  std::string variant_id() const {
+    return id.starts_with(case_id + "/") ? id.substr(case_id.size() + 1) : id;
+  }
+  // What results are matched by. An id follows the order of a manifest's keys, and this does not.
+  std::string key() const;
+  // Equal for results that fail in the same way, whatever their sizes and values.
+  std::string fault_signature() const;
+
+  static void fields(auto& self, auto& io) {
+    io("id", self.id, Key::required);
+    io("device", self.device, Key::required);
+    io("case", self.c, Key::required);
+    io("case_id", self.case_id);
+    VariantRecord::fields(self.variant, io);
+    io("node", self.node);
+    io("status", self.status, Key::required);
+    io("fault", self.fault);
+    if (self.fault) io("reproduce", self.fault->reproduce);
+    io("known_failure", self.known_failure);
+    // A replay has run no kernel, and a graph's verdict on a fusion or an output has no source.
+    io.group("error", self.status != Status::skipped && self.device != "replay", [&](auto& inner) {
+      inner("max_abs", self.error.max_abs, Key::written);
+      inner("max_ulp", self.error.max_ulp, Key::written);
+      inner("bound_used", self.error.bound_used, Key::written);
+    });
+    io.group("checked", self.status != Status::skipped && !self.variant.source_hash.empty(),
+             [&](auto& inner) {
+               std::string built = self.built_alone ? "alone" : "in a batch";
+               inner("probes", self.probes, Key::written);
+               inner("input_sets", self.input_sets, Key::written);
+               inner("built", built);
+               inner.others(self.extras, {"built"});
+               inner("shrunk_to", self.shrunk_to);
+               if constexpr (requires { self.built_alone = true; }) self.built_alone = built == "alone";
+             });
+    io("timing", self.timing);
+    io("timing_refused", self.timing_refused);
+    io("default", self.is_default);
+    io("winner", self.is_winner);
+    io("tuning", self.tuning);
+    io("table", self.table);
+    io("conditions", self.conditions);
+  }
+
+  void validate();
 };
 
-// Throws InputError, with the place, for one that is not a result.
-Result read_result(const JsonNode& node);
-Result to_result(Json object);
-// The same result under another id of its device.
-Result on_device(Result result, const std::string& device);
+// The Result::key of a variant on a case.
+std::string result_key(const std::string& case_id, const std::string& variant_id);
 
 }  // namespace fuselab

@@ -7,7 +7,13 @@
 namespace fuselab {
 
 inline constexpr std::string_view kResultsFormat = "fuselab-results";
-inline constexpr std::int64_t kResultsVersion = 1;
+
+enum class RunKind : std::uint8_t { check, run, tune, graph };
+
+inline const Names& names_of(RunKind /*any*/) {
+  static const Names names{"check", "run", "tune", "graph"};
+  return names;
+}
 
 struct DeviceRecord {
   std::string id;
@@ -16,45 +22,147 @@ struct DeviceRecord {
   std::string name;
   std::string driver;
   bool emulated = false;
-  // Bytes read and written for each nanosecond, or for each instruction under emulation; 0 if not measured.
+  std::string compiler{};
+  Names features{};
+  std::string cpus{};
+  // Bytes read and written for each second, or for each instruction under emulation; 0 if not measured.
   double copy_rate = 0;
   std::int64_t copy_bytes = 0;
-  // Further members of its JSON object, such as the compiler and the features.
-  Json details = Json::object();
+  // Where the run's time went.
+  std::map<std::string, double> seconds{};
+  // Of the readings taken just after kernels were timed.
+  Names governors{};
+  std::int64_t lowest_mhz = 0;
+  std::int64_t highest_mhz = 0;
+
+  static void fields(auto& self, auto& io) {
+    io("id", self.id, Key::required);
+    io("key", self.key, Key::required);
+    io("backend", self.backend, Key::written);
+    io("name", self.name, Key::written);
+    io("driver", self.driver, Key::written);
+    io("emulated", self.emulated, Key::written);
+    io("compiler", self.compiler, Key::written);
+    io("features", self.features, Key::written);
+    io("cpus", self.cpus);
+    io("seconds", self.seconds);
+    io.group("clocks", !self.governors.empty(), [&](auto& inner) {
+      inner("governors", self.governors);
+      inner("lowest_mhz", self.lowest_mhz);
+      inner("highest_mhz", self.highest_mhz);
+    });
+    io.group("copy_rate", self.copy_rate > 0, [&](auto& inner) {
+      std::string unit = self.emulated ? "bytes/instruction" : "bytes/s";
+      inner("unit", unit);
+      inner("value", self.copy_rate, Key::required);
+      inner("buffer_bytes", self.copy_bytes);
+    });
+  }
+};
+
+enum class Covered : std::uint8_t { a_case, kernel, device };
+
+inline const Names& names_of(Covered /*any*/) {
+  static const Names names{"case", "kernel", "device"};
+  return names;
+}
+
+// Something for which a run must check at least one variant. A gate must not pass on half its work.
+struct CoverageRequirement {
+  Covered kind = Covered::a_case;
+  // A case's id, a kernel's coverage_key or source hash, or a device's key.
+  std::string key;
+  // Such as "for a.json", and why nothing was checked if no result says.
+  std::string subject;
+  std::string otherwise;
+
+  static void fields(auto& self, auto& io) {
+    io("of", self.kind, Key::required);
+    io("key", self.key, Key::required);
+    io("subject", self.subject, Key::required);
+    io("otherwise", self.otherwise, Key::required);
+  }
+};
+
+// One part of a run.
+struct Shard {
+  // From 1.
+  std::int64_t index = 1;
+  std::int64_t count = 1;
+  // A hash of the whole run's options, cases, variants and sources.
+  std::string work{};
+  // Its own cases in their order, and the whole run's kernels and devices; `merge` judges them.
+  std::vector<CoverageRequirement> requirements{};
+
+  static void fields(auto& self, auto& io) {
+    io("index", self.index, Key::required);
+    io("count", self.count, Key::required);
+    io("work", self.work, Key::required);
+    io("duties", self.requirements, Key::required);
+  }
+
+  // Throws std::invalid_argument.
+  void validate() const;
 };
 
 // The whole of a results file.
 struct RunRecord {
-  // Where it was read from.
-  Path file;
-  std::string command;
-  std::string started;
+  // Where it was read from, or goes to.
+  Path file{};
+  RunKind command = RunKind::check;
+  Timestamp started{};
   std::uint64_t seed = 1;
   bool complete = false;
-  Names configs;
-  std::string commit;
   double seconds = 0;
-  // What makes the run exit 3.
-  Names problems;
-  // Further members of "run", and of the file's own object.
-  Json details = Json::object();
-  Json sections = Json::object();
-  std::vector<DeviceRecord> devices;
-  std::deque<Result> results;
+  std::string fuselab = FUSELAB_VERSION;
+  Names configs{};
+  std::string commit{};
+  // What makes the run exit 3, and what was asked for but claimed by no kernel.
+  Names problems{};
+  Names left_out{};
+  double budget = 0;
+  std::optional<Shard> shard{};
+  // How many were merged into it.
+  std::int64_t shards = 0;
+  std::vector<DeviceRecord> devices{};
+  // The report on a model, which no command reads back.
+  Json graph{};
+  std::deque<Result> results{};
 
   // Reading has made sure that each result's device is listed.
   const DeviceRecord& device_of(const Result& result) const {
     return *std::ranges::find(devices, result.device, &DeviceRecord::id);
   }
+
+  // All but the results, which are read and written one by one.
+  static void fields(auto& self, auto& io) {
+    io.group("run", true, [&](auto& about) {
+      about("command", self.command, Key::required);
+      about("started", self.started, Key::required);
+      about("seed", self.seed, Key::written);
+      about("complete", self.complete, Key::required);
+      about("seconds", self.seconds, Key::written);
+      about("fuselab", self.fuselab);
+      about("configs", self.configs, Key::written);
+      about("commit", self.commit);
+      about("problems", self.problems);
+      about("left_out", self.left_out);
+      about("budget", self.budget);
+      about("shard", self.shard);
+      about("shards", self.shards);
+    });
+    io("devices", self.devices, Key::required);
+    io("graph", self.graph);
+  }
 };
 
 bool has_format(const JsonNode& root, std::string_view format);
+
 // These throw InputError for a file that is cut short, of another kind, or of a newer version.
 RunRecord read_run(const JsonNode& root);
 RunRecord load_run(const Path& file);
-std::string run_text(const RunRecord& run);
 
-// For each case on each device, in the file's order: what `tune` chose, or else the fastest that passed.
-std::vector<const Result*> winners_of(const RunRecord& run);
+// Writes it to its `file`, atomically.
+void save_run(const RunRecord& run);
 
 }  // namespace fuselab

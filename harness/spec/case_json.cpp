@@ -61,6 +61,10 @@ std::string json_text(const Json& value, int indent) {
   return value.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
+std::string plain_text(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : json_text(value);
+}
+
 std::string case_text(const Case& c) { return json_text(case_json(c)); }
 
 std::string valid_utf8(const std::string& text) { return Json::parse(json_text(text)).get<std::string>(); }

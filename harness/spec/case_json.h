@@ -16,6 +16,8 @@ double rounded(double value);
 
 // Invalid UTF-8, as from a compiler's log, becomes replacement characters. -1 gives one line.
 std::string json_text(const Json& value, int indent = -1);
+// Text without its quotes, and anything else as JSON.
+std::string plain_text(const Json& value);
 std::string case_text(const Case& c);
 std::string valid_utf8(const std::string& text);
 

@@ -131,8 +131,9 @@ Tensor load_npy(const Path& file, const Shape& shape, DType type) {
 
 std::string npy_content(const Tensor& tensor, const Shape& shape) {
   constexpr std::int64_t kPreambleBytes = 10;
-  std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({},), }}",
-                                   traits(tensor.dtype).npy_name, fmt::join(shape, ", "));
+  std::string header =
+      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                  traits(tensor.dtype).npy_name, fmt::join(shape, ", "), shape.empty() ? "" : ",");
   header.resize(round_up(kPreambleBytes + std::ssize(header) + 1, 64) - kPreambleBytes - 1, ' ');
   header += '\n';
   std::string content(kMagic);

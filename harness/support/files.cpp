@@ -18,18 +18,34 @@ struct Close {
 };
 using File = std::unique_ptr<std::FILE, Close>;
 
-InputError file_error(const Path& path, std::string_view doing, int number = errno) {
+bool write_all(std::FILE* file, std::string_view content, bool durable) {
+  return file != nullptr && std::fwrite(content.data(), 1, content.size(), file) == content.size() &&
+         std::fflush(file) == 0 && (!durable || fsync(fileno(file)) == 0);
+}
+
+// Standard output or error, if the path leads to the same file.
+std::FILE* standard_stream(const Path& path) {
+  std::error_code ignored;
+  if (fs::equivalent(path, "/dev/stdout", ignored)) return stdout;
+  return fs::equivalent(path, "/dev/stderr", ignored) ? stderr : nullptr;
+}
+
+}  // namespace
+
+InputError file_error(const Path& path, std::string_view doing, int number) {
   return InputError{
       fmt::format("{}: cannot {}: {}", path.string(), doing, std::generic_category().message(number))};
 }
 
-bool write_whole(const Path& path, std::string_view content, bool durable) {
-  const File file(std::fopen(path.c_str(), "wbe"));
-  return file && std::fwrite(content.data(), 1, content.size(), file.get()) == content.size() &&
-         std::fflush(file.get()) == 0 && (!durable || fsync(fileno(file.get())) == 0);
+bool is_stream(const Path& path) {
+  std::error_code ignored;
+  return fs::is_other(path, ignored) || fs::equivalent(path.parent_path(), "/dev/fd", ignored) ||
+         (fs::is_symlink(path, ignored) && standard_stream(path) != nullptr);
 }
 
-}  // namespace
+void sync_folder(const Path& folder) {
+  if (const File opened(std::fopen((folder / ".").c_str(), "re")); opened) fsync(fileno(opened.get()));
+}
 
 std::string read_file(const Path& path, std::uintmax_t most_bytes) {
   const File file(std::fopen(path.c_str(), "rbe"));
@@ -48,16 +64,23 @@ std::string read_file(const Path& path, std::uintmax_t most_bytes) {
 
 void write_file(const Path& path, std::string_view content, bool durable) {
   std::error_code ignored;
-  // A device or a pipe, such as /dev/stdout, must not be replaced by a file.
-  if (fs::is_other(path, ignored)) {
-    if (!write_whole(path, content, false)) throw file_error(path, "write it");
+  if (is_stream(path)) {
+    // A second descriptor of standard output would write over what is printed.
+    std::FILE* standard = standard_stream(path);
+    const File opened(standard != nullptr ? nullptr : std::fopen(path.c_str(), "abe"));
+    if (!write_all(standard != nullptr ? standard : opened.get(), content, false))
+      throw file_error(path, "write it");
     return;
   }
   const Path target = fs::is_symlink(path, ignored) ? fs::weakly_canonical(path) : path;
   fs::create_directories(target.parent_path(), ignored);
   static std::atomic<int> serial = 0;
   const Path temporary = target.parent_path() / fmt::format(".fuselab-{}-{}.tmp", getpid(), serial++);
-  if (write_whole(temporary, content, durable) && std::rename(temporary.c_str(), target.c_str()) == 0) return;
+  if (write_all(File(std::fopen(temporary.c_str(), "wbe")).get(), content, durable) &&
+      std::rename(temporary.c_str(), target.c_str()) == 0) {
+    if (durable) sync_folder(target.parent_path());
+    return;
+  }
   const int cause = errno;
   fs::remove(temporary, ignored);
   throw file_error(path, "write it", cause);

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cerrno>
 #include <filesystem>
 #include <string>
 
+#include "harness/support/errors.h"
 #include "reference/tensor/tensor.h"
 
 namespace fuselab {
@@ -14,9 +16,23 @@ inline constexpr std::uintmax_t kAnySize = std::numeric_limits<std::uintmax_t>::
 // Throws InputError with the path and the cause.
 std::string read_file(const Path& path, std::uintmax_t most_bytes = kAnySize);
 
+// Such as "a.json: cannot read it: No such file or directory".
+InputError file_error(const Path& path, std::string_view doing, int number = errno);
+
+// A device, a pipe, or an open descriptor such as /dev/stdout, wherever that leads. It is added to, never
+// replaced.
+bool is_stream(const Path& path);
+
+// Puts the names of the folder's files on the disk.
+void sync_folder(const Path& folder);
+
 // Readers see the old file or the whole new one. Makes the folder if need be. A `durable` file is on
 // the disk before it replaces the old one.
 void write_file(const Path& path, std::string_view content, bool durable = true);
+
+inline std::string absolute_text(const std::string& path) {
+  return std::filesystem::absolute(path).lexically_normal();
+}
 
 // Where the running program lies; its workers and built-in kernels are beside it.
 Path program_folder();

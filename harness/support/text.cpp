@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "harness/support/errors.h"
+
 namespace fuselab {
 namespace {
 
@@ -59,14 +61,14 @@ std::string join(const Names& parts, std::string_view separator) {
   return text;
 }
 
-Names split_lines(std::string_view text) {
-  Names lines;
+Names split(std::string_view text, char separator) {
+  Names parts;
   while (!text.empty()) {
-    const std::size_t end = std::min(text.find('\n'), text.size());
-    lines.emplace_back(text.substr(0, end));
+    const std::size_t end = std::min(text.find(separator), text.size());
+    parts.emplace_back(text.substr(0, end));
     text.remove_prefix(std::min(end + 1, text.size()));
   }
-  return lines;
+  return parts;
 }
 
 bool contains(const Names& names, std::string_view name) {
@@ -96,6 +98,30 @@ std::string unknown_name(std::string_view what, std::string_view name, const Nam
     return fmt::format("{}; did you mean '{}'?", message, nearest);
   return known.size() > kMostListed ? message
                                     : fmt::format("{}; expected one of {}", message, join(known, ", "));
+}
+
+std::size_t position_among(const Names& known, std::string_view name, std::string_view place,
+                           std::string_view what) {
+  const auto found = std::ranges::find(known, to_lower(name));
+  if (found == known.end()) throw InputError(fmt::format("{}: {}", place, unknown_name(what, name, known)));
+  return found - known.begin();
+}
+
+std::string table_text(const std::vector<Names>& rows, std::string_view indent) {
+  std::string text;
+  std::vector<std::size_t> widths;
+  for (const Names& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t column = 0; column < row.size(); ++column)
+      widths[column] = std::max(widths[column], row[column].size());
+  }
+  for (const Names& row : rows) {
+    std::string line(indent);
+    for (std::size_t column = 0; column < row.size(); ++column)
+      line += fmt::format("{:{}}", row[column], widths[column] + 2);
+    text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
+  }
+  return text;
 }
 
 std::string shell_quote(std::string_view word) {

@@ -13,13 +13,22 @@ std::string to_lower(std::string_view text);
 std::string to_upper(std::string_view text);
 std::string_view trim(std::string_view text);
 std::string join(const Names& parts, std::string_view separator);
-Names split_lines(std::string_view text);
+// Nothing follows a separator at the end.
+Names split(std::string_view text, char separator);
+inline Names split_lines(std::string_view text) { return split(text, '\n'); }
 bool contains(const Names& names, std::string_view name);
 bool is_identifier_character(char character);
 bool is_identifier(std::string_view text);
 
 // "unknown WHAT 'name'", with the nearest of `known` if one is near, and otherwise all of them.
 std::string unknown_name(std::string_view what, std::string_view name, const Names& known);
+
+// The position of a name in any letter case. Throws InputError, which starts with `place`.
+std::size_t position_among(const Names& known, std::string_view name, std::string_view place,
+                           std::string_view what);
+
+// Columns are as wide as their widest cell.
+std::string table_text(const std::vector<Names>& rows, std::string_view indent);
 
 // One word of a POSIX shell command.
 std::string shell_quote(std::string_view word);

@@ -1,13 +1,59 @@
 #include "harness/tune/header.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
+
+#include "harness/spec/case_fields.h"
 
 namespace fuselab {
 
-extern const std::string_view kHeaderTemplate;
+extern const std::string_view kTableLookup;
 
 namespace {
+
+// Each source file has a list of its own. The first table is on it from the start, so that a lookup works
+// even before main().
+constexpr std::string_view kEntries = R"(
+#ifndef FUSELAB_TABLE_{0}
+#define FUSELAB_TABLE_{0}
+
+namespace fuselab_table {{
+inline namespace v2 {{
+namespace detail {{
+namespace table_{0} {{
+
+{1}
+static inline const Entries* entries() {{
+  static const Entries all{{
+      {2}
+  }};
+  return &all;
+}}
+
+}}  // namespace table_{0}
+}}  // namespace detail
+
+#ifndef FUSELAB_TABLE_LIST
+#define FUSELAB_TABLE_LIST
+static inline std::vector<const detail::Entries*>& included_tables() {{
+  static std::vector<const detail::Entries*> tables{{detail::table_{0}::entries()}};
+  return tables;
+}}
+
+// `device` is a device's key, and `kind` a case's id without its shape. Gives the variant tuned for this very
+// shape; or else that of the nearest shape, if it is valid for this one; or else the default.
+static inline Choice lookup(const std::string& device, const std::string& kind, const Shape& shape,
+                            const Options& options = Options()) {{
+  return detail::choose(included_tables(), device, kind, shape, options);
+}}
+#else
+static const bool includes_{0} = (included_tables().push_back(detail::table_{0}::entries()), true);
+#endif
+
+}}  // namespace v2
+}}  // namespace fuselab_table
+
+#endif
+)";
 
 // In octal, since that ends after three digits; '?' would make trigraphs.
 std::string literal(std::string_view text) {
@@ -21,45 +67,71 @@ std::string literal(std::string_view text) {
   return quoted + "\"";
 }
 
-std::string condition_code(const Names& words) {
-  Names code;
-  bool reads_shape = false;
-  for (const std::string& word : words) {
-    reads_shape |= word[0] == 's';
-    code.push_back(
-        word[0] == 's' ? fmt::format("extent(shape, {})", word[1])
-        : std::isdigit(word[0]) != 0
-            ? fmt::format("Number({}{})", word, word.find_first_of(".e") == std::string::npos ? ".0" : "")
-        : std::isalpha(word[0]) != 0 ? word + "_of"
-                                     : word);
-  }
-  return fmt::format("[](const Shape&{}) {{ return {}; }}", reads_shape ? " shape" : "", join(code, " "));
+std::string literals(Names texts) {
+  std::ranges::transform(texts, texts.begin(), literal);
+  return "{" + join(texts, ", ") + "}";
 }
 
-std::string variant_code(const TableVariant& variant) {
+std::string acceptance_code(const VariantRecord& variant) {
+  Names terms;
+  for (const auto& [name, value] : variant.allowances.items()) {
+    if (name == "nan") continue;
+    if (name == "range") {
+      const Range range = read_range(JsonNode::of(value, variant.kernel + ": allowances.range"));
+      terms.push_back(fmt::format("options.lowest_input >= {:#} && options.highest_input <= {:#}", range.low,
+                                  range.high));
+    } else {
+      // One that a later release adds is accepted by nobody.
+      terms.emplace_back(name == "arithmetic" ? "options.half_arithmetic"
+                         : name == "accuracy" ? "options.relaxed_accuracy"
+                         : name == "padding"  ? "options.padding"
+                                              : "(static_cast<void>(options), false)");
+    }
+  }
+  return terms.empty() ? "[](const Options&) { return true; }"
+                       : fmt::format("[](const Options& options) {{ return {}; }}", join(terms, " && "));
+}
+
+std::string variant_code(const Table& table, const TableEntry& entry, const VariantRecord& variant) {
   Names parameters;
-  for (const auto& [name, value] : variant.parameters)
-    parameters.push_back(fmt::format("{{{}, {}}}", literal(name), literal(value)));
-  return fmt::format("{{{}, {{{}}}, {}, {},\n        {}}}", literal(variant.kernel), join(parameters, ", "),
-                     literal(variant.source_hash), variant.needs_features, condition_code(variant.valid_for));
+  for (const auto& [name, value] : variant.parameters.items())
+    parameters.push_back(
+        literals({name, value.is_number() ? fmt::format("{}", value.get<double>()) : plain_text(value)}));
+  Names failed_on;
+  for (const TableFailure& failure : table.failures) {
+    if (failure.variant.source_hash == variant.source_hash && failure.op == entry.c.op() &&
+        failure.variant.key() == variant.key())
+      failed_on.push_back(failure.device);
+  }
+  const std::string condition =
+      condition_of(variant, entry.shape().size()).tree().print_c([](const Symbol& extent) {
+        return fmt::format("static_cast<double>(shape[{}])", extent.index);
+      });
+  return fmt::format(
+      "{{{}, {{{}}}, {}, {}, {},\n        {},\n        [](const Shape&{}) {{ return fabs({}) > 0; }}, {}}}",
+      literal(variant.kernel), join(parameters, ", "), literal(variant.source_hash),
+      literals(variant.features), literal(variant.allowances.empty() ? "" : json_text(variant.allowances)),
+      acceptance_code(variant), condition.find("shape") != std::string::npos ? " shape" : "", condition,
+      literals(failed_on));
 }
 
 }  // namespace
 
 std::string table_header(Table table) {
-  std::ranges::stable_sort(table, std::greater<>(), &TableEntry::measured);
+  std::ranges::stable_sort(table.entries, std::greater<>(), &TableEntry::measured);
   Names entries;
-  for (const TableEntry& entry : table) {
+  for (const TableEntry& entry : table.entries) {
     if (!entry.stale_source.empty()) continue;
-    entries.push_back(fmt::format("{{{}, {}, {}, {}, {}, {{{}}},\n       {},\n       {}}},",
-                                  literal(entry.device), literal(entry.backend), literal(entry.driver),
-                                  entry.emulated ? "true /* from instruction counts */" : "false",
-                                  literal(entry.kind), fmt::join(entry.shape, ", "), variant_code(entry.best),
-                                  entry.fallback ? variant_code(*entry.fallback) : "{}"));
+    entries.push_back(
+        fmt::format("{{{}, {}, {}, {}, {}, {{{}}},\n       {},\n       {}}},", literal(entry.device),
+                    literal(entry.backend), literal(entry.driver),
+                    entry.emulated ? "true /* from instruction counts */" : "false",
+                    literal(kind_of_case(entry.case_id, entry.shape())), fmt::join(entry.shape(), ", "),
+                    variant_code(table, entry, entry.best),
+                    entry.default_variant ? variant_code(table, entry, *entry.default_variant) : "{}"));
   }
-  constexpr std::string_view kPlaceholder = "// ENTRIES";
-  return std::string(kHeaderTemplate)
-      .replace(kHeaderTemplate.find(kPlaceholder), kPlaceholder.size(), join(entries, "\n      "));
+  const std::string code = join(entries, "\n      ");
+  return std::string(kTableLookup) + fmt::format(kEntries, hash_text(code).substr(0, 16), kCFunctions, code);
 }
 
 }  // namespace fuselab

@@ -1,70 +1,95 @@
 #include "harness/tune/lookup.h"
 
-#include <fmt/format.h>
+#include "harness/device/compile/source_hash.h"
+#include "harness/tune/table_lookup.h"
 
 namespace fuselab {
 namespace {
 
-// The values need not be among the config's lists.
-std::optional<Variant> variant_of(const TableVariant& named, const std::vector<Variant>& usable) {
-  const auto found =
-      std::ranges::find(usable, named.kernel, [](const Variant& variant) { return variant.kernel->name; });
-  if (found == usable.end() || found->values.size() != named.parameters.size()) return std::nullopt;
-  Variant variant{found->kernel, {}};
-  for (const Parameter& parameter : variant.kernel->parameters) {
-    const auto stated =
-        std::ranges::find(named.parameters, parameter.name, &std::pair<std::string, std::string>::first);
-    if (stated == named.parameters.end()) return std::nullopt;
-    variant.values.push_back(is_identifier(stated->second) ? name_value(stated->second)
-                                                           : std::atof(stated->second.c_str()));
-  }
-  return variant;
+// The entry's variant, if one of the usable kernels has it and claims the case.
+std::optional<Variant> usable_variant(const TableEntry& entry, const Case& c,
+                                      const std::vector<Variant>& usable) {
+  const auto found = std::ranges::find(usable, entry.best.kernel,
+                                       [](const Variant& variant) { return variant.kernel->name; });
+  const std::optional<Variant> variant =
+      found != usable.end() ? variant_of(entry.best, *found->kernel) : std::nullopt;
+  return variant && claims(*variant, c) ? variant : std::nullopt;
+}
+
+bool is_valid_for(const TableEntry& entry, const Shape& shape) {
+  const auto extent = [&](const Symbol& symbol) { return static_cast<double>(shape[symbol.index]); };
+  return entry.shape().size() == shape.size() &&
+         std::abs(condition_of(entry.best, shape.size()).evaluate(extent)) > 0;
 }
 
 }  // namespace
 
-Json TableChoice::json() const {
-  Json object{{"match", match}};
-  if (match == "nearest") object["from"] = from;
-  if (!stale.empty()) object["stale"] = stale;
-  return object;
-}
-
-TableLookup::TableLookup(const Table& table, const DeviceRecord& device) : driver_(device.driver) {
-  for (const TableEntry& entry : table) {
+TableLookup::TableLookup(const Table& table, const DeviceRecord& device)
+    : device_(device), failed_(table.failed_variants()) {
+  for (const TableEntry& entry : table.entries) {
     if (entry.device == device.key && entry.backend == device.backend && entry.emulated == device.emulated)
-      by_kind_[entry.kind].push_back(&entry);
+      by_kind_[kind_of_case(entry.case_id, entry.shape())].push_back(&entry);
   }
 }
 
-std::optional<TableChoice> TableLookup::choose(const PlannedCase& planned,
-                                               const std::vector<Variant>& usable) const {
-  if (usable.empty()) return std::nullopt;
-  TableChoice choice{usable.front(), "default"};
+bool TableLookup::has_failed(const Variant& variant, const Case& c, const std::string& cxx) const {
+  if (failed_.empty()) return false;
+  VariantRecord record = record_of(variant);
+  record.source_hash = source_hash(variant, c, cxx);
+  return failed_.has(device_.key, c.op->info().name, record);
+}
+
+std::optional<TableChoice> TableLookup::choose(const PlannedCase& planned, const std::vector<Variant>& usable,
+                                               const std::string& cxx) const {
+  namespace header = fuselab_table::detail;
   const auto found = by_kind_.find(kind_of_case(planned.id, planned.c.shape));
-  if (found == by_kind_.end()) return choice;
-  std::tuple<bool, bool, double> best_rank{true, true, kInfinity};
-  for (const TableEntry* entry : found->second) {
+  header::Entries offered;
+  std::vector<TableChoice> choices;
+  std::string missing;
+  for (const TableEntry* entry : found != by_kind_.end() ? found->second : std::vector<const TableEntry*>{}) {
     const bool is_exact = entry->case_id == planned.id;
-    const std::optional<Variant> variant = variant_of(entry->best, usable);
-    if (!variant || !claims(*variant, planned.c)) {
-      if (is_exact && choice.match != "exact")
-        choice.stale = fmt::format("no kernel here has the variant {}/{}", entry->best.kernel,
-                                   entry->best.parameters_text());
+    const std::optional<Variant> variant = usable_variant(*entry, planned.c, usable);
+    if (!variant && is_exact)
+      missing = fmt::format("no kernel here has the variant {}/{}", entry->best.kernel,
+                            entry->best.parameters_text());
+    if (!variant || (!is_exact && !is_valid_for(*entry, planned.c.shape)) ||
+        has_failed(*variant, planned.c, cxx))
       continue;
-    }
-    const std::string stale = variant->kernel->hash != entry->best.source_hash
-                                  ? fmt::format("the source of {} has changed", entry->best.kernel)
-                              : entry->driver != driver_
-                                  ? fmt::format("the driver was {}, and is now {}", entry->driver, driver_)
-                                  : "";
-    const std::tuple rank(!is_exact, !stale.empty(), shape_distance(entry->shape, planned.c.shape));
-    if (std::get<2>(rank) == kInfinity || rank >= best_rank) continue;
-    best_rank = rank;
-    choice = {*variant, is_exact ? "exact" : "nearest", entry->case_id,
-              stale.empty() && !is_exact ? choice.stale : stale};
+    const std::string stale =
+        source_hash(*variant, planned.c, cxx) != entry->best.source_hash
+            ? fmt::format("the source of {} has changed", entry->best.kernel)
+        : entry->driver != device_.driver
+            ? fmt::format("the driver was {}, and is now {}", entry->driver, device_.driver)
+            : "";
+    choices.push_back(
+        {*variant, {is_exact ? Match::exact : Match::nearest, is_exact ? "" : entry->case_id, stale}});
+    // Whatever is chosen here goes through the gate, so all allowances are accepted, and a changed source is
+    // only stale.
+    const auto always = [](const auto& /*anything*/) { return true; };
+    offered.push_back({"",
+                       "",
+                       stale.empty() ? "same" : "stale",
+                       false,
+                       "",
+                       entry->shape(),
+                       {"", {}, "", {}, "", always, always, {}},
+                       {}});
   }
-  return choice;
+  const header::Entry* chosen = nullptr;
+  header::choose({&offered}, "", "", planned.c.shape, {.driver = "same"}, &chosen);
+  if (chosen != nullptr) {
+    TableChoice& choice = choices[chosen - offered.data()];
+    if (choice.table.stale.empty() && choice.table.match == Match::nearest) choice.table.stale = missing;
+    return choice;
+  }
+  const auto first = std::ranges::find_if(
+      usable, [&](const Variant& variant) { return !has_failed(variant, planned.c, cxx); });
+  if (first == usable.end()) return std::nullopt;
+  return TableChoice{*first, {.stale = missing}};
+}
+
+double shape_distance(const Shape& one, const Shape& other) {
+  return fuselab_table::detail::distance(one, other);
 }
 
 }  // namespace fuselab

@@ -8,30 +8,30 @@ namespace fuselab {
 // What a table says to run for a case.
 struct TableChoice {
   Variant variant;
-  // "exact", "nearest" or "default".
-  std::string match;
-  // The case that the entry was measured on, and why it no longer holds; either may be empty.
-  std::string from{};
-  std::string stale{};
-
-  Json json() const;
+  TableMatch table;
 };
 
-// A table's entries for one device.
+// A table's entries for one device. It looks cases up as the generated header does.
 class TableLookup {
  public:
   // Entries from instruction counts are for emulated devices only, and the others for real ones.
   TableLookup(const Table& table, const DeviceRecord& device);
 
-  // The entry of this very case; or else that of the nearest shape whose variant is valid here; or else
-  // the default. `usable` are the case's variants that the device can run. Nothing if there are none.
-  std::optional<TableChoice> choose(const PlannedCase& planned, const std::vector<Variant>& usable) const;
+  // `usable` are the case's variants that the device can run, the default first. Nothing if all have failed.
+  // `cxx` is as for source_hash.
+  std::optional<TableChoice> choose(const PlannedCase& planned, const std::vector<Variant>& usable,
+                                    const std::string& cxx) const;
+  bool has_failed(const Variant& variant, const Case& c, const std::string& cxx) const;
 
   bool empty() const { return by_kind_.empty(); }
 
  private:
-  std::string driver_;
+  DeviceRecord device_;
+  FailedVariants failed_;
   std::map<std::string, std::vector<const TableEntry*>> by_kind_;
 };
+
+// Infinite for shapes of different ranks.
+double shape_distance(const Shape& one, const Shape& other);
 
 }  // namespace fuselab

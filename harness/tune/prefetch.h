@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "harness/gate/stages.h"
+#include "harness/gate/device_runner.h"
 
 namespace fuselab {
 
@@ -10,7 +10,7 @@ namespace fuselab {
 // the next cases. Beside a device that is the host's own processor, it does nothing.
 class Prefetch {
  public:
-  explicit Prefetch(Stages& stages) : stages_(stages) {}
+  explicit Prefetch(DeviceRunner& runner) : runner_(runner) {}
 
   // Starts on the case's first test vector. False if there is no processor or no memory for it now.
   bool prepare(const PlannedCase& planned);
@@ -23,7 +23,7 @@ class Prefetch {
     std::future<std::shared_ptr<const TestVector>> test;
   };
 
-  Stages& stages_;
+  DeviceRunner& runner_;
   std::deque<Pending> pending_;
 };
 

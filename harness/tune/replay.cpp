@@ -67,43 +67,34 @@ class CacheFile {
     return {"replay", "replay:" + name, "replay", name, "Kernel Tuner cache"};
   }
 
-  Json result(std::size_t point) const {
+  Result result(std::size_t point) const {
     const Unordered& entry = *entries_[point];
-    const std::string kernel = root_.value("kernel_name", path_.stem().string());
     const Unordered size = root_.value("problem_size", Unordered::array());
-    Json parameters = Json::object();
+    Result result;
+    result.device = result.case_id = "replay";
+    result.c.json = {
+        {"op", "replay"}, {"dtype", "unknown"}, {"shape", size.is_array() ? size : Unordered::array({size})}};
+    result.variant.kernel = root_.value("kernel_name", path_.stem().string());
     Names parts;
     for (const std::string& name : names_) {
-      parameters[name] = entry[name].is_number() || entry[name].is_boolean() ? Json(entry[name])
-                                                                             : Json(text_of(entry[name]));
+      result.variant.parameters[name] = entry[name].is_number() || entry[name].is_boolean()
+                                            ? Json(entry[name])
+                                            : Json(text_of(entry[name]));
       parts.push_back(name + "=" + text_of(entry[name]));
     }
-    Json object{{"id", fmt::format("replay/{}/{}", kernel, join(parts, ","))},
-                {"device", "replay"},
-                {"case",
-                 {{"op", "replay"},
-                  {"dtype", "unknown"},
-                  {"shape", size.is_array() ? size : Unordered::array({size})}}},
-                {"case_id", "replay"},
-                {"kernel", kernel},
-                {"parameters", parameters},
-                {"status", "pass"}};
+    result.id = fmt::format("replay/{}/{}", result.variant.kernel, join(parts, ","));
     if (const double time = nanoseconds(point); std::isfinite(time)) {
       const std::int64_t mean = std::max(1LL, std::llround(time));
-      object["timing"] = {{"unit", "ns"},
-                          {"median", mean},
-                          {"samples", {mean}},
-                          {"method", "the mean in a Kernel Tuner cache"}};
-      return object;
+      result.timing = {.median = mean, .samples = {mean}, .method = "the mean in a Kernel Tuner cache"};
+      return result;
     }
     const std::string cause =
         text_of(entry.value("__error__", entry.value("time", Unordered("it has no time"))));
-    const bool is_build = cause.find("Compilation") != std::string::npos;
-    object["status"] = is_build                                     ? "build_error"
-                       : cause.find("Invalid") != std::string::npos ? "skipped"
-                                                                    : "crash";
-    object["fault"] = {{"kind", "replay"}, {"message", cause}};
-    return object;
+    result.stop(cause.find("Compilation") != std::string::npos ? Status::build_error
+                : cause.find("Invalid") != std::string::npos   ? Status::skipped
+                                                               : Status::crash,
+                {FaultKind::replay, cause});
+    return result;
   }
 
  private:
@@ -146,10 +137,10 @@ class CacheFile {
 
 }  // namespace
 
-RunRecord replay(const Path& cache, Strategy strategy, std::size_t max_evals, std::uint64_t seed) try {
+void replay(const Path& cache, Strategy strategy, std::size_t max_evals, RunRecord& run) try {
   const CacheFile file(cache);
   const std::size_t size = file.space().points.size();
-  Search search(file.space(), max_evals >= size ? Strategy::exhaustive : strategy, seed);
+  Search search(file.space(), max_evals >= size ? Strategy::exhaustive : strategy, run.seed);
   std::vector<std::size_t> taken;
   while (taken.size() < std::min(max_evals, size)) {
     throw_if_interrupted();
@@ -158,16 +149,13 @@ RunRecord replay(const Path& cache, Strategy strategy, std::size_t max_evals, st
   }
   const std::size_t best =
       std::ranges::min(taken, {}, [&](std::size_t point) { return file.nanoseconds(point); });
-  RunRecord run;
   run.devices = {file.device()};
   for (const std::size_t point : taken) {
-    Json object = file.result(point);
-    if (point == best && object.contains("timing"))
-      object.update({{"winner", true},
-                     {"tuning", {{"verdict", "no_default"}, {"evaluated", taken.size()}, {"space", size}}}});
-    run.results.push_back(to_result(std::move(object)));
+    Result& result = run.results.emplace_back(file.result(point));
+    result.is_winner = point == best && result.timing;
+    if (result.is_winner)
+      result.tuning = {TuningVerdict::no_default, std::ssize(taken), static_cast<std::int64_t>(size)};
   }
-  return run;
 } catch (const Json::exception& error) {
   const std::string_view what = error.what();
   throw InputError(fmt::format("{}: this is not a cache file of Kernel Tuner: {}", cache.string(),

@@ -6,7 +6,7 @@
 namespace fuselab {
 
 // Runs a search on the times in a Kernel Tuner cache file, which may be gzipped or left by an
-// interrupted run. Gives its device, and a result for each evaluation in their order.
-RunRecord replay(const Path& cache, Strategy strategy, std::size_t max_evals, std::uint64_t seed);
+// interrupted run. Adds its device to the run, and a result for each evaluation in their order.
+void replay(const Path& cache, Strategy strategy, std::size_t max_evals, RunRecord& run);
 
 }  // namespace fuselab

@@ -1,25 +1,10 @@
 #pragma once
 
-#include "harness/results/run_record.h"
+#include "harness/results/winners.h"
 
 namespace fuselab {
 
 inline constexpr std::string_view kTableFormat = "fuselab-table";
-
-// A variant as a table names it.
-struct TableVariant {
-  std::string kernel;
-  // Names, and values as ids spell them.
-  std::vector<std::pair<std::string, std::string>> parameters;
-  std::string source_hash;
-  // Empty for a built-in kernel.
-  std::string manifest;
-  // Over the extents s0, s1 and so on, as words and marks. An entry that does not say has just "0".
-  Names valid_for;
-  bool needs_features = false;
-
-  std::string parameters_text() const;
-};
 
 // The best variant of one case on one device and driver.
 // NOLINTNEXTLINE(bugprone-exception-escape): an empty Json allocates nothing.
@@ -30,33 +15,86 @@ struct TableEntry {
   // It was chosen by instruction counts.
   bool emulated = false;
   std::string case_id;
-  std::string op;
-  Shape shape;
-  // The case's id without the shape.
-  std::string kind;
-  TableVariant best;
-  std::optional<TableVariant> fallback;
+  CaseRecord c;
+  VariantRecord best;
   Timing timing;
-  std::string measured;
+  std::int64_t variants_timed = 0;
+  Timestamp measured{};
+  std::optional<VariantRecord> default_variant{};
   // Why it no longer holds; empty while it does.
-  std::string stale_source;
-  std::string stale_driver;
-  Json json;
+  std::string stale_source{};
+  std::string stale_driver{};
 
+  Shape shape() const { return c.json.at("shape"); }
   std::string staleness() const { return stale_source.empty() ? stale_driver : stale_source; }
+
+  static void fields(auto& self, auto& io) {
+    io("device", self.device, Key::required);
+    io("backend", self.backend);
+    io("driver", self.driver, Key::required);
+    io("emulated", self.emulated, Key::required);
+    io("case_id", self.case_id, Key::required);
+    io("case", self.c, Key::required);
+    VariantRecord::fields(self.best, io);
+    io("timing", self.timing, Key::required);
+    io("variants_timed", self.variants_timed);
+    io("measured", self.measured);
+    io("default", self.default_variant);
+    io.group("stale", !self.staleness().empty(), [&](auto& inner) {
+      inner("source", self.stale_source);
+      inner("driver", self.stale_driver);
+    });
+  }
+
+  void validate();
 };
 
-using Table = std::vector<TableEntry>;
+// A table remembers what has failed, so that no merge with an older file can bring it back.
+struct TableFailure {
+  std::string device;
+  std::string op;
+  VariantRecord variant;
+  std::string case_id;
+  Timestamp measured;
 
-// These throw InputError for what is not a table.
-TableEntry read_table_entry(const JsonNode& node);
+  static void fields(auto& self, auto& io) {
+    io("device", self.device, Key::required);
+    io("op", self.op, Key::required);
+    VariantRecord::fields(self.variant, io);
+    io("case_id", self.case_id);
+    io("measured", self.measured);
+  }
+};
+
+struct Table {
+  std::vector<TableEntry> entries;
+  std::vector<TableFailure> failures;
+
+  // By the devices' keys.
+  FailedVariants failed_variants() const;
+
+  static void fields(auto& self, auto& io) {
+    io("entries", self.entries, Key::required);
+    io("failures", self.failures);
+  }
+};
+
+// Throws InputError for what is not a table.
 Table read_table(const JsonNode& root);
 
-std::string table_json(const Table& table);
+// `file` is where the text will lie.
+std::string table_json(const Table& table, const Path& file);
 std::string table_csv(const Table& table);
 
+// The case's id without its shape.
 std::string kind_of_case(const std::string& case_id, const Shape& shape);
-// Infinite for shapes of different ranks.
-double shape_distance(const Shape& one, const Shape& other);
+
+// The variant's `valid_for`, over the extents of a shape of this rank. Without one, it holds for no other
+// shape.
+Expression condition_of(const VariantRecord& variant, std::size_t rank);
+
+// With the record's values, which need not be among the manifest's lists. Nothing if its parameters are
+// others.
+std::optional<Variant> variant_of(const VariantRecord& record, const Manifest& kernel);
 
 }  // namespace fuselab

@@ -1,158 +1,183 @@
 #include "harness/tune/table_builder.h"
 
-#include <fmt/format.h>
-
-#include "harness/spec/manifest.h"
+#include "harness/device/compile/source_hash.h"
+#include "harness/spec/case_reader.h"
+#include "harness/spec/config.h"
 #include "reference/registry.h"
 
 namespace fuselab {
 namespace {
 
-Json picked(const Json& object, std::initializer_list<const char*> keys) {
-  Json part = Json::object();
-  for (const char* key : keys) {
-    if (object.contains(key)) part[key] = object[key];
-  }
-  return part;
+void keep_latest(auto& latest, const Timestamp& when, const auto& value) {
+  if (when >= latest.first) latest = {when, value};
 }
 
-Json variant_json(const Json& result) {
-  return picked(result,
-                {"kernel", "source_hash", "manifest", "features", "parameters", "valid_for", "allowances"});
-}
-
-std::string parameters_of(const Result& result) {
-  const std::string variant = result.variant();
-  const std::size_t slash = variant.find('/');
-  return slash == std::string::npos ? "" : variant.substr(slash + 1);
-}
-
-// Empty where this machine does not have the kernel.
-std::string todays_hash(const TableEntry& entry, const TableVariant& variant) {
-  try {
-    if (!variant.manifest.empty()) return read_manifest(JsonNode::load(variant.manifest)).hash;
-  } catch (const InputError&) {
-    return "";
+// Those among which the variant's kernel would be on this machine.
+Kernels kernels_here(const TableEntry& entry, const VariantRecord& variant) {
+  if (std::error_code ignored; !variant.manifest.empty()) {
+    if (!std::filesystem::exists(variant.manifest, ignored)) return {};
+    return {std::make_shared<Manifest>(read_manifest(JsonNode::load(variant.manifest)))};
   }
-  for (const Operator* op : all_operators()) {
-    if (op->info().name != entry.op) continue;
-    for (const auto& kernel : load_builtin_manifests(*op)) {
-      if (kernel->name == variant.kernel && name_of(kernel->backend) == entry.backend) return kernel->hash;
-    }
-  }
-  return "";
+  const auto op =
+      std::ranges::find(all_operators(), entry.c.op(), [](const Operator* one) { return one->info().name; });
+  Kernels kernels = op != all_operators().end() ? load_builtin_manifests(**op) : Kernels{};
+  std::erase_if(kernels, [&](const auto& kernel) {
+    return kernel->name != variant.kernel || name_of(kernel->backend) != entry.backend;
+  });
+  return kernels;
 }
 
 }  // namespace
 
-void TableBuilder::note(const std::string& device, const std::string& driver, const Contender& contender) {
-  const auto keep_latest = [&](Latest& latest, const std::string& value) {
-    if (contender.when >= latest.first) latest = {contender.when, value};
-  };
-  keep_latest(drivers_[device], driver);
-  keep_latest(sources_[{device, contender.op, contender.kernel}], contender.source_hash);
+void TableBuilder::note(const std::string& device, const std::string& op, const VariantRecord& variant,
+                        const Timestamp& when) {
+  keep_latest(sources_[{device, op, variant.kernel}], when, variant.source_hash);
 }
 
-void TableBuilder::enter(Contest& contest, const std::string& parameters, Contender contender) {
-  contender.order = count_++;
-  const auto [known, is_new] = contest.variants.try_emplace(contender.kernel + "/" + parameters, contender);
-  if (known->second.when < contender.when ||
-      (!is_new && known->second.when == contender.when && known->second.timing))
-    known->second = std::move(contender);
+void TableBuilder::enter(TableEntry entry) {
+  Contenders& contenders = cases_[{entry.device, entry.driver, entry.case_id}];
+  const auto [position, is_new] =
+      contenders.position_of.try_emplace(entry.best.key(), contenders.entries.size());
+  if (is_new) {
+    contenders.entries.push_back(std::move(entry));
+  } else if (entry.measured >= contenders.entries[position->second].measured) {
+    contenders.entries[position->second] = std::move(entry);
+  }
 }
 
-void TableBuilder::add(RunRecord added) {
-  const RunRecord& run = runs_.emplace_back(std::move(added));
-  for (const Result& result : run.results) {
+void TableBuilder::enter(TableFailure failure) {
+  TableFailure& known =
+      failures_[{failure.device, failure.op, failure.variant.key(), failure.variant.source_hash}];
+  if (failure.measured >= known.measured) known = std::move(failure);
+}
+
+void TableBuilder::add(RunRecord run) {
+  for (Result& result : run.results) {
     const DeviceRecord& device = run.device_of(result);
-    if (result.status == Status::skipped || device.backend == "replay") continue;
-    Contender contender{&run,        &result,      {}, result.op, result.kernel, result.source_hash,
-                        run.started, result.timing};
-    note(device.key, device.driver, contender);
-    Contest& contest = contests_[{device.key, device.driver, result.case_id}];
-    contest.timed += result.timing ? 1 : 0;
-    if (result.is_default && run.started >= contest.latest_default.first)
-      contest.latest_default = {run.started,
-                                result.status == Status::pass && result.probes > 0 ? &result : nullptr};
-    // A later check that passed takes nothing from an earlier timing; one that failed does.
-    const bool is_gated = result.timing && (run.command == "run" || result.is_winner);
-    if (is_gated || is_failure(result.status)) enter(contest, parameters_of(result), std::move(contender));
+    const VariantRecord& variant = result.variant;
+    if (result.status == Status::skipped || device.backend == "replay" || result.c.op() == "graph") continue;
+    keep_latest(drivers_[device.key], run.started, device.driver);
+    note(device.key, result.c.op(), variant, run.started);
+    if (!result.passing()) {
+      enter(TableFailure{device.key,
+                         result.c.op(),
+                         {variant.kernel, variant.parameters, variant.source_hash},
+                         result.case_id,
+                         run.started});
+      continue;
+    }
+    Contenders& contenders = cases_[{device.key, device.driver, result.case_id}];
+    contenders.timed += result.timing ? 1 : 0;
+    if (result.is_default && result.timing && result.probes > 0)
+      keep_latest(contenders.latest_default, run.started, variant);
+    if (!may_win(run, result) || run.command == RunKind::graph) continue;
+    const Timing& timing = result.timing.value();
+    enter(TableEntry{
+        device.key,
+        device.backend,
+        device.driver,
+        device.emulated || timing.counted(),
+        result.case_id,
+        std::move(result.c),
+        variant,
+        {.unit = timing.unit, .median = timing.median, .threads = timing.threads, .share = timing.share},
+        0,
+        run.started});
   }
 }
 
-void TableBuilder::add(const Table& table) {
-  for (const TableEntry& entry : table) {
-    const Contender contender{nullptr,        nullptr,           entry,
-                              entry.op,       entry.best.kernel, entry.best.source_hash,
-                              entry.measured, entry.timing};
-    note(entry.device, entry.driver, contender);
-    enter(contests_[{entry.device, entry.driver, entry.case_id}], entry.best.parameters_text(), contender);
+void TableBuilder::add(Table table) {
+  for (TableEntry& entry : table.entries) {
+    keep_latest(drivers_[entry.device], entry.measured, entry.driver);
+    note(entry.device, entry.c.op(), entry.best, entry.measured);
+    enter(std::move(entry));
+  }
+  for (TableFailure& failure : table.failures) {
+    note(failure.device, failure.op, failure.variant, failure.measured);
+    enter(std::move(failure));
   }
 }
 
-TableEntry TableBuilder::entry_of(const Contender& winner, const Contest& contest) {
-  if (winner.entry) return *winner.entry;
-  const DeviceRecord& device = winner.run->device_of(*winner.result);
-  const Json result = winner.result->json();
-  Json entry{{"device", device.key},
-             {"backend", device.backend},
-             {"driver", device.driver},
-             {"emulated", device.emulated},
-             {"case_id", winner.result->case_id}};
-  entry.update(picked(result, {"case"}));
-  entry.update(variant_json(result));
-  entry["timing"] =
-      picked(result.value("timing", Json()), {"unit", "median", "threads", "share_of_copy_rate"});
-  entry["variants_timed"] = contest.timed;
-  entry["measured"] = winner.when;
-  if (contest.latest_default.second != nullptr)
-    entry["default"] = variant_json(contest.latest_default.second->json());
-  return read_table_entry(
-      JsonNode::of(std::move(entry), fmt::format("{}: {}", winner.run->file.string(), winner.result->id)));
+// Nothing if this machine cannot tell.
+std::optional<bool> TableBuilder::is_todays_source(const TableEntry& entry, const VariantRecord& variant) {
+  const auto [known, is_new] = is_todays_.try_emplace(
+      {entry.backend, entry.c.op(), variant.kernel, variant.manifest, variant.source_hash});
+  if (!is_new) return known->second;
+  std::string cause = variant.manifest.empty() ? "it is no built-in kernel here"
+                                               : variant.manifest.string() + " is not there";
+  try {
+    for (const auto& kernel : kernels_here(entry, variant)) {
+      Json c = entry.c.json;
+      c.erase("inputs");
+      const std::optional<Variant> today = variant_of(variant, *kernel);
+      return known->second = today && source_hash(*today, read_cases(JsonNode::of(c, entry.case_id)).at(0),
+                                                  "") == variant.source_hash;
+    }
+  } catch (const InputError&) {
+    // It could be read when it was measured.
+    return known->second = false;
+  } catch (const DeviceError& error) {
+    cause = error.what();
+  }
+  warnings_.insert(
+      fmt::format("cannot tell whether the source of {} has changed: {}", variant.kernel, cause));
+  return std::nullopt;
 }
 
-std::string TableBuilder::staleness(const TableEntry& entry, const TableVariant& variant) {
-  const auto [today, is_new] =
-      todays_sources_.try_emplace({entry.backend, entry.op, variant.kernel, variant.manifest});
-  if (is_new) today->second = todays_hash(entry, variant);
-  const std::string& current =
-      !today->second.empty() ? today->second : sources_[{entry.device, entry.op, variant.kernel}].second;
-  if (current.empty() || current == variant.source_hash) return "";
-  return fmt::format("the source of {} has changed", variant.kernel);
+bool TableBuilder::is_current(const TableEntry& entry, const VariantRecord& variant) {
+  if (const std::optional<bool> is_todays = is_todays_source(entry, variant)) return *is_todays;
+  const std::string& latest = sources_[{entry.device, entry.c.op(), variant.kernel}].second;
+  // A mark from an earlier merge stays, unless this machine has the very source that was measured.
+  return (latest.empty() || latest == variant.source_hash) &&
+         (&variant != &entry.best || entry.stale_source.empty());
+}
+
+// With this source at any time, or since then with the source that has replaced it.
+bool TableBuilder::has_failed(const TableEntry& entry, const VariantRecord& variant) {
+  std::array<std::string, 4> key{entry.device, entry.c.op(), variant.key(), ""};
+  for (auto next = failures_.lower_bound(key);
+       next != failures_.end() && std::equal(key.begin(), key.end() - 1, next->first.begin()); ++next) {
+    const TableFailure& failure = next->second;
+    if (failure.variant.source_hash == variant.source_hash ||
+        (failure.measured >= entry.measured && !is_current(entry, variant)))
+      return true;
+  }
+  return false;
+}
+
+std::optional<TableEntry> TableBuilder::winner_of(Contenders& contenders) {
+  std::vector<TableEntry>& entries = contenders.entries;
+  if (entries.empty()) return std::nullopt;
+  const std::string lost = fmt::format("{} on {} gets no entry: its variants have failed elsewhere",
+                                       entries.front().case_id, entries.front().device);
+  std::erase_if(entries, [&](const TableEntry& entry) { return has_failed(entry, entry.best); });
+  if (entries.empty()) {
+    warnings_.insert(lost);
+    return std::nullopt;
+  }
+  // An older source cannot win against the current one.
+  TableEntry& winner = *std::ranges::min_element(entries, {}, [&](const TableEntry& entry) {
+    return std::pair(!is_current(entry, entry.best), entry.timing.rank());
+  });
+  winner.stale_source =
+      is_current(winner, winner.best) ? "" : fmt::format("the source of {} has changed", winner.best.kernel);
+  const std::string& driver = drivers_.at(winner.device).second;
+  winner.stale_driver = driver == winner.driver ? "" : "the driver is now " + driver;
+  if (winner.variants_timed == 0) winner.variants_timed = contenders.timed;
+  if (!winner.default_variant) winner.default_variant = contenders.latest_default.second;
+  if (const auto& variant = winner.default_variant;
+      variant &&
+      (has_failed(winner, *variant) || (winner.stale_source.empty() && !is_current(winner, *variant))))
+    winner.default_variant.reset();
+  return std::move(winner);
 }
 
 Table TableBuilder::build() {
   Table table;
-  for (const auto& [key, contest] : contests_) {
-    // An older source cannot win against the current one. A tie goes to the earlier variant, and so to the
-    // default.
-    const auto rank = [&, &device = key[0]](const Contender& contender) {
-      return std::tuple(sources_.at({device, contender.op, contender.kernel}).second != contender.source_hash,
-                        contender.timing.value().standing(), contender.order);
-    };
-    const Contender* winner = nullptr;
-    for (const auto& [variant, contender] : contest.variants) {
-      if (contender.timing && (winner == nullptr || rank(contender) < rank(*winner))) winner = &contender;
-    }
-    if (winner == nullptr) continue;
-    TableEntry& entry = table.emplace_back(entry_of(*winner, contest));
-    // A mark from an earlier merge stays, unless this machine has the very source that was measured.
-    const std::string marked = std::exchange(entry.stale_source, staleness(entry, entry.best));
-    if (entry.stale_source.empty() &&
-        todays_sources_.at({entry.backend, entry.op, entry.best.kernel, entry.best.manifest}).empty())
-      entry.stale_source = marked;
-    if (const std::string& driver = drivers_.at(entry.device).second; driver != entry.driver)
-      entry.stale_driver = "the driver is now " + driver;
-    if (!entry.fallback) continue;
-    const auto fallback =
-        contest.variants.find(entry.fallback->kernel + "/" + entry.fallback->parameters_text());
-    if (!staleness(entry, *entry.fallback).empty() ||
-        (fallback != contest.variants.end() && !fallback->second.timing &&
-         contest.latest_default.second == nullptr)) {
-      entry.fallback.reset();
-      entry.json.erase("default");
-    }
+  for (auto& [key, contenders] : cases_) {
+    if (std::optional<TableEntry> winner = winner_of(contenders)) table.entries.push_back(std::move(*winner));
   }
+  for (const auto& [key, failure] : failures_) table.failures.push_back(failure);
   return table;
 }
 

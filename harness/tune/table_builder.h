@@ -7,48 +7,47 @@ namespace fuselab {
 // Joins results and tables into one table.
 class TableBuilder {
  public:
-  void add(RunRecord added);
-  void add(const Table& table);
+  void add(RunRecord run);
+  void add(Table table);
 
-  // For each device, driver and case, the best variant that has passed the whole gate. Where inputs hold
-  // the same variant, the latest counts. Entries that newer inputs or today's sources outdate are marked.
+  // For each device, driver and case, the best variant that has passed the whole gate and failed nowhere.
+  // Where inputs hold the same variant, the latest counts. Entries that newer inputs or today's sources
+  // outdate are marked.
   Table build();
 
+  // After build(): kernels whose source is not here to compare with, and cases that failures have left no
+  // variant.
+  const std::set<std::string>& warnings() const { return warnings_; }
+
  private:
-  // One variant's latest state: from a result, or else from a table's entry.
-  struct Contender {
-    const RunRecord* run = nullptr;
-    const Result* result = nullptr;
-    std::optional<TableEntry> entry{};
-    std::string op{};
-    std::string kernel{};
-    std::string source_hash{};
-    std::string when{};
-    // Nothing if it failed.
-    std::optional<Timing> timing{};
-    std::size_t order = 0;
-  };
-  struct Contest {
-    std::map<std::string, Contender> variants;
-    std::pair<std::string, const Result*> latest_default{"", nullptr};
-    std::size_t timed = 0;
+  struct Contenders {
+    // In the order in which they came, so that a tie goes to the default.
+    std::vector<TableEntry> entries;
+    std::map<std::string, std::size_t> position_of;
+    std::pair<Timestamp, std::optional<VariantRecord>> latest_default;
+    std::int64_t timed = 0;
   };
   // When, and what.
-  using Latest = std::pair<std::string, std::string>;
+  using Latest = std::pair<Timestamp, std::string>;
 
-  void note(const std::string& device, const std::string& driver, const Contender& contender);
-  void enter(Contest& contest, const std::string& parameters, Contender contender);
-  static TableEntry entry_of(const Contender& winner, const Contest& contest);
-  std::string staleness(const TableEntry& entry, const TableVariant& variant);
+  void note(const std::string& device, const std::string& op, const VariantRecord& variant,
+            const Timestamp& when);
+  void enter(TableEntry entry);
+  void enter(TableFailure failure);
+  std::optional<bool> is_todays_source(const TableEntry& entry, const VariantRecord& variant);
+  bool is_current(const TableEntry& entry, const VariantRecord& variant);
+  bool has_failed(const TableEntry& entry, const VariantRecord& variant);
+  std::optional<TableEntry> winner_of(Contenders& contenders);
 
-  std::deque<RunRecord> runs_;
   // By the device's key, its driver and the case.
-  std::map<std::array<std::string, 3>, Contest> contests_;
+  std::map<std::array<std::string, 3>, Contenders> cases_;
+  // By the device's key, the operator, the variant and its source.
+  std::map<std::array<std::string, 4>, TableFailure> failures_;
   std::map<std::string, Latest> drivers_;
   // By the device's key, the operator and the kernel.
   std::map<std::array<std::string, 3>, Latest> sources_;
-  std::map<std::array<std::string, 4>, std::string> todays_sources_;
-  std::size_t count_ = 0;
+  std::map<std::array<std::string, 5>, std::optional<bool>> is_todays_;
+  std::set<std::string> warnings_;
 };
 
 }  // namespace fuselab

@@ -1,6 +1,6 @@
 #include "harness/tune/tuner.h"
 
-#include "harness/tune/finals.h"
+#include "harness/tune/case_tuning.h"
 #include "harness/tune/prefetch.h"
 #include "harness/tune/variant_space.h"
 
@@ -19,47 +19,46 @@ constexpr double kShareOfFinals = 0.4;
 // The first finals include probes that later cases are spared, and must not leave those without a search.
 constexpr double kMostShareOfFinals = 0.6;
 
-bool has_variants(const PlannedCase& planned, Backend backend) {
-  return std::ranges::any_of(planned.variants,
-                             [&](const Variant& variant) { return variant.kernel->backend == backend; });
-}
-
 double seconds_until(Clock::time_point moment) { return -seconds_since(moment); }
 
 class Tuner {
  public:
-  Tuner(Stages& stages, const TuneOptions& options, const TableLookup& table, std::size_t cases)
-      : stages_(stages), options_(options), table_(table), cases_left_(cases) {}
+  Tuner(DeviceRunner& runner, const TuneOptions& options, const TableLookup& table, std::size_t cases)
+      : runner_(runner), options_(options), table_(table), cases_left_(cases) {}
 
-  void tune(const PlannedCase& planned, ProbeGroupState& family) {
+  void tune(const PlannedCase& planned) {
     record_lacking_features(planned);
-    if (std::vector<Variant> variants = tunable_variants(planned); !variants.empty()) {
-      Contest contest(stages_, planned, std::move(variants), family);
-      if (const Contestant* winner = find_winner(contest)) winners_.emplace_front(&planned, winner->variant);
-      if (winners_.size() > kMostRemembered) winners_.pop_back();
-    }
+    find_winner(planned);
     --cases_left_;
-    stages_.observer().advance("tuning", 1 - std::exchange(progress_, 0));
-    stages_.observer().case_done(planned.id);
+    runner_.progress().advance("tuning", 1 - std::exchange(progress_, 0));
+    runner_.progress().case_done(planned.id, runner_.results_of(planned));
+  }
+
+  // A winner that has failed on a later case loses its own case too. True if there was one.
+  bool replace_failed_winners() {
+    const auto failed =
+        std::ranges::stable_partition(winners_, [&](const Job& job) { return runner_.may_win(job); });
+    const std::vector<Job> lost(failed.begin(), failed.end());
+    winners_.erase(failed.begin(), failed.end());
+    for (const Job& job : lost) find_winner(*job.planned);
+    return !lost.empty();
   }
 
  private:
   // One result for each kernel that the device cannot run, so that the gap shows.
   void record_lacking_features(const PlannedCase& planned) {
     std::set<const Manifest*> seen;
-    const Device& device = stages_.rig().device();
+    const Device& device = runner_.device();
     for (const Variant& variant : variants_for(planned, device.backend)) {
-      if (!seen.insert(variant.kernel).second || !device.missing_feature(variant.kernel->features)) continue;
-      Candidate candidate{variant};
-      stages_.skip_if_unfit(candidate, planned.c);
-      stages_.observer().record({planned.c, variant, candidate.assessment, std::nullopt});
+      if (seen.insert(variant.kernel).second && device.missing_feature(variant.kernel->features))
+        runner_.record(runner_.result_of(runner_.job_for(planned, variant)));
     }
   }
 
   // A count cannot show what threads gain, so under emulation each kernel has only its fewest.
   std::vector<Variant> tunable_variants(const PlannedCase& planned) const {
-    std::vector<Variant> variants = usable_variants(planned, stages_.rig().device());
-    if (!stages_.record().emulated) return variants;
+    std::vector<Variant> variants = usable_variants(planned, runner_.device());
+    if (!runner_.device_record().emulated) return variants;
     const ResolvedCase resolved(planned.c);
     const auto threads = [&](const Variant& variant) {
       return Binding(variant, resolved).evaluate(variant.kernel->call.threads);
@@ -75,23 +74,25 @@ class Tuner {
   }
 
   // The default, the table's choice, the winners of the most similar cases, and each other kernel's default.
-  std::deque<std::size_t> starts(const Contest& contest) const {
-    const std::vector<Variant>& variants = contest.variants();
-    const Case& c = contest.planned().c;
+  std::deque<std::size_t> starts(const CaseTuning& tuning) const {
+    const std::vector<Variant>& variants = tuning.variants();
+    const Case& c = tuning.planned().c;
     std::deque<std::size_t> positions{0};
     const auto add = [&](const Variant& variant) {
       const auto position = static_cast<std::size_t>(std::ranges::find(variants, variant) - variants.begin());
       if (position < variants.size() && std::ranges::count(positions, position) == 0)
         positions.push_back(position);
     };
-    if (const std::optional<TableChoice> choice = table_.choose(contest.planned(), variants))
+    if (const std::optional<TableChoice> choice =
+            table_.choose(tuning.planned(), variants, runner_.options().cxx))
       add(choice->variant);
     std::multimap<std::tuple<bool, bool, double>, const Variant*> similar;
-    for (const auto& [other, variant] : winners_) {
-      if (other->c.op == c.op)
-        similar.emplace(std::tuple(other->c.dtype != c.dtype, other->c.fields != c.fields,
-                                   shape_distance(other->c.shape, c.shape)),
-                        &variant);
+    for (const Job& winner : std::span(winners_).last(std::min(winners_.size(), kMostRemembered))) {
+      const Case& other = winner.planned->c;
+      if (other.op == c.op)
+        similar.emplace(std::tuple(other.dtype != c.dtype, other.fields != c.fields,
+                                   shape_distance(other.shape, c.shape)),
+                        &winner.variant());
     }
     for (auto next = similar.begin(); next != similar.end() && positions.size() <= kMostStarts; ++next)
       add(*next->second);
@@ -101,31 +102,30 @@ class Tuner {
     return positions;
   }
 
-  void search(Contest& contest, std::size_t limit, Clock::time_point end) {
+  void search(CaseTuning& tuning, std::size_t limit, Clock::time_point end) {
     // Where everything will be tried, order is of no use, and large batches build faster.
-    const bool tries_all = limit == contest.variants().size() && !options_.end;
+    const bool tries_all = limit == tuning.variants().size() && !options_.end;
     const Strategy strategy = tries_all ? Strategy::exhaustive : options_.strategy;
-    const std::size_t jobs = stages_.rig().options().jobs;
+    const std::size_t jobs = runner_.options().jobs;
     const std::size_t full_batch = strategy == Strategy::bayesian
                                        ? std::clamp(jobs, kLeastBatch, kLargestGuidedBatch)
                                        : kBlindBatchPerLane * jobs;
-    const Space space = space_of(contest.variants());
-    Search search(space, strategy, hash_number(contest.planned().id, stages_.rig().options().seed),
-                  starts(contest));
+    const Space space = space_of(tuning.variants());
+    Search search(space, strategy, hash_number(tuning.planned().id, runner_.options().seed), starts(tuning));
     const auto tell = [&](std::size_t position) {
-      const Contestant& contestant = contest.contestants().at(position);
-      search.tell(position,
-                  contestant.in_the_running() ? static_cast<double>(contestant.timing->median) : kInfinity);
+      const Job& job = tuning.tried().at(position);
+      search.tell(position, runner_.may_win(job) ? static_cast<double>(job.assessment().timing.value().median)
+                                                 : kInfinity);
     };
-    for (const auto& [position, contestant] : contest.contestants()) tell(position);
+    for (const auto& [position, job] : tuning.tried()) tell(position);
 
     // With a budget, the first batch shows how many the time allows.
     std::size_t size = !options_.end ? full_batch : seconds_until(end) > 0 ? kLeastBatch : 1;
-    while (search.evaluations() < limit && (seconds_until(end) > 0 || contest.ranking().empty())) {
+    while (search.evaluations() < limit && (seconds_until(end) > 0 || tuning.ranking().empty())) {
       const Clock::time_point start = Clock::now();
       std::vector<std::size_t> batch;
       while (batch.size() < size && search.evaluations() < limit) batch.push_back(search.next().value());
-      contest.screen(batch);
+      tuning.screen(batch);
       std::ranges::for_each(batch, tell);
       const double affordable = seconds_until(end) / seconds_since(start) * static_cast<double>(batch.size());
       size = static_cast<std::size_t>(
@@ -135,39 +135,54 @@ class Tuner {
           seconds_since(start) / std::max(seconds_since(start), seconds_until(end)) * (1 - progress_));
       const double step = std::min(done, 1 - progress_) * (1 - kShareOfFinals);
       progress_ += step;
-      stages_.observer().advance("tuning", step);
+      runner_.progress().advance("tuning", step);
     }
   }
 
-  const Contestant* find_winner(Contest& contest) {
-    const std::size_t limit = std::min(options_.max_evals, contest.variants().size());
-    for (const auto& [position, contestant] : contest.contestants()) {
-      if (!stages_.observer().earlier(result_id(contest.planned().c, contestant.variant))->is_winner)
-        continue;
-      if (options_.end || contest.contestants().size() >= limit) return &contestant;
-      // The limit has been raised, so the case is open again.
-      contest.record(contestant);
+  // The winner that the store has, if it still stands and no higher limit has opened the case again.
+  const Job* recorded_winner(CaseTuning& tuning, std::size_t limit) {
+    const Job* winner = nullptr;
+    for (auto& [position, job] : tuning.tried()) {
+      if (!job.won) continue;
+      if (winner == nullptr && runner_.may_win(job) && (options_.end || tuning.tried().size() >= limit)) {
+        winner = &job;
+      } else {
+        job.won.reset();
+        runner_.record({&job});
+      }
     }
-    Clock::time_point end = Clock::time_point::max();
-    if (options_.end) {
-      const double share = seconds_until(*options_.end) / static_cast<double>(cases_left_);
-      const double finals =
-          finals_held_ == 0 ? kShareOfFinals * std::min(share, 20.0) : finals_seconds_ / finals_held_;
-      end = seconds_from_now(share - std::min(finals, kMostShareOfFinals * share));
-    }
-    search(contest, limit, end);
-    const Clock::time_point start = Clock::now();
-    const Contestant* winner = hold_finals(contest);
-    finals_seconds_ += seconds_since(start);
-    ++finals_held_;
     return winner;
   }
 
-  Stages& stages_;
+  Clock::time_point end_of_search() const {
+    if (!options_.end) return Clock::time_point::max();
+    const double share =
+        seconds_until(*options_.end) / static_cast<double>(std::max<std::size_t>(1, cases_left_));
+    const double finals =
+        finals_held_ == 0 ? kShareOfFinals * std::min(share, 20.0) : finals_seconds_ / finals_held_;
+    return seconds_from_now(share - std::min(finals, kMostShareOfFinals * share));
+  }
+
+  void find_winner(const PlannedCase& planned) {
+    CaseTuning tuning(runner_, planned, tunable_variants(planned));
+    if (tuning.variants().empty()) return;
+    const std::size_t limit = std::min(options_.max_evals, tuning.variants().size());
+    const Job* winner = recorded_winner(tuning, limit);
+    if (winner == nullptr) {
+      search(tuning, limit, end_of_search());
+      const Clock::time_point start = Clock::now();
+      winner = tuning.hold_finals();
+      finals_seconds_ += seconds_since(start);
+      ++finals_held_;
+    }
+    if (winner != nullptr) winners_.emplace_back(*winner).test.reset();
+  }
+
+  DeviceRunner& runner_;
   const TuneOptions& options_;
   const TableLookup& table_;
   std::size_t cases_left_;
-  std::deque<std::pair<const PlannedCase*, Variant>> winners_;
+  std::vector<Job> winners_;
   double finals_seconds_ = 0;
   double finals_held_ = 0;
   // Of the case in hand.
@@ -176,32 +191,25 @@ class Tuner {
 
 }  // namespace
 
-std::size_t count_cases(const Plan& plan, Backend backend) {
-  return std::ranges::count_if(plan,
-                               [&](const PlannedCase& planned) { return has_variants(planned, backend); });
-}
-
-void tune_on_device(const Plan& plan, Stages& stages, const TuneOptions& options, const TableLookup& table,
-                    std::size_t later_cases) {
-  const Backend backend = stages.rig().device().backend;
-  Tuner tuner(stages, options, table, count_cases(plan, backend) + later_cases);
-  std::deque<ProbeGroupState> families;
-  std::vector<std::pair<const PlannedCase*, ProbeGroupState*>> cases;
-  for (const ProbeGroup& family : probe_groups_of(plan)) {
-    ProbeGroupState& probes = families.emplace_back();
-    for (const PlannedCase* planned : family) {
-      probes.cases.push_back(&planned->c);
-      if (has_variants(*planned, backend)) cases.emplace_back(planned, &probes);
-    }
+void tune_on_device(const Plan& plan, DeviceRunner& runner, const TuneOptions& options,
+                    const TableLookup& table, std::size_t later_cases) {
+  const std::vector<ProbeGroup> groups = probe_groups_of(plan);
+  runner.use_probe_groups(groups);
+  std::vector<const PlannedCase*> cases;
+  for (const ProbeGroup& group : groups) {
+    std::ranges::copy_if(group, std::back_inserter(cases), [&](const PlannedCase* planned) {
+      return count_variants(*planned, runner.device().backend) > 0;
+    });
   }
-  Prefetch ahead(stages);
+  Tuner tuner(runner, options, table, cases.size() + later_cases);
+  Prefetch prefetch(runner);
   for (std::size_t index = 0, prepared = 0; index < cases.size(); ++index) {
-    for (prepared = std::max(prepared, index);
-         prepared < cases.size() && ahead.prepare(*cases[prepared].first);)
+    for (prepared = std::max(prepared, index); prepared < cases.size() && prefetch.prepare(*cases[prepared]);)
       ++prepared;
-    tuner.tune(*cases[index].first, *cases[index].second);
-    ahead.release();
+    tuner.tune(*cases[index]);
+    prefetch.release();
   }
+  while (tuner.replace_failed_winners()) continue;
 }
 
 }  // namespace fuselab

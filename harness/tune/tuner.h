@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/gate/engine.h"
+#include "harness/gate/device_runner.h"
 #include "harness/tune/lookup.h"
 #include "harness/tune/search.h"
 
@@ -16,9 +16,7 @@ struct TuneOptions {
 
 // Finds a winner for each of the plan's cases on the device. `later_cases` on other devices are owed
 // their part of the time. The search starts from the table's choices too.
-void tune_on_device(const Plan& plan, Stages& stages, const TuneOptions& options, const TableLookup& table,
-                    std::size_t later_cases);
-
-std::size_t count_cases(const Plan& plan, Backend backend);
+void tune_on_device(const Plan& plan, DeviceRunner& runner, const TuneOptions& options,
+                    const TableLookup& table, std::size_t later_cases);
 
 }  // namespace fuselab

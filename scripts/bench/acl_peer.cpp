@@ -1,5 +1,5 @@
 // Prints the instructions that one run of an Arm Compute Library function executes, on a 1x56x56x32 NHWC
-// tensor and one thread. It runs under QEMU with fuselab's counting plugin. Arguments: WORK TYPE.
+// tensor and one thread. It runs under fuselab-count. Arguments: WORK TYPE.
 #include <arm_compute/runtime/NEON/NEScheduler.h>
 #include <arm_compute/runtime/NEON/functions/NEActivationLayer.h>
 #include <arm_compute/runtime/NEON/functions/NEAddMulAdd.h>
@@ -7,13 +7,12 @@
 #include <arm_compute/runtime/NEON/functions/NEBatchNormalizationLayer.h>
 #include <arm_compute/runtime/NEON/functions/NEDepthwiseConvolutionLayer.h>
 #include <arm_compute/runtime/Tensor.h>
-#include <unistd.h>
 
 #include <cstring>
 #include <deque>
 #include <iostream>
 
-#include "harness/device/worker/qemu_plugin/markers.h"
+#include "harness/device/worker/counter/markers.h"
 
 namespace {
 
@@ -34,16 +33,12 @@ class Bench {
       one.allocator()->allocate();
       std::memset(one.buffer(), 0x3c, one.info()->total_size());
     }
-    std::array<int, 2> ends{};
-    if (pipe(ends.data()) != 0) throw std::runtime_error("no pipe");
-    for (IFunction* function : functions) function->run();
-    syscall(fuselab::kStartCounting);
-    for (IFunction* function : functions) function->run();
-    syscall(fuselab::kStopCounting, ends[1]);
-    close(ends[1]);
-    std::uint64_t instructions = 0;
-    if (read(ends[0], &instructions, sizeof instructions) <= 0) throw std::runtime_error("no count");
-    return instructions;
+    const auto run = [&] {
+      for (IFunction* function : functions) function->run();
+    };
+    run();
+    const std::int64_t overhead = fuselab::counter::count_instructions([] {});
+    return fuselab::counter::count_instructions(run) - overhead;
   }
 
  private:

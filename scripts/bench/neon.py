@@ -39,7 +39,7 @@ def build_peer(folder: Path) -> Path:
 
 
 def peer_count(peer: Path, work: str, dtype: str) -> str:
-    qemu = ["qemu-aarch64", "-cpu", "neoverse-n1", "-plugin", f"{Path(FUSELAB).resolve().parent}/fuselab-count.so"]
+    qemu = [f"{Path(FUSELAB).resolve().parent}/fuselab-count", "qemu-aarch64", "-cpu", "neoverse-n1"]
     loader = [f"{LIBRARIES}/ld-linux-aarch64.so.1", "--library-path", str(LIBRARIES)]
     done = subprocess.run([*qemu, *loader, peer, work, dtype], capture_output=True, text=True)
     return f"{int(done.stdout) / ELEMENTS:.2f}" if done.returncode == 0 else f"fails with status {done.returncode}"

@@ -2,13 +2,10 @@
 
 #include "harness/device/discovery.h"
 #include "harness/device/worker.h"
-#include "harness/gate/sampling.h"
 #include "harness/gate/sanitizer_report.h"
 
-namespace fuselab {
+namespace fuselab::protocol {
 namespace {
-
-using namespace protocol;
 
 Request decode_frame(std::span<const std::byte> frame) {
   return wire::receive<Request>([&](std::span<std::byte> target) {
@@ -77,14 +74,6 @@ TEST(Worker, TimesNeonWithAClockWhenItDoesNotCount) {
   EXPECT_GT(std::get<Cost>(worker.ask(Copy{1 << 20})).value, 0);
 }
 
-TEST(Sampling, KeepsTheReportedTimeAfterTheWarmUp) {
-  std::int64_t next = 1000;
-  EXPECT_EQ(sample_turn([&] { return next++; }, true), Samples{1002});
-  EXPECT_EQ(sample_turn([&] { return next++; }, false), Samples{1003});
-  EXPECT_THROW(sample_turn([]() -> std::int64_t { throw std::range_error("lost"); }, false),
-               std::range_error);
-}
-
 TEST(SanitizerReport, IsFoundAmongAKernelsOwnOutput) {
   EXPECT_FALSE(read_sanitizer_report("Invalid read, says the kernel itself\n"));
   const SanitizerFinding finding =
@@ -97,4 +86,4 @@ TEST(SanitizerReport, IsFoundAmongAKernelsOwnOutput) {
 }
 
 }  // namespace
-}  // namespace fuselab
+}  // namespace fuselab::protocol

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "harness/results/compare/verdicts.h"
+#include "harness/results/winners.h"
 
 namespace fuselab {
 namespace {
@@ -18,20 +19,25 @@ struct Side {
     for (const Result& result : run.results) {
       if (result.device != record->id || result.status == Status::skipped) continue;
       results.push_back(&result);
-      by_id[result.id] = &result;
+      by_key[result.key()] = &result;
       cases.insert(result.case_id);
+      if (is_failure(result.status)) failed_cases.insert(result.case_id);
     }
     for (const Result* winner : winners_of(run)) {
       if (winner->device == record->id) winners[winner->case_id] = winner;
     }
   }
 
-  const Result* find(const std::string& id) const { return by_id.contains(id) ? by_id.at(id) : nullptr; }
+  const Result* find(const Result& like) const {
+    const auto found = by_key.find(like.key());
+    return found == by_key.end() ? nullptr : found->second;
+  }
 
   const DeviceRecord* device;
   std::vector<const Result*> results;
-  std::map<std::string_view, const Result*> by_id;
+  std::map<std::string, const Result*> by_key;
   std::set<std::string_view> cases;
+  std::set<std::string_view> failed_cases;
   std::map<std::string_view, const Result*> winners;
 };
 
@@ -83,7 +89,7 @@ class DeviceComparison {
       : before_(before, devices[0]),
         after_(after, devices[1]),
         key_(devices[devices[1] != nullptr ? 1 : 0]->key),
-        is_tuning_(before.command == "tune" || after.command == "tune"),
+        is_tuning_(before.command == RunKind::tune || after.command == RunKind::tune),
         found_(found) {}
 
   void note_what_vanished() {
@@ -92,23 +98,22 @@ class DeviceComparison {
     }
     for (const Result* result : before_.results) {
       // Two searches need not try the same variants.
-      if (!is_tuning_ && after_.cases.contains(result->case_id) && after_.find(result->id) == nullptr)
+      if (!is_tuning_ && after_.cases.contains(result->case_id) && after_.find(*result) == nullptr)
         found_.vanished_variants.push_back({key_, result->id, ""});
     }
   }
 
   void note_failures_and_errors() {
     for (const Result* now : after_.results) {
-      const Result* then = before_.find(now->id);
+      const Result* then = before_.find(*now);
       found_.matched += then != nullptr ? 1 : 0;
       // A search may meet a faulty variant that the last one passed by.
       const bool is_new = then != nullptr ? then->status == Status::pass
                                           : !is_tuning_ || !after_.winners.contains(now->case_id);
       if (is_failure(now->status) && is_new && !now->known_failure) {
-        found_.new_failures.push_back(
-            {key_, now->id,
-             fmt::format("{} ({}): {}", name_of(now->status), now->fault_kind,
-                         now->fault_message.substr(0, now->fault_message.find('\n')))});
+        found_.new_failures.push_back({key_, now->id,
+                                       fmt::format("{} ({}): {}", name_of(now->status),
+                                                   name_of(now->fault->kind), now->fault->headline())});
       }
       if (then == nullptr || then->status != Status::pass || now->status != Status::pass ||
           now->input_sets > then->input_sets)
@@ -125,21 +130,33 @@ class DeviceComparison {
     }
   }
 
-  std::vector<TimedPair> timed_pairs() const {
+  // Variants meet their own earlier times. Where a case has none in common, as after a search or a renaming,
+  // its winners meet.
+  std::vector<TimedPair> timed_pairs() {
     std::vector<TimedPair> pairs;
-    for (const Result* now : after_.results) {
-      const auto winner = before_.winners.find(now->case_id);
-      const bool has_won = after_.winners.contains(now->case_id) && after_.winners.at(now->case_id) == now;
-      const Result* then = !is_tuning_                                  ? before_.find(now->id)
-                           : has_won && winner != before_.winners.end() ? winner->second
-                                                                        : nullptr;
-      if (then == nullptr || !then->timing || !now->timing) continue;
-      const auto compiler = [](const Side& side) { return side.device->details.value("compiler", Json()); };
-      const bool is_changed = then->id != now->id || then->source_hash != now->source_hash ||
+    std::set<std::string_view> compared;
+    const auto add = [&](const Result* then, const Result* now, const std::string& id) {
+      const bool is_changed = then->key() != now->key() ||
+                              then->variant.source_hash != now->variant.source_hash ||
                               before_.device->driver != after_.device->driver ||
-                              compiler(before_) != compiler(after_);
-      pairs.push_back(
-          {then, now, key_, is_tuning_ ? now->case_id : now->id, is_changed, !now->source_hash.empty()});
+                              before_.device->compiler != after_.device->compiler;
+      pairs.push_back({then, now, key_, id, is_changed, !now->variant.source_hash.empty()});
+      compared.insert(now->case_id);
+    };
+    for (const Result* now : after_.results) {
+      const Result* then = is_tuning_ || !now->timing ? nullptr : before_.find(*now);
+      if (then != nullptr && then->timing) add(then, now, now->id);
+    }
+    for (const std::string_view id : after_.cases) {
+      const bool was_timed = before_.winners.contains(id);
+      const bool is_timed = after_.winners.contains(id);
+      if (compared.contains(id) || !before_.cases.contains(id) || (!was_timed && !is_timed)) continue;
+      if (was_timed && is_timed) {
+        add(before_.winners.at(id), after_.winners.at(id), std::string(id));
+      } else if (is_timed || !after_.failed_cases.contains(id)) {
+        found_.not_compared.push_back(
+            {key_, std::string(id), fmt::format("the {} run has no time for it", is_timed ? "base" : "new")});
+      }
     }
     return pairs;
   }
@@ -159,6 +176,19 @@ std::string_view name_of(Speed speed) {
   return kNames.at(static_cast<std::size_t>(speed));
 }
 
+std::optional<double> read_threshold(const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  char* end = nullptr;
+  const double value = std::strtod(text.c_str(), &end);
+  const std::string_view unit = trim(end);
+  if (end == text.c_str() || !(unit.empty() || unit == "%") || !(value >= 0 && value < 1e6))
+    throw InputError("--threshold: expected a percentage such as 5%, not '" + text + "'");
+  if (unit.empty() && value > 0 && value < 1)
+    throw InputError(
+        fmt::format("--threshold: '{}' is ambiguous; write {:g}% or {:g}%", text, value, 100 * value));
+  return value / 100;
+}
+
 RunComparison compare_runs(const RunRecord& before, const RunRecord& after, std::optional<double> threshold) {
   RunComparison found;
   found.threshold = threshold.value_or(kUsualThreshold);
@@ -174,13 +204,13 @@ RunComparison compare_runs(const RunRecord& before, const RunRecord& after, std:
     for (TimedPair& timed : device.timed_pairs()) {
       const Timing& then = timed.before->timing.value();
       const Timing& now = timed.after->timing.value();
-      if (then.counted != now.counted) {
-        throw InputError(
-            fmt::format("the units differ: {} has {} in {}, and {} has it in {}; a count is not a time",
-                        before.file.string(), timed.id, then.unit(), after.file.string(), now.unit()));
+      if (then.counted() != now.counted()) {
+        throw InputError(fmt::format(
+            "the units differ: {} has {} in {}, and {} has it in {}; a count is not a time",
+            before.file.string(), timed.id, name_of(then.unit), after.file.string(), name_of(now.unit)));
       }
-      if (now.counted) judge_count(timed, threshold.value_or(0));
-      (now.counted ? found.timed : times).push_back(std::move(timed));
+      if (now.counted()) judge_count(timed, threshold.value_or(0));
+      (now.counted() ? found.timed : times).push_back(std::move(timed));
     }
     if (times.empty()) continue;
     found.drifts[pair[1]->key] = judge_times(times, *pair[0], *pair[1], found.threshold,

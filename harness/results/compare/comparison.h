@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/results/run_record.h"
+#include "harness/results/coverage.h"
 #include "harness/support/statistics.h"
 
 namespace fuselab {
@@ -45,13 +45,23 @@ struct RunComparison {
   std::vector<Remark> vanished_cases;
   std::vector<Remark> vanished_variants;
   std::vector<Remark> grown_errors;
+  // Cases of both runs that only one of them has timed.
+  std::vector<Remark> not_compared;
   std::size_t matched = 0;
 
   bool is_regression() const {
     return !new_failures.empty() || !vanished_cases.empty() ||
            std::ranges::count(timed, Speed::slower, &TimedPair::speed) > 0;
   }
+  // A comparison that has left cases out, or found nothing in common, must not look like a good one.
+  Exit exit() const {
+    if (is_regression()) return Exit::failed;
+    return not_compared.empty() && (matched > 0 || !timed.empty()) ? Exit::passed : Exit::unchecked;
+  }
 };
+
+// From --threshold: "5%" and "5" mean the same. Nothing for empty text. Throws InputError.
+std::optional<double> read_threshold(const std::string& text);
 
 // Without a threshold, it is 5% for times, and any difference counts for instructions. The comparison
 // points into both runs. Throws InputError where it would compare a time with a count.

@@ -12,6 +12,12 @@ constexpr std::size_t kMostRows = 25;
 constexpr std::size_t kMostOpenRows = 5;
 constexpr std::array<Speed, 4> kSpeeds{Speed::slower, Speed::faster, Speed::inconclusive, Speed::same};
 
+// A titled table, whose first row is the heading.
+struct Section {
+  std::string title;
+  std::vector<Names> rows;
+};
+
 void add_section(std::vector<Section>& sections, const std::string& title, Names heading,
                  std::vector<Names> rows, std::size_t most) {
   if (rows.empty() || most == 0) return;
@@ -22,15 +28,15 @@ void add_section(std::vector<Section>& sections, const std::string& title, Names
 }
 
 Names timed_row(const TimedPair& pair) {
-  const bool counted = pair.after->timing.value().counted;
+  const bool counted = pair.after->timing.value().counted();
   const auto cost = [&](const Result* result) {
     return cost_text(static_cast<double>(result->timing.value().median), counted) +
            (counted ? " instructions" : "");
   };
   const std::string winners =
-      pair.before->id == pair.after->id
+      pair.before->key() == pair.after->key()
           ? ""
-          : fmt::format(" ({}, was {})", pair.after->variant(), pair.before->variant());
+          : fmt::format(" ({}, was {})", pair.after->variant_id(), pair.before->variant_id());
   return {pair.id + winners,
           pair.device,
           cost(pair.before),
@@ -64,8 +70,6 @@ Json remarks_json(const std::vector<Remark>& remarks) {
   return list;
 }
 
-}  // namespace
-
 std::vector<Section> comparison_sections(const RunComparison& comparison, bool all) {
   const std::size_t most = all ? std::numeric_limits<std::size_t>::max() : kMostRows;
   std::vector<Section> sections;
@@ -86,6 +90,7 @@ std::vector<Section> comparison_sections(const RunComparison& comparison, bool a
   };
   add_remarks("newly failing", comparison.new_failures);
   add_remarks("vanished cases", comparison.vanished_cases);
+  add_remarks("not compared", comparison.not_compared);
   add_timed(Speed::slower, most);
   add_timed(Speed::faster, most);
   add_remarks("numerical error grew", comparison.grown_errors);
@@ -101,13 +106,20 @@ Names comparison_summary(const RunComparison& comparison) {
     if (const auto count = std::ranges::count(comparison.timed, speed, &TimedPair::speed); count > 0)
       counts.push_back(fmt::format("{} {}", count, name_of(speed)));
   }
-  if (counts.empty()) counts.emplace_back("no variant is timed in both runs");
+  if (counts.empty())
+    counts.emplace_back(comparison.matched > 0
+                            ? "no variant is timed in both runs"
+                            : "nothing was compared, since the runs have no result in common");
   if (!comparison.new_failures.empty())
     counts.push_back(fmt::format("{} newly failing", comparison.new_failures.size()));
   if (!comparison.vanished_cases.empty())
     counts.push_back(counted(std::ssize(comparison.vanished_cases), "vanished case"));
-  Names lines{
-      fmt::format("{}: {}", comparison.is_regression() ? "Regression" : "No regression", join(counts, ", "))};
+  if (!comparison.not_compared.empty())
+    counts.push_back(counted(std::ssize(comparison.not_compared), "case") + " not compared");
+  const char* verdict = comparison.is_regression()          ? "Regression"
+                        : comparison.exit() == Exit::passed ? "No regression"
+                                                            : "No verdict";
+  Names lines{fmt::format("{}: {}", verdict, join(counts, ", "))};
   for (const auto& [device, drift] : comparison.drifts) {
     lines.push_back(
         fmt::format("On {}, a change counts from {:.3g}%. Ratios leave out the machine's drift: what its "
@@ -115,6 +127,18 @@ Names comparison_summary(const RunComparison& comparison) {
                     device, 100 * comparison.threshold, 100 * (drift - 1)));
   }
   return lines;
+}
+
+}  // namespace
+
+std::string comparison_text(const RunComparison& comparison, bool all) {
+  std::string text;
+  for (const Section& section : comparison_sections(comparison, all))
+    text += section.title + "\n" + table_text(section.rows, "  ") + "\n";
+  Names summary = comparison_summary(comparison);
+  // In a terminal, the last line is the one that is seen.
+  std::ranges::rotate(summary, summary.begin() + 1);
+  return text + join(summary, "\n");
 }
 
 std::string comparison_markdown(const RunComparison& comparison, bool all) {
@@ -147,12 +171,12 @@ std::string comparison_json(const RunComparison& comparison) {
          {"ratio", rounded(pair.ratio.value)},
          {"interval", {rounded(pair.ratio.low), rounded(pair.ratio.high)}},
          {"pooled", pair.is_pooled},
-         {"unit", now.unit()},
+         {"unit", name_of(now.unit)},
          {"base", then.median},
          {"new", now.median},
          {"measured_ratio", rounded(static_cast<double>(now.median) / static_cast<double>(then.median))}});
     if (pair.id != pair.after->id)
-      results.back()["variants"] = {pair.before->variant(), pair.after->variant()};
+      results.back()["variants"] = {pair.before->variant_id(), pair.after->variant_id()};
   }
   return document_text({{"format", "fuselab-comparison"},
                         {"version", 1},
@@ -162,6 +186,7 @@ std::string comparison_json(const RunComparison& comparison) {
                         {"drift", comparison.drifts},
                         {"new_failures", remarks_json(comparison.new_failures)},
                         {"vanished_cases", remarks_json(comparison.vanished_cases)},
+                        {"not_compared", remarks_json(comparison.not_compared)},
                         {"vanished_variants", remarks_json(comparison.vanished_variants)},
                         {"grown_errors", remarks_json(comparison.grown_errors)},
                         {"results", results}});

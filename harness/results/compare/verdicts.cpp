@@ -28,7 +28,7 @@ using Positions = std::vector<std::size_t>;
 std::map<std::string, Positions> by_kernel(std::span<const TimedPair> pairs) {
   std::map<std::string, Positions> groups;
   for (std::size_t position = 0; position < pairs.size(); ++position)
-    groups[pairs[position].after->op + "/" + pairs[position].after->kernel].push_back(position);
+    groups[pairs[position].after->c.op() + "/" + pairs[position].after->variant.kernel].push_back(position);
   return groups;
 }
 

@@ -1,5 +1,6 @@
 #include "harness/results/report/digest.h"
 
+#include "harness/results/winners.h"
 #include "harness/spec/case_json.h"
 
 namespace fuselab {
@@ -14,23 +15,23 @@ extern const std::string_view kAppScript;
 namespace {
 
 Json checked_json(const Result& result) {
-  Json object{{"variant", result.variant()},
-              {"kernel", result.kernel},
+  Json object{{"variant", result.variant_id()},
+              {"kernel", result.variant.kernel},
               {"status", name_of(result.status)},
               {"bound", result.error.bound_used},
               {"ulp", result.error.max_ulp}};
   if (result.status == Status::pass) return object;
-  object["kind"] = result.fault_kind;
-  object["lines"] = result.fault_lines;
+  object["kind"] = name_of(result.fault.value().kind);
+  object["lines"] = result.fault->lines();
   if (result.known_failure) object["known"] = *result.known_failure;
   return object;
 }
 
 Json timed_json(const Result& result) {
-  Json object{{"variant", result.variant()},
-              {"kernel", result.kernel},
+  Json object{{"variant", result.variant_id()},
+              {"kernel", result.variant.kernel},
               {"status", name_of(result.status)},
-              {"parameters", result.json().value("parameters", Json::object())}};
+              {"parameters", result.variant.parameters}};
   if (result.timing) object.update({{"cost", result.timing->median}, {"share", result.timing->share}});
   return object;
 }
@@ -39,8 +40,9 @@ Json timed_json(const Result& result) {
 
 void Digest::add(const RunRecord& run, std::size_t position) {
   const Moment moment{run.started, position};
-  runs_[moment] = {{"file", run.file.filename()},  {"started", run.started},   {"commit", run.commit},
-                   {"command", run.command},       {"complete", run.complete}, {"problems", run.problems},
+  runs_[moment] = {{"file", run.file.filename()},  {"started", run.started.text()},
+                   {"commit", run.commit},         {"command", name_of(run.command)},
+                   {"complete", run.complete},     {"problems", run.problems},
                    {"results", run.results.size()}};
   std::map<std::pair<std::string, std::string>, std::vector<const Result*>> by_case;
   for (const Result& result : run.results) by_case[{result.device, result.case_id}].push_back(&result);
@@ -50,8 +52,8 @@ void Digest::add(const RunRecord& run, std::size_t position) {
   for (const auto& [where, results] : by_case) {
     const DeviceRecord& device = run.device_of(*results.front());
     const Result* winner = winners[where];
-    CaseDigest& c = cases_[{device.key, winner != nullptr ? winner->timing.value().counted : device.emulated,
-                            where.second}];
+    CaseDigest& c = cases_[{
+        device.key, winner != nullptr ? winner->timing.value().counted() : device.emulated, where.second}];
     const auto keep = [&, &own = results](Newest& newest) {
       if (moment < newest.run) return;
       newest = {moment, {}};
@@ -61,7 +63,7 @@ void Digest::add(const RunRecord& run, std::size_t position) {
     if (winner == nullptr) continue;
     keep(c.timed);
     const std::size_t variant =
-        variant_numbers_.try_emplace(winner->variant(), variant_numbers_.size()).first->second;
+        variant_numbers_.try_emplace(winner->variant_id(), variant_numbers_.size()).first->second;
     c.history[moment] = {Level::of(winner->timing.value()), variant};
   }
 }
@@ -72,8 +74,8 @@ Json Digest::case_json(const CaseKey& key, const CaseDigest& c,
   Json object{{"id", id},
               {"device", device},
               {"counted", counted},
-              {"op", c.checked.results.front().op},
-              {"dtype", c.checked.results.front().dtype},
+              {"op", c.checked.results.front().c.op()},
+              {"dtype", c.checked.results.front().c.dtype()},
               {"run", run_numbers.at(c.checked.run)}};
   for (const char* list : {"checked", "timed", "runs", "costs", "winners", "steps"})
     object[list] = Json::array();

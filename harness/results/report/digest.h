@@ -14,7 +14,7 @@ class Digest {
   Json json() const;
 
  private:
-  using Moment = std::pair<std::string, std::size_t>;
+  using Moment = std::pair<Timestamp, std::size_t>;
 
   struct Best {
     Level level;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "harness/results/junit.h"
+#include "harness/results/winners.h"
 #include "harness/spec/case_json.h"
 
 namespace fuselab {
@@ -14,7 +15,7 @@ using Results = std::vector<const Result*>;
 
 // Two searches need not try the same variants, so trackers follow each case's winner.
 Results tracked(const RunRecord& run) {
-  if (run.command == "tune") return winners_of(run);
+  if (run.command == RunKind::tune) return winners_of(run);
   Results results;
   for (const Result& result : run.results) {
     if (result.timing) results.push_back(&result);
@@ -31,7 +32,7 @@ Results all_of(const RunRecord& run) {
 // For formats whose numbers can only be times.
 Results without_counts(const RunRecord& run, Results results, Names& warnings) {
   const auto counted = std::erase_if(results, [&](const Result* result) {
-    return result->timing ? result->timing->counted : run.device_of(*result).emulated;
+    return result->timing ? result->timing->counted() : run.device_of(*result).emulated;
   });
   if (std::ranges::none_of(results, [](const Result* result) { return result->timing.has_value(); })) {
     throw InputError(fmt::format("{}: this format holds times, and the file has {}", run.file.string(),
@@ -46,7 +47,7 @@ Results without_counts(const RunRecord& run, Results results, Names& warnings) {
 }
 
 std::string tracked_name(const RunRecord& run, const Result& result) {
-  const std::string& id = run.command == "tune" ? result.case_id : result.id;
+  const std::string& id = run.command == RunKind::tune ? result.case_id : result.id;
   return run.devices.size() > 1 ? run.device_of(result).key + "/" + id : id;
 }
 
@@ -73,13 +74,13 @@ std::vector<Json> configurations(const RunRecord& run, const Results& results, N
     warnings.emplace_back(
         "the file has several cases or devices, which become parameters; --filter picks one case for a "
         "tuner");
-  add_if_it_varies("fuselab_kernel", [](const Result& result) { return result.kernel; });
+  add_if_it_varies("fuselab_kernel", [](const Result& result) { return result.variant.kernel; });
   Json blank = Json::object();
   for (std::size_t index = 0; index < results.size(); ++index) {
-    all[index].update(results[index]->json().value("parameters", Json::object()));
+    all[index].update(results[index]->variant.parameters);
     for (const auto& [name, value] : all[index].items()) blank[name] = "none";
   }
-  if (blank.empty()) blank["fuselab_kernel"] = results.empty() ? "" : results.front()->kernel;
+  if (blank.empty()) blank["fuselab_kernel"] = results.empty() ? "" : results.front()->variant.kernel;
   for (Json& own : all) {
     Json whole = blank;
     whole.update(own);
@@ -112,7 +113,7 @@ std::string google_benchmark(const RunRecord& run, Names& warnings) {
     ++family;
   }
   return document_text(
-      {{"context", {{"date", run.started}, {"executable", "fuselab"}, {"commit", run.commit}}},
+      {{"context", {{"date", run.started.text()}, {"executable", "fuselab"}, {"commit", run.commit}}},
        {"benchmarks", rows}});
 }
 
@@ -123,9 +124,9 @@ std::string github_benchmark(const RunRecord& run, Names& /*warnings*/) {
     const auto [low, high] = std::ranges::minmax(timing.samples);
     rows.push_back({{"name", tracked_name(run, *result)},
                     {"value", timing.median},
-                    {"unit", timing.unit()},
+                    {"unit", name_of(timing.unit)},
                     {"range", fmt::format("{} to {}", low, high)},
-                    {"extra", result->variant() + " on " + run.device_of(*result).key}});
+                    {"extra", result->variant_id() + " on " + run.device_of(*result).key}});
   }
   if (rows.empty()) throw InputError(run.file.string() + ": nothing in it is timed; `fuselab run` does that");
   return json_text(rows, 1) + "\n";
@@ -140,7 +141,7 @@ std::string t4(const RunRecord& run, Names& warnings) {
   Json rows = Json::array();
   for (std::size_t index = 0; index < results.size(); ++index) {
     const std::optional<Timing>& timing = results[index]->timing;
-    const bool counted = timing && timing->counted;
+    const bool counted = timing && timing->counted();
     Json measurements = Json::array();
     if (timing)
       measurements.push_back({{"name", counted ? "instructions" : "time"},
@@ -150,7 +151,7 @@ std::string t4(const RunRecord& run, Names& warnings) {
     const Json times{{"compilation_time", 0},
                      {"compilation", 0},
                      {"runtimes", milliseconds(timing && !counted ? timing->samples : Samples{})}};
-    rows.push_back({{"timestamp", run.started},
+    rows.push_back({{"timestamp", run.started.text()},
                     {"configuration", parameters[index]},
                     {"times", times},
                     {"invalidity", kInvalidity.at(static_cast<std::size_t>(results[index]->status))},
@@ -174,7 +175,7 @@ std::string kernel_tuner(const RunRecord& run, Names& warnings) {
     Json entry = parameters[index];
     Names values;
     for (const auto& [name, value] : entry.items()) {
-      values.push_back(value.is_string() ? value.get<std::string>() : value.dump());
+      values.push_back(plain_text(value));
       if (listed.emplace(name, values.back()).second) lists[name].push_back(value);
     }
     const Result& result = *results[index];
@@ -193,15 +194,15 @@ std::string kernel_tuner(const RunRecord& run, Names& warnings) {
                   {"benchmark_time", 0},
                   {"strategy_time", 0},
                   {"framework_time", 0},
-                  {"timestamp", run.started}});
+                  {"timestamp", run.started.text()}});
     entries.push_back(json_text(join(values, ",")) + ": " + json_text(entry));
   }
   Names names;
   for (const auto& [name, list] : lists.items()) names.push_back(name);
   const Result& first = *results.front();
   const Json head{{"device_name", run.device_of(first).name},
-                  {"kernel_name", first.kernel},
-                  {"problem_size", first.json().value("case", Json::object()).value("shape", Json::array())},
+                  {"kernel_name", first.variant.kernel},
+                  {"problem_size", first.c.json.value("shape", Json::array())},
                   {"tune_params_keys", names},
                   {"tune_params", lists},
                   {"objective", "time"}};
@@ -220,11 +221,12 @@ std::string csv(const RunRecord& run, Names& /*warnings*/) {
   for (const Result& result : run.results) {
     const std::optional<Timing>& timing = result.timing;
     const auto number = [](double value) { return fmt::format("{}", value); };
-    text += csv_line({result.id, run.device_of(result).key, result.op, result.dtype, result.case_id,
-                      result.kernel, result.variant(), name_of(result.status), result.fault_kind,
-                      printable(result.fault_message), number(result.error.max_abs),
+    text += csv_line({result.id, run.device_of(result).key, result.c.op(), result.c.dtype(), result.case_id,
+                      result.variant.kernel, result.variant_id(), name_of(result.status),
+                      result.fault ? name_of(result.fault->kind) : "",
+                      result.fault ? printable(result.fault->message) : "", number(result.error.max_abs),
                       number(result.error.max_ulp), number(result.error.bound_used),
-                      timing ? std::to_string(timing->median) : "", timing ? timing->unit() : "",
+                      timing ? std::to_string(timing->median) : "", timing ? name_of(timing->unit) : "",
                       timing ? number(timing->share) : "", winners.contains(&result) ? "true" : "false"});
   }
   return text;

@@ -106,7 +106,7 @@ Level Level::of(const Timing& timing) {
     return Series(values.begin(), values.end());
   };
   Level level{static_cast<double>(timing.median), 0, timing.share};
-  if (!timing.counted)
+  if (!timing.counted())
     level.spread = std::max(kLeastSpread, robust_spread(reals(timing.samples)) / level.cost);
   for (std::size_t kind = 0; kind < kYardsticks.size() && !timing.yardsticks.at(kind).empty(); ++kind)
     level.yardsticks.at(kind) = quantile(reals(timing.yardsticks.at(kind)), 0.5);

@@ -1,0 +1,297 @@
+#include "harness/gate/device_runner.h"
+
+#include "harness/device/compile/source_hash.h"
+#include "harness/gate/case_check.h"
+#include "harness/gate/sanitizer.h"
+#include "harness/spec/shape_condition.h"
+#include "harness/support/parallel.h"
+
+namespace fuselab {
+namespace {
+
+// Processes that share a GPU take turns on it, and more than a few only wait for each other.
+constexpr std::size_t kMostGpuLanes = 4;
+constexpr double kLargeWorkingBytes = 1 << 30;
+// Results are kept as each part ends.
+constexpr std::size_t kLargestPart = 64;
+
+// Splits one of `lists` lists, so that there are enough parts for every lane.
+template <typename List>
+std::vector<List> parts_of(const List& all, std::size_t lists, std::size_t lanes) {
+  const std::size_t count = std::max(std::min(all.size(), (lanes + lists - 1) / lists),
+                                     (all.size() + kLargestPart - 1) / kLargestPart);
+  std::vector<List> parts(count);
+  for (std::size_t index = 0; index < all.size(); ++index)
+    parts[index * count / all.size()].push_back(all[index]);
+  return parts;
+}
+
+// The jobs of one case stand together.
+std::vector<Jobs> by_case(const Jobs& jobs) {
+  std::vector<Jobs> cases;
+  for (Job* job : jobs)
+    (cases.empty() || cases.back().front()->planned != job->planned ? cases.emplace_back() : cases.back())
+        .push_back(job);
+  return cases;
+}
+
+Candidates candidates_of(const Jobs& jobs) {
+  Candidates candidates(jobs.size());
+  std::ranges::transform(jobs, candidates.begin(), [](Job* job) { return &job->candidate; });
+  return candidates;
+}
+
+}  // namespace
+
+std::vector<ProbeGroup> probe_groups_of(const Plan& plan) {
+  std::vector<ProbeGroup> groups;
+  std::map<std::string, std::size_t> position_of;
+  for (const PlannedCase& planned : plan) {
+    const auto [position, is_new] = position_of.try_emplace(probe_group_of(planned.c), groups.size());
+    (is_new ? groups.emplace_back() : groups[position->second]).push_back(&planned);
+  }
+  return groups;
+}
+
+DeviceRunner::DeviceRunner(const Device& device, const RunnerOptions& options, DeviceRecord& record,
+                           ResultStore& store, Progress& progress)
+    : rig_(device, options),
+      sanitizer_(options.sanitize && device.backend == Backend::opencl ? Rig::for_sanitizer(options)
+                                                                       : nullptr),
+      record_(record),
+      store_(store),
+      progress_(progress) {
+  record.compiler = rig_.builder().toolchain().version();
+}
+
+void DeviceRunner::run_stage(const char* stage, const std::function<void()>& work) {
+  const Clock::time_point start = Clock::now();
+  work();
+  record_.seconds[stage] = rounded(record_.seconds[stage] + seconds_since(start));
+}
+
+std::size_t DeviceRunner::launch_lanes() const {
+  const std::size_t lanes = options().worker.host->is_remote()
+                                ? std::min(options().jobs, device().host_processors)
+                                : options().jobs;
+  return device().info.type == protocol::DeviceType::cpu ? lanes : std::min(lanes, kMostGpuLanes);
+}
+
+Job DeviceRunner::job_for(const PlannedCase& planned, const Variant& variant) const {
+  Job job{&planned, {variant}};
+  const Range range = input_range(planned.c, variant.kernel->allowances);
+  if (const std::optional<std::string> feature = device().missing_feature(variant.kernel->features)) {
+    job.assessment().stop(Status::skipped, {FaultKind::feature, "the device lacks " + *feature});
+  } else if (range.low > range.high) {
+    job.assessment().stop(Status::skipped, {FaultKind::range, "the case's range lies outside the kernel's"});
+  }
+  return job;
+}
+
+std::optional<Job> DeviceRunner::recorded_job(const PlannedCase& planned, const Variant& variant) const {
+  const Result* result = store_.find(record_.id, result_key(planned.id, variant_id(variant)));
+  if (result == nullptr) return std::nullopt;
+  Job job{.planned = &planned, .candidate = {variant, result->built_alone}, .won = result->tuning};
+  job.assessment() = static_cast<const Assessment&>(*result);
+  return job;
+}
+
+std::shared_ptr<const TestVector> DeviceRunner::test_vector_for(const Job& job, bool inputs_only) {
+  std::shared_ptr<const TestVector> test = job.test;
+  Candidate candidate{job.variant()};
+  const Case& c = job.planned->c;
+  if (test) return test;
+  for_each_input_group(c, {&candidate}, Kinds::first, false, [&](const InputGroup& group) {
+    test = rig_.test_vectors().get(group.resolved, {group.kind, group.allowances, options().seed,
+                                                    !c.inputs.empty(), nullptr, inputs_only});
+  });
+  return test;
+}
+
+void DeviceRunner::build(const Jobs& jobs) { build(jobs, {}, 0); }
+
+void DeviceRunner::build(const Jobs& jobs, const std::vector<ProbeTask>& probes, double weight) {
+  run_stage("building", [&] {
+    std::set<BuildSpec> builds;
+    for (const Jobs& of_case : by_case(jobs))
+      collect_builds(of_case.front()->planned->c, candidates_of(of_case), builds);
+    std::mutex mutex;
+    in_parallel(probes.size(), options().jobs, [&](std::size_t index, std::size_t /*lane*/) {
+      std::set<BuildSpec> own;
+      collect_builds(probes[index], own);
+      const std::scoped_lock lock(mutex);
+      builds.merge(own);
+    });
+    rig_.build_all(builds, [&](double share) { progress_.advance("building", weight * share); });
+  });
+}
+
+void DeviceRunner::probe(const std::vector<ProbeTask>& groups, double weight) {
+  std::vector<ProbeTask> tasks;
+  for (const ProbeTask& group : groups) {
+    for (Candidates& part : parts_of(group.candidates, groups.size(), launch_lanes()))
+      tasks.push_back({group.cases, std::move(part)});
+  }
+  if (tasks.empty()) return progress_.advance("probing", weight);
+  in_parallel(tasks.size(), launch_lanes(), [&](std::size_t index, std::size_t lane) {
+    Evaluator evaluator(rig_, lane, Purpose::probe);
+    run_probes(evaluator, tasks[index]);
+    if (options().exhaustive) run_value_sweeps(evaluator, tasks[index]);
+    progress_.advance("probing", weight / static_cast<double>(tasks.size()));
+  });
+  in_parallel(options().sanitize ? tasks.size() : 0, options().jobs,
+              [&](std::size_t index, std::size_t lane) {
+                progress_.advance("sanitizing", 0);
+                if (sanitizer_) return run_sanitizer(*sanitizer_, lane, tasks[index]);
+                for (Candidate* candidate : tasks[index].candidates)
+                  candidate->assessment.leave_out("oclgrind", "it runs only OpenCL kernels");
+              });
+  if (!options().exhaustive) return;
+  progress_.advance("checking 2 GiB", 0);
+  for (const ProbeTask& task : tasks) {
+    Evaluator evaluator(rig_, 0, Purpose::probe);
+    run_huge_tensor(evaluator, task);
+  }
+  rig_.stop_workers();
+}
+
+void DeviceRunner::check(const Jobs& jobs, Code code, double weight,
+                         const std::function<void(Evaluator&, const Jobs&)>& check) {
+  const std::vector<Jobs> cases = by_case(jobs);
+  double most_bytes = 1;
+  for (const Jobs& of_case : cases)
+    most_bytes = std::max(most_bytes, ResolvedCase(of_case.front()->planned->c).working_bytes());
+  const double memory = std::min(physical_memory_bytes(), device().host_memory_bytes);
+  // Sending a large case to further workers takes longer than checking some candidates in one.
+  const std::size_t lanes = std::clamp<std::size_t>(
+      static_cast<std::size_t>(memory / 2 / most_bytes), 1,
+      most_bytes > kLargeWorkingBytes ? std::min(cases.size(), launch_lanes()) : launch_lanes());
+  std::vector<Jobs> parts;
+  for (const Jobs& of_case : cases)
+    std::ranges::move(parts_of(of_case, cases.size(), lanes), std::back_inserter(parts));
+  run_stage("checking", [&] {
+    in_parallel(parts.size(), lanes, [&](std::size_t index, std::size_t lane) {
+      Evaluator evaluator(rig_, lane, code == Code::exact ? Purpose::check : Purpose::probe);
+      check(evaluator, parts[index]);
+      progress_.advance("checking", weight / static_cast<double>(parts.size()));
+    });
+  });
+  if (most_bytes > kLargeWorkingBytes && lanes > 1) rig_.stop_workers();
+}
+
+void DeviceRunner::screen(const Jobs& jobs, Code code) {
+  build(jobs);
+  check(jobs, code, 0, [&](Evaluator& evaluator, const Jobs& part) {
+    for (Job* job : part) {
+      if (!job->assessment().passing()) continue;
+      job->test = test_vector_for(*job, false);
+      if (job->outputs == nullptr && skip_if_outside_range(job->candidate, *job->test)) continue;
+      check_once(evaluator, job->candidate, *job->test, job->outputs);
+      job->assessment().leave_out("whole_gate", "one set of inputs was checked, and no probes");
+    }
+  });
+}
+
+void DeviceRunner::use_probe_groups(const std::vector<ProbeGroup>& groups) {
+  probes_.clear();
+  for (const ProbeGroup& group : groups) {
+    const auto state = std::make_shared<ProbeState>();
+    for (const PlannedCase* planned : group) {
+      state->cases.push_back(&planned->c);
+      probes_[planned] = state;
+    }
+  }
+}
+
+void DeviceRunner::gate(const Jobs& jobs, double weight) {
+  std::vector<ProbeTask> tasks;
+  std::map<std::pair<const ProbeState*, const Manifest*>, std::size_t> position_of;
+  for (const Job* job : jobs) {
+    if (!job->assessment().passing()) continue;
+    ProbeState& state = *probes_.at(job->planned);
+    const auto [entry, is_new] = state.probed.try_emplace(job->variant(), Candidate{job->variant()});
+    Candidate& probed = entry->second;
+    const bool was_in_a_batch = probed.assessment.passing() && !probed.assessment.built_alone;
+    if (!is_new && !(job->candidate.alone && was_in_a_batch)) continue;
+    probed = {job->variant(), job->candidate.alone};
+    const auto [position, is_first] = position_of.try_emplace({&state, job->variant().kernel}, tasks.size());
+    (is_first ? tasks.emplace_back(ProbeTask{state.cases, {}}) : tasks[position->second])
+        .candidates.push_back(&probed);
+  }
+  build(jobs, tasks, weight * 0.35);
+  run_stage("probing", [&] { probe(tasks, weight * 0.35); });
+  check(jobs, Code::exact, weight * 0.3, [&](Evaluator& evaluator, const Jobs& part) {
+    for (Job* job : part) {
+      if (!job->assessment().passing()) continue;
+      Candidate probed = probes_.at(job->planned)->probed.at(job->variant());
+      probed.alone |= job->candidate.alone;
+      // A search's timing stands until the next, though it is of another build.
+      if (probed.assessment.passing()) probed.assessment.timing = std::move(job->assessment().timing);
+      job->candidate = std::move(probed);
+    }
+    check_case(evaluator, part.front()->planned->c, candidates_of(part));
+    for (Job* job : part) job->gated = true;
+    record(part);
+  });
+}
+
+void DeviceRunner::follow_probes(Job& job) {
+  const std::map<Variant, Candidate>& probed = probes_.at(job.planned)->probed;
+  const auto found = probed.find(job.variant());
+  if (found == probed.end() || !is_failure(found->second.assessment.status) || !job.assessment().passing())
+    return;
+  job.candidate = found->second;
+  record({&job});
+}
+
+VariantRecord DeviceRunner::variant_record(const Job& job) const {
+  VariantRecord variant = record_of(job.variant());
+  variant.source_hash = source_hash(job.variant(), job.planned->c, options().cxx);
+  return variant;
+}
+
+bool DeviceRunner::may_win(const Job& job) const {
+  return job.assessment().timing &&
+         !(store_.has_failures() &&
+           store_.has_failed(record_.id, job.planned->c.op->info().name, variant_record(job)));
+}
+
+Jobs DeviceRunner::ranking(Jobs jobs) const {
+  std::erase_if(jobs, [&](const Job* job) { return !may_win(*job); });
+  std::ranges::stable_sort(jobs, {}, [](const Job* job) { return job->assessment().timing.value().rank(); });
+  return jobs;
+}
+
+Result DeviceRunner::result_of(const Job& job) const {
+  Result result;
+  static_cast<Assessment&>(result) = job.assessment();
+  result.case_id = job.planned->id;
+  result.id = result.case_id + "/" + variant_id(job.variant());
+  result.c = {case_json(job.planned->c)};
+  result.variant = variant_record(job);
+  result.is_default = job.is_default;
+  result.is_winner = job.won.has_value();
+  result.tuning = job.won;
+  result.table = job.table;
+  return result;
+}
+
+void DeviceRunner::record(const Jobs& jobs) {
+  for (const Jobs& of_case : by_case(jobs)) {
+    ShapeConditions conditions(of_case.front()->planned->c);
+    for (const Job* job : of_case) {
+      Result result = result_of(*job);
+      if (job->gated && result.timing) result.variant.valid_for = conditions.of(job->variant());
+      record(std::move(result));
+    }
+  }
+}
+
+void DeviceRunner::record(Result result) {
+  ErrorSummary& error = result.error;
+  error = {rounded(error.max_abs), rounded(error.max_ulp), rounded(std::min(error.bound_used, 1e300))};
+  result.device = record_.id;
+  store_.record(std::move(result));
+}
+
+}  // namespace fuselab

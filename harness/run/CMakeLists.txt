@@ -1,0 +1,1 @@
+fuselab_module(run USES fuselab_model fuselab_compare PRIVATE fuselab_import fuselab_report)

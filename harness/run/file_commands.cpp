@@ -1,0 +1,161 @@
+#include "harness/results/compare/comparison_text.h"
+#include "harness/results/file_kinds.h"
+#include "harness/results/report/digest.h"
+#include "harness/results/report/exports.h"
+#include "harness/results/shard.h"
+#include "harness/run/commands.h"
+#include "harness/run/history.h"
+#include "harness/run/results_output.h"
+#include "harness/tune/header.h"
+#include "harness/tune/table_builder.h"
+#include "reference/registry.h"
+
+namespace fuselab {
+
+// The commands that need no device.
+namespace {
+
+// The position among `formats` of what --format names; or else of what the output's ending stands for; or
+// else 0.
+std::size_t chosen_format(const FileRequest& request, const Names& formats,
+                          const std::map<std::string, std::size_t>& by_ending) {
+  if (!request.format.empty()) return position_among(formats, request.format, "--format", "format");
+  const auto found = by_ending.find(to_lower(Path(request.output).extension().string()));
+  return found != by_ending.end() ? found->second : 0;
+}
+
+FileKind kind_after(FileKind first, std::size_t steps) {
+  return static_cast<FileKind>(static_cast<std::size_t>(first) + steps);
+}
+
+}  // namespace
+
+void make_table(const FileRequest& request, Progress& progress) {
+  const FileKind kind = kind_after(FileKind::table, chosen_format(request, {"json", "csv", "header"},
+                                                                  {{".csv", 1}, {".h", 2}, {".hpp", 2}}));
+  require_replaceable(request.output, kind);
+  TableBuilder builder;
+  bool is_in_place = false;
+  for (const std::string& file : request.inputs) {
+    const JsonNode root = JsonNode::load(file, kAnySize);
+    std::error_code ignored;
+    is_in_place |= std::filesystem::equivalent(file, request.output, ignored);
+    if (has_format(root, kTableFormat)) {
+      builder.add(read_table(root));
+      continue;
+    }
+    RunRecord run = read_run(root);
+    if (!run.complete) progress.warn(file + ": the run is incomplete, so a case may lack its best variant");
+    builder.add(std::move(run));
+  }
+  const Table table = builder.build();
+  for (const std::string& warning : builder.warnings()) progress.warn(warning);
+  for (const TableEntry& entry : table.entries) {
+    if (entry.staleness().empty()) continue;
+    progress.warn(fmt::format(
+        "stale entry for {} on {}: {}{}", entry.case_id, entry.device, entry.staleness(),
+        kind == FileKind::table_header && !entry.stale_source.empty() ? "; the header leaves it out" : ""));
+  }
+  // A table that is brought up to date must lose what has failed, even if that is all of it.
+  if (!table.entries.empty() || is_in_place) {
+    write_file(request.output, kind == FileKind::table       ? table_json(table, request.output)
+                               : kind == FileKind::table_csv ? table_csv(table)
+                                                             : table_header(table));
+  }
+  if (table.entries.empty()) {
+    throw InputError(join(request.inputs, ", ") +
+                     ": no variant there has passed the whole gate, been timed and failed nowhere; "
+                     "`fuselab run` and `fuselab tune` check and time variants");
+  }
+  if (is_stream(request.output)) return;
+  if (const auto counts = std::ranges::count(table.entries, true, &TableEntry::emulated); counts > 0)
+    progress.note(
+        fmt::format("From instruction counts, and so only for emulated devices: {} of the entries", counts));
+  progress.note(fmt::format("{} {}: {}", table.entries.size(),
+                            table.entries.size() == 1 ? "entry" : "entries", request.output));
+}
+
+Exit compare_files(const FileRequest& request, Progress& progress) {
+  const FileKind kind =
+      kind_after(FileKind::comparison_text,
+                 chosen_format(request, {"table", "markdown", "json"}, {{".md", 1}, {".json", 2}}));
+  const std::optional<double> threshold = read_threshold(request.threshold);
+  require_replaceable(request.output, kind);
+  const RunRecord after = load_run(request.inputs.at(1));
+  const RunRecord before = load_baseline(request.inputs.at(0), after.command, progress);
+  const RunComparison comparison = compare_runs(before, after, threshold);
+  const std::string for_terminal = comparison_text(comparison, request.all);
+  const std::string text = kind == FileKind::comparison_json ? comparison_json(comparison)
+                           : kind == FileKind::comparison_markdown
+                               ? comparison_markdown(comparison, request.all)
+                               : printable(fmt::format("fuselab compare: {}\n\n{}\n",
+                                                       join(request.inputs, " and "), for_terminal));
+  if (!request.output.empty()) write_file(request.output, text);
+  for (const std::string& warning : comparison.warnings) progress.warn(warning);
+  progress.note(request.output.empty() && kind != FileKind::comparison_text ? std::string(trim(text))
+                                                                            : for_terminal);
+  return comparison.exit();
+}
+
+void make_report(const FileRequest& request, Progress& progress) {
+  require_replaceable(request.output, FileKind::report);
+  Digest digest;
+  std::int64_t runs = 0;
+  for_each_run(request.inputs, progress, [&](const RunRecord& run, std::size_t position) {
+    if (!run.complete) progress.warn(run.file.string() + ": the run is incomplete");
+    digest.add(run, position);
+    ++runs;
+  });
+  write_file(request.output, report_page(digest));
+  if (!is_stream(request.output)) progress.note(fmt::format("{}: {}", counted(runs, "run"), request.output));
+}
+
+void export_results(const FileRequest& request, Progress& progress) {
+  const std::size_t format = chosen_format(request, export_formats(), {});
+  require_replaceable(request.output, kind_after(FileKind::google_benchmark, format));
+  RunRecord run = load_run(request.inputs.at(0));
+  if (!request.filter.empty()) {
+    const IdFilter selects = id_filter(request.filter);
+    std::erase_if(run.results, [&](const Result& result) { return !selects(result.id); });
+    if (run.results.empty()) throw InputError("--filter: it matches no result of " + run.file.string());
+  }
+  Names warnings;
+  if (!run.complete) warnings.push_back(run.file.string() + ": the run is incomplete");
+  write_file(request.output, export_text(run, export_formats()[format], warnings));
+  for (const std::string& warning : warnings) progress.warn(warning);
+}
+
+RunOutcome merge_files(const FileRequest& request) {
+  require_replaceable(request.output, FileKind::results, request.inputs);
+  std::vector<RunRecord> shards(request.inputs.size());
+  std::ranges::transform(request.inputs, shards.begin(), load_run);
+  RunRecord run = merge_shards(std::move(shards));
+  run.file = request.output;
+  // An earlier merge can be made again from its shards. Any other run cannot.
+  const bool is_saved = run.complete || !holds_results(run.file) || load_run(run.file).shards > 0;
+  if (is_saved) save_run(run);
+  return {.exit = exit_of(run), .run = std::move(run), .is_saved = is_saved};
+}
+
+void write_starter(const std::string& op, const std::string& backend, const Path& folder,
+                   Progress& progress) {
+  Names operators;
+  for (const Operator* known : all_operators()) operators.push_back(known->info().name);
+  position_among(operators, op, "--op", "operator");
+  position_among({"opencl", "neon"}, backend, "--backend", "back end");
+  std::set<Path> files;
+  for (const auto& entry : std::filesystem::directory_iterator(builtin_kernels_folder() / to_lower(op) /
+                                                               "starter" / to_lower(backend))) {
+    const Path target = folder / entry.path().filename();
+    if (std::error_code ignored; std::filesystem::exists(std::filesystem::symlink_status(target, ignored)))
+      throw InputError(target.string() + ": is already there, and init writes over nothing");
+    files.insert(entry.path());
+  }
+  for (const Path& file : files) {
+    write_file(folder / file.filename(), read_file(file));
+    progress.note("Wrote " + (folder / file.filename()).string());
+  }
+  progress.note("Check it with: fuselab check " + shell_quote((folder / "config.json").string()));
+}
+
+}  // namespace fuselab

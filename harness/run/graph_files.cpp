@@ -1,0 +1,168 @@
+#include "harness/run/graph_files.h"
+
+#include <fmt/format.h>
+
+#include <sstream>
+
+#include "harness/model/import/import.h"
+#include "harness/spec/case_json.h"
+#include "harness/spec/npy.h"
+
+namespace fuselab {
+namespace {
+
+std::pair<std::string, std::string> split_assignment(const std::string& text, const char* option,
+                                                     const char* form) {
+  const std::size_t equals = text.find('=');
+  if (equals == std::string::npos || equals == 0)
+    throw InputError(fmt::format("{}: expected {}, not '{}'", option, form, text));
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+Shape shape_from_text(std::string text) {
+  const std::string stated = text;
+  std::ranges::replace_if(
+      text, [](char character) { return character == 'x' || character == 'X' || character == ','; }, ' ');
+  std::istringstream words(text);
+  Shape shape(std::istream_iterator<std::int64_t>(words), {});
+  if (!words.eof() || shape.empty() || std::ranges::min(shape) < 1 || std::ranges::max(shape) >= 1LL << 31)
+    throw InputError("--input-shape: expected sizes such as 1x3x224x224, not '" + stated + "'");
+  return shape;
+}
+
+ValueId input_named(const Graph& graph, const std::string& name, const char* option) {
+  Names names;
+  for (const ValueId input : graph.inputs) {
+    if (names.emplace_back(graph.values[input].name) == name) return input;
+  }
+  throw InputError(fmt::format("{}: {}", option, unknown_name("input", name, names)));
+}
+
+// A tensor's name may hold slashes and dots, and two names must not share a file.
+std::string file_stem(const std::string& name) {
+  std::string stem = name.substr(0, 120);
+  std::ranges::replace_if(
+      stem,
+      [](char character) {
+        return character == '/' || std::iscntrl(static_cast<unsigned char>(character)) != 0;
+      },
+      '_');
+  return stem == name && !name.ends_with(".expected") ? stem : stem + "_" + hash_text(name).substr(0, 8);
+}
+
+}  // namespace
+
+LoadedModel load_model(const GraphRequest& request) {
+  LoadedModel model;
+  InputShapes shapes;
+  std::map<std::string, Path> files;
+  for (const std::string& text : request.inputs) {
+    const auto [name, file] = split_assignment(text, "--inputs", "NAME=FILE.npy");
+    const std::string content = read_file(files[name] = model.files.emplace_back(file));
+    try {
+      shapes[name] = {parse_npy(content).shape, true};
+    } catch (const InputError& error) {
+      throw InputError(file + ": " + error.what());
+    }
+  }
+  for (const std::string& text : request.input_shapes) {
+    const auto [name, sizes] = split_assignment(text, "--input-shape", "NAME=1x3x224x224");
+    shapes[name] = {shape_from_text(sizes)};
+  }
+  const Path file = request.files.at(0);
+  model.graph = to_lower(file.extension().string()) == ".json"
+                    ? read_json_graph(JsonNode::load(file), shapes, model.files)
+                    : read_onnx(file, shapes, model.files);
+  for (const auto& [name, shape] : shapes) {
+    const ValueId input = input_named(model.graph, name, shape.is_hint ? "--inputs" : "--input-shape");
+    const Value& value = model.graph.values[input];
+    if (files.contains(name))
+      model.stated_inputs[input] =
+          std::make_shared<Tensor>(load_npy(files.at(name), value.shape, value.dtype));
+  }
+  return model;
+}
+
+Tensors input_tensors(const LoadedModel& model, const Graph& fused, std::uint64_t seed) {
+  Tensors tensors = constants_of(fused);
+  for (const ValueId input : fused.inputs) {
+    const Value& value = fused.values[input];
+    // A 64-bit input is kept in s32, whose whole range would overflow where the model does not.
+    const bool is_wide = value.type != nullptr && value.type->bits == 64;
+    Draw draw(is_wide ? InputKind::small_integers : InputKind::ordinary, hash_number(value.name, seed), {},
+              {value.dtype}, {});
+    const TensorSpec spec{{element_count(value.shape)}, value.dtype};
+    tensors[input] = model.stated_inputs.contains(input)
+                         ? model.stated_inputs.at(input)
+                         : std::make_shared<Tensor>(draw.tensor(
+                               spec, {.quantization = value.quantization.value_or(Quantization{})}));
+  }
+  return tensors;
+}
+
+void emit_config(const GraphRequest& request, const std::string& name, const Graph& fused, Target& target,
+                 Progress& progress) {
+  Json cases = Json::array();
+  std::set<std::string> seen;
+  for (const Node& node : fused.nodes) {
+    if (!node.c || !seen.insert(case_id(*node.c)).second) continue;
+    if (target.plan(*node.c).variants.empty()) {
+      progress.warn(fmt::format("{} is left out: no kernel takes {}", node.name, case_id(*node.c)));
+    } else {
+      cases.push_back(case_json(*node.c));
+    }
+  }
+  if (cases.empty())
+    throw InputError(request.files.front() +
+                     ": the model has no node that a kernel takes, so there is no config to write");
+  const Path file = request.emit_config;
+  const Names& manifests = request.kernels;
+  // The description tells it from a config that someone has typed, which must not be replaced.
+  Json config{{"name", name}, {"description", "Written by fuselab graph --emit-config."}};
+  const Path folder = std::filesystem::absolute(file).parent_path();
+  for (const std::string& manifest : manifests)
+    config["kernels"].push_back(std::filesystem::proximate(manifest, folder));
+  if (!manifests.empty()) config["kernels"].push_back("builtin");
+  config["cases"] = cases;
+  write_file(file, document_text(config));
+  progress.note(fmt::format("{}: {}", counted(std::ssize(cases), "case"), file.string()));
+}
+
+Path write_reproduction(const Path& folder, const Variant& variant, const TestVector& test) {
+  const ResolvedCase& resolved = test.resolved;
+  Json c = case_json(resolved.c);
+  for (std::size_t slot = 0; slot < test.tensors.inputs.size(); ++slot) {
+    const TensorName& tensor = resolved.name(slot);
+    if (tensor.role == Role::derived || test.tensors.inputs[slot].empty()) continue;
+    write_file(folder / (tensor.name + ".npy"),
+               npy_content(test.tensors.inputs[slot], resolved.tensors[slot].shape));
+    c["inputs"][tensor.name] = tensor.name + ".npy";
+  }
+  c["parameters"] = record_of(variant).parameters;
+  write_file(folder / "config.json",
+             document_text(
+                 {{"kernels", {std::filesystem::proximate(variant.kernel->path, folder)}}, {"cases", {c}}}));
+  return folder / "config.json";
+}
+
+void dump_graph(const Path& folder, const Graph& fused, const GraphRun& run, const Names& inputs) {
+  const auto write = [&](const Path& file, const Tensors& tensors, ValueId value) {
+    std::error_code ignored;
+    // An earlier dump may be this run's input.
+    if (std::ranges::any_of(inputs, [&](const std::string& input) {
+          return std::filesystem::equivalent(input, file, ignored);
+        })) {
+      if (file.parent_path() == folder / "inputs") return;
+      throw InputError(file.string() + ": --dump would write over this input; name another folder");
+    }
+    if (tensors[value]) write_file(file, npy_content(*tensors[value], fused.values[value].shape));
+  };
+  for (const auto& [name, value] : fused.outputs) {
+    write(folder / (file_stem(name) + ".npy"), run.actual(), value);
+    write(folder / (file_stem(name) + ".expected.npy"), run.truth(), value);
+  }
+  for (const ValueId value : fused.inputs)
+    write(folder / "inputs" / (file_stem(fused.values[value].name) + ".npy"), run.truth(), value);
+}
+
+}  // namespace fuselab

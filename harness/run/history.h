@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+
+#include "harness/gate/progress.h"
+
+namespace fuselab {
+
+// Reads each results file once, in parallel, and visits one at a time. Folders are searched for them. The
+// position follows the files' names. Throws InputError if there is none.
+void for_each_run(const Names& inputs, Progress& progress,
+                  const std::function<void(RunRecord, std::size_t position)>& visit);
+
+// What a run of this command is compared with. For a folder of runs, that is each variant's last good time,
+// so that a run which failed cannot hide a slowdown in the next.
+RunRecord load_baseline(const Path& path, RunKind command, Progress& progress);
+
+}  // namespace fuselab
