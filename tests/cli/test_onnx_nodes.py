@@ -1,0 +1,17 @@
+"""ONNX's own node tests: all on the reference, and a sample on a device. Newer releases only add cases."""
+
+from onnx_cases import ON_REFERENCE, run_node_tests
+
+SAMPLE = {"test_add_uint8", "test_max_int64", "test_pow_types_float32_int64", "test_gemm_all_attributes"}
+
+
+def test_every_node_test_agrees_or_is_refused_with_its_cause(project):
+    counts, never_agreeing = run_node_tests(project, ON_REFERENCE)
+    assert counts["agree"] >= 200
+    assert counts["agree"] + counts["agree with constants"] >= 265
+    assert not never_agreeing
+
+
+def test_a_sample_agrees_on_the_device(project):
+    counts, _ = run_node_tests(project, (), SAMPLE.__contains__)
+    assert counts == {"agree": len(SAMPLE)}
