@@ -121,6 +121,7 @@ Translations onnx_operators() {
   for (auto& [type, translation] : all) {
     translation = [of_floats = translation](OnnxNode& node) {
       node.require_floats();
+      if (element_count(node.shape()) == 0) reject("fuselab computes no empty tensors");
       return of_floats(node);
     };
   }
