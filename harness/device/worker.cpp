@@ -31,7 +31,9 @@ constexpr const char* kMakeFolder = R"sh(for parent in "${TMPDIR:-/tmp}" "$1"; d
   rm -rf "$folder"
 done)sh";
 constexpr const char* kRemoveFolder = R"sh(rm -rf "$1")sh";
-constexpr const char* kEmptyCache = R"sh(touch "$1/fuselab.emptied"; rm -rf "$1/pocl" "$1/nvidia")sh";
+// Only the drivers' own names are removed, since --cache-dir may name a folder that holds other things too.
+constexpr const char* kEmptyCache = R"sh(cd "$1" || exit; touch fuselab.emptied
+rm -rf pocl/[A-P][A-P]/[A-P][A-P][A-P][A-P][A-P][A-P]* nvidia/[0-9a-f]/[0-9a-f] nvidia/index)sh";
 constexpr const char* kFindEmptied = R"sh(find "$1/fuselab.emptied" -mmin -10 -exec echo lately: \; >&2)sh";
 
 // Gives what it prints on standard error.
@@ -82,7 +84,7 @@ void Worker::CleanState::blame_cache() {
 
 bool Worker::CleanState::cache_was_emptied() const {
   Host& host = *worker_.settings_.host;
-  return worker_.own_cache_ != before_ &&
+  return !before_ &&
          worker_.persist([&] { return run_script(host, kFindEmptied, host.cache()); }).find("lately:") !=
              std::string::npos;
 }

@@ -24,7 +24,7 @@ class Worker {
 
     // Empties the drivers' shared cache. The worker keeps its own, in case the disk was at fault.
     void blame_cache();
-    // Whether any run has lately done so, which makes others lose files that they are using.
+    // Whether the worker was using the shared cache, and any run has lately emptied it.
     bool cache_was_emptied() const;
 
    private:

@@ -178,7 +178,7 @@ Outcome Evaluator::attempt(Candidate& candidate, const TestVector& test,
   const Manifest& kernel = *candidate.variant.kernel;
   // A NEON program has a checksum, and no driver stands between it and the processor.
   if (kernel.backend != Backend::opencl) {
-    rig_.builder().require_working_device(kernel.backend, worker_, first.message);
+    rig_.builder().require_working_device(kernel.backend, worker_);
     return first;
   }
   const bool repeats = may_be_the_machines(run());
@@ -187,8 +187,7 @@ Outcome Evaluator::attempt(Candidate& candidate, const TestVector& test,
                          worker_);
   Outcome cleanly = run();
   for (int launch = 1; launch < kRetriesAlone && cleanly.status == Status::pass; ++launch) cleanly = run();
-  if (may_be_the_machines(cleanly))
-    rig_.builder().require_working_device(kernel.backend, worker_, cleanly.message);
+  if (may_be_the_machines(cleanly)) rig_.builder().require_working_device(kernel.backend, worker_);
   if (may_be_the_machines(cleanly) || cleanly.status == Status::build_error) return cleanly;
   if (repeats || clean.cache_was_emptied()) {
     clean.blame_cache();

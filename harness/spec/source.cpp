@@ -89,14 +89,17 @@ void Source::add_data(const Path& file) {
   hash = hash_text(hash + files.back().digest);
 }
 
+void Source::add_any(const Path& file) {
+  if (!is_listed(*this, file)) read_file(file).find('\0') == std::string::npos ? add(file) : add_data(file);
+}
+
 void Source::add_mentioned(std::string_view text, const Path& beside) {
   for (std::size_t at = 0; at < text.size(); ++at) {
     const std::string_view name = header_name(text.substr(at));
     if (name.empty()) continue;
     std::vector<Path> found = files_named(name, beside, folders);
     if (name[0] == '"') std::ranges::copy(files_named(name, path.parent_path(), {}), back_inserter(found));
-    for (const Path& file : found)
-      read_file(file).find('\0') == std::string::npos ? add(file) : add_data(file);
+    for (const Path& file : found) add_any(file);
   }
 }
 

@@ -21,6 +21,8 @@ struct Source {
   // Adds the file and those that it names. Throws InputError.
   void add(const Path& file);
   void add_data(const Path& file);
+  // As text or as data, whichever it is.
+  void add_any(const Path& file);
   // Adds each file that the text has in quotes or angle brackets, since a macro may hand it to #include.
   void add_mentioned(std::string_view text, const Path& beside);
   bool holds(const Path& file) const { return known.contains(std::filesystem::weakly_canonical(file)); }

@@ -61,9 +61,10 @@ def test_a_damaged_driver_cache_heals(project, far):
     verdicts = ["pass", ("fail", "mismatch")]
     assert project.run(*far).verdicts() == verdicts
     damage(cache / "pocl")
+    mine = project.write("xdg/fuselab/pocl/README", "not the driver's")
     assert project.run(*far).verdicts() == verdicts
     assert not [file for file in (cache / "pocl").rglob("*.so") if file.stat().st_size == 20]
-    assert project.check(*far).verdicts() == verdicts
+    assert (project.check(*far).verdicts(), mine.exists()) == (verdicts, True)
 
 
 def test_runs_that_share_a_damaged_cache_all_pass(project):
@@ -135,11 +136,8 @@ def test_a_full_or_read_only_disk_gives_the_verdict_or_none(project, backend, mo
     if subprocess.run([*launcher, "true"], cwd=project.folder, check=False).returncode != 0:
         pytest.skip("mount namespaces are not permitted")
     getattr(project, backend)("right", **FEW_PROBES)
-    # PoCL cannot work in a folder with an apostrophe in its name.
-    (project.folder.parent / "plain").symlink_to(project.folder)
-    plain = project.folder.parent / "plain"
-    command = [*launcher, FUSELAB, "check", project.config(), "--cache-dir", plain / "cache", "-o", "out.json"]
-    environment = project.environment | {"TMPDIR": str(plain / "tmp")}
+    command = [*launcher, FUSELAB, "check", project.config(), "--cache-dir", "cache", "-o", "out.json"]
+    environment = project.environment | {"TMPDIR": str(project.folder / "tmp")}
     run = subprocess.run(command, cwd=project.folder, env=environment, capture_output=True, text=True, check=False)
     assert (run.returncode, statuses(project)) == (codes[backend], ["pass"] * (codes[backend] == 0)), shlex.join(
         [run.stdout, run.stderr]
@@ -153,6 +151,11 @@ def test_a_limit_on_file_sizes_gives_no_verdict(project, backend):
     run = project.start(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000)))
     printed = run.communicate()
     assert (run.returncode, statuses(project)) == (3, []), printed
+
+
+def test_quoted_source_is_not_taken_for_trouble(project):
+    project.neon("broken", 'puts("No space left on device") oops;')
+    assert project.check().verdicts() == [("build_error", "compile")]
 
 
 def test_a_linkers_error_keeps_the_symbol(project):

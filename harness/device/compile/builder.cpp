@@ -112,10 +112,8 @@ std::optional<Program> Builder::find(const BuildSpec& spec) {
   return cached;
 }
 
-void Builder::require_working_device(Backend backend, Worker& worker, const std::string& failure) {
+void Builder::require_working_device(Backend backend, Worker& worker) {
   using namespace protocol;
-  if (blames_the_machine(failure) && failure.find("the kernel ") != 0)
-    throw DeviceError("this machine cannot build or load kernels: " + std::string(trim(failure)));
   const Macros none;
   const Compiled compiled = toolchain_->compile(control_kernel(backend), {&none, 1}, worker);
   if (const auto* failed = std::get_if<BuildFailure>(&compiled.outcome)) {
@@ -147,8 +145,10 @@ Compiled Builder::compile_alone(const BuildSpec& spec, Worker& worker) {
   if (!points_at_source(failure->log)) compiled = compile();
   if (failure = std::get_if<BuildFailure>(&compiled.outcome); failure == nullptr) {
     clean.blame_cache();
+  } else if (blames_the_machine(failure->log)) {
+    throw DeviceError("this machine cannot build kernels: " + std::string(trim(failure->log)));
   } else {
-    require_working_device(spec.kernel->backend, worker, failure->log);
+    require_working_device(spec.kernel->backend, worker);
     has_built_ = true;
   }
   return compiled;

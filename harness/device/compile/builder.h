@@ -34,8 +34,8 @@ class Builder {
   Program program(const BuildSpec& spec, Worker& worker);
   // Builds it alone and from source, in place of what is known.
   Program rebuild(const BuildSpec& spec, Worker& worker);
-  // Throws DeviceError unless a kernel that does nothing builds and runs. `failure` is what raised the doubt.
-  void require_working_device(Backend backend, Worker& worker, const std::string& failure);
+  // Throws DeviceError unless a kernel that does nothing builds and runs.
+  void require_working_device(Backend backend, Worker& worker);
 
  private:
   using Batch = std::vector<const BuildSpec*>;

@@ -113,6 +113,8 @@ class NeonBuild {
 
  private:
   bool is_cpp() const { return language_of(kernel_) == Language::cpp; }
+  // An -include would reach further sources among the options too.
+  bool takes_signatures() const { return is_cpp() && std::ranges::none_of(kernel_.options, is_source_file); }
   bool lists_prototypes() const { return language_of(kernel_) == Language::c && !compiler_.is_clang(); }
 
   Names link_flags() const {
@@ -126,7 +128,7 @@ class NeonBuild {
   // it.
   Finished from_source(const Macros& macros, Names flags, const std::string& tail) {
     flags.insert(flags.end(), first_.begin(), first_.end());
-    if (is_cpp())
+    if (takes_signatures())
       flags.insert(flags.end(), {"-include", folder_.write("fuselab-templates", kSignatureTemplates)});
     flags.insert(flags.end(),
                  {"-include", folder_.write("head", macro_text(macros)), "-MD", "-MF", folder_ / "list", "-x",
@@ -147,11 +149,9 @@ class NeonBuild {
 
   Finished alone(const Macros& macros) {
     std::string tail;
-    for (const std::string& entry : is_cpp() ? entries_of(kernel_) : Names{})
+    for (const std::string& entry : takes_signatures() ? entries_of(kernel_) : Names{})
       tail += replaced(signature_text(entry), "# 1", "#line 1");
-    // Further sources among the options must not get this one as an include too.
-    const bool has_more = std::ranges::any_of(kernel_.options, is_source_file);
-    const Finished finished = from_source(macros, link_flags(), has_more ? "" : tail);
+    const Finished finished = from_source(macros, link_flags(), tail);
     // An entry that cannot be named at file scope, as one inside a namespace, goes without a signature.
     const bool lacks_entry =
         finished.status > 0 && finished.output.find("fuselab-signature:1:") != std::string::npos;
@@ -186,7 +186,7 @@ class NeonToolchain final : public Toolchain {
     const auto is_strict = [](const std::string& flag) {
       return flag.starts_with("-Werror") || flag == "-pedantic-errors";
     };
-    if (&files != &kernel.source || language_of(kernel) == Language::assembly ||
+    if (!kernel.source.self_contained || language_of(kernel) == Language::assembly ||
         std::ranges::any_of(kernel.options, is_strict))
       builds = builds.first(1);
     const auto build = [&](bool from_copy) {

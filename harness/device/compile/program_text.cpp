@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <regex>
+
 namespace fuselab {
 
 Language language_of(const Manifest& kernel) {
@@ -52,13 +54,17 @@ std::string copy_text(const SourceFile& file) {
 }
 
 bool blames_the_machine(std::string_view log) {
-  return std::ranges::any_of(
-      std::array{"No space left on device", "Disk quota exceeded", "Read-only file system", "File too large",
-                 "File size limit exceeded", "Input/output error", "Too many open files",
-                 "Cannot allocate memory", "memory exhausted", "out of memory",
-                 "Resource temporarily unavailable", "cannot execute", "signal terminated program",
-                 "terminated with signal", "unable to execute command", "SIGKILL"},
-      [&](const char* words) { return log.find(words) != std::string_view::npos; });
+  static const std::regex trouble(
+      "No space left on device|Disk quota exceeded|Read-only file system|File too large|File size limit "
+      "exceeded|"
+      "Input/output error|Too many open files|Resource temporarily unavailable|Cannot allocate memory|memory "
+      "exhausted|"
+      "out of memory|cannot execute|unable to execute command|signal terminated program|terminated with "
+      "signal|SIGKILL");
+  return std::ranges::any_of(split_lines(log), [](const std::string& line) {
+    // A compiler also quotes the source, which may hold any words.
+    return line.find_first_of("|;#") == std::string::npos && std::regex_search(line, trouble);
+  });
 }
 
 }  // namespace fuselab

@@ -12,7 +12,7 @@ namespace {
 
 constexpr double kSecondsToList = 600;
 
-// The text that one tool reads, and then the data that others read.
+// What the preprocessor reads, and then what the assembler and the linker read.
 using FilesRead = std::array<std::vector<Path>, 2>;
 
 template <typename Key, typename Value>
@@ -146,7 +146,7 @@ const Source& source_of_build(const Manifest& kernel, const Macros& macros, cons
       Source source = kernel.source;
       // Further paths of a file matter only to an OpenCL driver, which is sent a copy under each.
       for (const Path& file : files[0]) {
-        if (kernel.backend == Backend::opencl || !source.holds(file)) source.add(file);
+        if (kernel.backend == Backend::opencl || !source.holds(file)) source.add_any(file);
       }
       for (const Path& file : files[1]) {
         if (!source.holds(file)) source.add_data(file);

@@ -47,7 +47,7 @@ void note_differences(std::optional<Contents::Damage>& damage, const std::byte* 
                       std::span<const std::byte> source, std::int64_t start, std::int64_t length,
                       std::int64_t unit) {
   for_each_piece(source, start, length, [&](std::int64_t at, const std::byte* piece, std::int64_t bytes) {
-    if (std::memcmp(actual + at, piece, bytes) == 0) return;
+    if (same_bytes({actual + at, actual + at + bytes}, {piece, piece + bytes})) return;
     for (std::int64_t byte = 0; byte < bytes; byte += unit) {
       if (std::memcmp(actual + at + byte, piece + byte, unit) == 0) continue;
       if (!damage) damage = {(start + at + byte) / unit, 0};
@@ -63,6 +63,24 @@ void fill_with(std::byte* target, std::int64_t length, const void* value, std::i
 }
 
 }  // namespace
+
+bool same_bytes(std::span<const std::byte> one, std::span<const std::byte> other) {
+  if (one.size() != other.size()) return false;
+  std::size_t at = 0;
+  std::uint64_t difference = 0;
+#if defined(__aarch64__)
+  // QEMU runs this five times as fast as the vector instructions of memcmp.
+#pragma GCC unroll 8
+  for (; at < one.size() / sizeof difference * sizeof difference; at += sizeof difference) {
+    std::array<std::uint64_t, 2> words{};
+    std::memcpy(&words[0], &one[at], sizeof difference);
+    std::memcpy(&words[1], &other[at], sizeof difference);
+    difference |= words[0] ^ words[1];
+    asm("" : "+r"(difference));
+  }
+#endif
+  return difference == 0 && (at == one.size() || std::memcmp(&one[at], &other[at], one.size() - at) == 0);
+}
 
 Contents::Contents(const Buffer& buffer, const Placed& placed, const Tensor* input, unsigned pattern,
                    std::size_t salt)

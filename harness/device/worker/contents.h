@@ -6,6 +6,8 @@
 
 namespace fuselab::worker {
 
+bool same_bytes(std::span<const std::byte> one, std::span<const std::byte> other);
+
 // What one buffer holds before a launch, and what must still be there after it.
 class Contents {
  public:

@@ -15,10 +15,6 @@ using protocol::Verdict;
 constexpr std::int64_t kHostGuardBytes = 512;
 constexpr std::int64_t kDeviceGuardBytes = 16384;
 
-bool same_bytes(std::span<const std::byte> one, std::span<const std::byte> other) {
-  return one.size() == other.size() && std::memcmp(one.data(), other.data(), one.size()) == 0;
-}
-
 void report(Verdict& verdict, Finding finding, std::size_t buffer, Contents::Damage damage) {
   if (verdict.finding != Finding::none) return;
   verdict.finding = finding;
