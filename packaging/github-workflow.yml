@@ -36,7 +36,9 @@ jobs:
       - name: Fetch earlier runs
         run: |
           mkdir -p earlier out
-          if git fetch --depth 1 origin fuselab-results; then git archive FETCH_HEAD | tar -x -C earlier; fi
+          # Only a branch that does not exist yet means no earlier runs. Any other trouble fails the job.
+          branch=$(git ls-remote --heads origin fuselab-results)
+          if [ -n "$branch" ]; then git fetch --depth 1 origin fuselab-results; git archive FETCH_HEAD | tar -x -C earlier; fi
           # Until a variant has been timed once, there is nothing to compare with.
           if grep -rq '"timing"' earlier; then echo "BASELINE=earlier" >> "$GITHUB_ENV"; fi
       - name: Check, time and compare

@@ -146,7 +146,7 @@ void add_file_commands(CLI::App& app, FileRequest& request, Console& console, Ex
       "Results files, or folders of them", nullptr);
 
   CLI::App* compare = add(
-      "compare", "Judge two results files: slower, faster, same or inconclusive",
+      "compare", "Judge a run beside an earlier one: slower, faster, same or inconclusive",
       [&] { exit = compare_files(request, console); }, "The base run or a folder of runs, then the new one",
       "table, markdown or json; by default, what the file's ending says");
   compare->get_option("results")->expected(2);

@@ -13,15 +13,14 @@ constexpr std::int64_t kHugeBytes = (1LL << 31) + (1LL << 24);
 
 std::vector<double> all_values(DType type) {
   std::vector<double> values;
-  if (type == DType::f16) {
-    for (std::uint32_t bits = 0; bits <= 0xffff; ++bits) values.push_back(half_to_float(bits));
-  } else if (type == DType::f32) {
+  if (traits(type).bytes <= 2) {
+    for (std::uint32_t bits = 0; bits < 1U << 8 * traits(type).bytes; ++bits)
+      values.push_back(load_element(reinterpret_cast<const std::byte*>(&bits), 0, type));
+  } else {
     values = {kInfinity, -kInfinity, kNaN};
     for (std::uint32_t bits = 0; std::bit_cast<float>(bits) <= kLargestSwept; bits += kFloatStep) {
       values.insert(values.end(), {std::bit_cast<float>(bits), -std::bit_cast<float>(bits)});
     }
-  } else {
-    for (int step = 0; step < 256; ++step) values.push_back(traits(type).lowest + step);
   }
   return values;
 }

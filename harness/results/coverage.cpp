@@ -28,6 +28,8 @@ Names coverage_gaps(const RunRecord& run, const std::vector<CoverageRequirement>
   // Null where something was checked, and otherwise why the first variant was skipped.
   std::map<std::pair<Covered, std::string>, const Fault*> found;
   std::map<std::string, std::string> unjudged;
+  // For each case on each device: null as above, or else a variant that the device would not launch.
+  std::map<CaseOnDevice, const Fault*> launches;
   for (const Result& result : run.results) {
     const DeviceRecord& device = run.device_of(result);
     const std::string kernel = fmt::format("{}/{}/{}", device.backend, result.c.op(), result.variant.kernel);
@@ -38,6 +40,10 @@ Names coverage_gaps(const RunRecord& run, const std::vector<CoverageRequirement>
                             {Covered::device, device.key}}) {
       const Fault*& reason = found.try_emplace(key, skip).first->second;
       if (skip == nullptr) reason = nullptr;
+    }
+    if (skip == nullptr || skip->kind == FaultKind::device_limit || skip->kind == FaultKind::local_size) {
+      const Fault*& refusal = launches.try_emplace({result.case_id, result.device}, skip).first->second;
+      if (skip == nullptr) refusal = nullptr;
     }
     if (skip != nullptr && run.command != RunKind::tune &&
         (skip->kind == FaultKind::unchecked || skip->kind == FaultKind::sanitizer))
@@ -50,6 +56,12 @@ Names coverage_gaps(const RunRecord& run, const std::vector<CoverageRequirement>
     if (reason != found.end() && reason->second == nullptr) continue;
     gaps.push_back(fmt::format("nothing was checked {}: {}", requirement.subject,
                                reason != found.end() ? reason->second->message : requirement.otherwise));
+  }
+  for (const auto& [where, refusal] : launches) {
+    // Another device's verdict says nothing of this one's kernels.
+    if (refusal != nullptr && found.at({Covered::a_case, std::string(where.first)}) == nullptr)
+      gaps.push_back(
+          fmt::format("nothing was checked for {} on {}: {}", where.first, where.second, refusal->message));
   }
   for (const auto& [kernel, line] : unjudged) gaps.push_back(line);
   for (const auto& [c, device] : without_winner(run))

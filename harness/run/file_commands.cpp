@@ -82,7 +82,9 @@ Exit compare_files(const FileRequest& request, Progress& progress) {
   const std::optional<double> threshold = read_threshold(request.threshold);
   require_replaceable(request.output, kind);
   const RunRecord after = load_run(request.inputs.at(1));
-  const RunRecord before = load_baseline(request.inputs.at(0), after.command, progress);
+  std::set<std::string> keys;
+  for (const Result& result : after.results) keys.insert(result.key());
+  const RunRecord before = load_baseline(request.inputs.at(0), after, keys, progress);
   const RunComparison comparison = compare_runs(before, after, threshold);
   const std::string for_terminal = comparison_text(comparison, request.all);
   const std::string text = kind == FileKind::comparison_json ? comparison_json(comparison)

@@ -45,11 +45,15 @@ void for_each_run(const Names& inputs, Progress& progress,
   });
 }
 
-RunRecord load_baseline(const Path& path, RunKind command, Progress& progress) {
+RunRecord load_baseline(const Path& path, const RunRecord& after, const std::set<std::string>& keys,
+                        Progress& progress) {
+  const RunKind command = after.command;
   if (std::error_code ignored; !std::filesystem::is_directory(path, ignored)) return load_run(path);
   using Moment = std::pair<Timestamp, std::size_t>;
   struct Latest {
-    Moment seen;
+    // In a run of the same configs.
+    std::optional<Moment> seen;
+    bool is_asked_for = false;
     // A good time outranks any later failure.
     std::pair<bool, Moment> rank;
     Result result;
@@ -58,15 +62,22 @@ RunRecord load_baseline(const Path& path, RunKind command, Progress& progress) {
   std::map<std::string, std::pair<Moment, DeviceRecord>> devices;
   Moment last_complete;
   for_each_run({path}, progress, [&](RunRecord run, std::size_t position) {
-    if (run.command != command) return;
+    // The folder may hold the new run too, or a copy of it, which would agree with itself.
+    std::error_code ignored;
+    const bool is_copy = run.started == after.started && run.seconds == after.seconds && run.seconds > 0;
+    if (run.command != command || is_copy || std::filesystem::equivalent(run.file, after.file, ignored))
+      return;
     const Moment moment{run.started, position};
-    if (run.complete && run.problems.empty()) last_complete = std::max(last_complete, moment);
+    const bool is_alike = run.configs == after.configs;
+    if (is_alike && run.complete && run.problems.empty()) last_complete = std::max(last_complete, moment);
     for (Result& result : run.results) {
       if (result.status == Status::skipped) continue;
       const DeviceRecord& device = run.device_of(result);
       if (moment > devices[device.key].first) devices[device.key] = {moment, device};
       Latest& latest = results[{device.key, command == RunKind::tune ? result.case_id : result.key()}];
-      latest.seen = std::max(latest.seen, moment);
+      if (is_alike) latest.seen = std::max(latest.seen, std::optional(moment));
+      latest.is_asked_for |= keys.contains(result.key()) &&
+                             std::ranges::count(after.devices, device.key, &DeviceRecord::key) > 0;
       const std::pair rank(may_win(run, result), moment);
       if (rank < latest.rank) continue;
       latest.rank = rank;
@@ -75,8 +86,8 @@ RunRecord load_baseline(const Path& path, RunKind command, Progress& progress) {
   });
   RunRecord baseline{.file = path, .command = command, .complete = true};
   for (auto& [key, latest] : results) {
-    // What the last complete run did without has been removed on purpose.
-    if (latest.seen < last_complete) continue;
+    // What the last complete run did without has been removed on purpose, and has not vanished now.
+    if (!latest.is_asked_for && latest.seen < last_complete) continue;
     if (baseline.devices.empty() || baseline.devices.back().key != key.first)
       baseline.devices.emplace_back(devices.at(key.first).second).id = key.first;
     baseline.results.emplace_back(std::move(latest.result)).device = key.first;

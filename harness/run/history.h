@@ -11,8 +11,10 @@ namespace fuselab {
 void for_each_run(const Names& inputs, Progress& progress,
                   const std::function<void(RunRecord, std::size_t position)>& visit);
 
-// What a run of this command is compared with. For a folder of runs, that is each variant's last good time,
-// so that a run which failed cannot hide a slowdown in the next.
-RunRecord load_baseline(const Path& path, RunKind command, Progress& progress);
+// What the run `after` is compared with; `keys` are the Result::key of all that it has, or will have. A
+// folder of runs gives each variant's last good time, so that a run which failed cannot hide a slowdown in
+// the next.
+RunRecord load_baseline(const Path& path, const RunRecord& after, const std::set<std::string>& keys,
+                        Progress& progress);
 
 }  // namespace fuselab

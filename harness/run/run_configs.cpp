@@ -57,9 +57,6 @@ class ConfigRun {
         tuning_(tune_options(request)),
         threshold_(read_threshold(request.threshold)),
         selection_(request),
-        baseline_(request.baseline.empty() ? nullptr
-                                           : std::make_unique<RunRecord>(
-                                                 load_baseline(request.baseline, request.command, progress))),
         session_(request, selection_.device_ids(), {request.baseline}, progress) {}
 
   RunOutcome run() {
@@ -67,6 +64,7 @@ class ConfigRun {
     const std::vector<CoverageRequirement> requirements =
         selection_.narrow(session_.devices(), run, progress_);
     index_results();
+    if (!request_.baseline.empty()) read_baseline();
     session_.open(selection_.name(),
                   [this](std::size_t device, const Result& result) -> std::optional<std::string> {
                     const auto found = slots_[device].find(result.key());
@@ -74,7 +72,6 @@ class ConfigRun {
                     return source_hash(*found->second.variant, found->second.planned->c, request_.cxx);
                   });
     run.budget = request_.budget_seconds;
-    if (baseline_) narrow_baseline();
     progress_.expect(static_cast<double>(work_from(0)));
     session_.work(std::bind_front(&ConfigRun::reproduce_command, this),
                   std::bind_front(&ConfigRun::work_on, this));
@@ -167,8 +164,14 @@ class ConfigRun {
     return suspects > 0;
   }
 
-  // Forgets what this run was not asked for, so that it does not count as vanished.
-  void narrow_baseline() {
+  // Without what this run was not asked for, which must not count as vanished.
+  void read_baseline() {
+    std::set<std::string> keys;
+    for (const auto& slots : slots_) {
+      for (const auto& [key, slot] : slots) keys.insert(key);
+    }
+    baseline_ =
+        std::make_unique<RunRecord>(load_baseline(request_.baseline, session_.run(), keys, progress_));
     std::set<std::string> left_out;
     for (const PlannedCase& planned : selection_.plan()) {
       if (planned.filtered_out) left_out.insert(planned.id);
@@ -178,9 +181,8 @@ class ConfigRun {
       const bool is_named = request_.devices.empty() ||
                             std::ranges::count(session_.run().devices, baseline_->device_of(result).backend,
                                                &DeviceRecord::backend) > 0;
-      const bool is_planned =
-          std::ranges::any_of(slots_, [&](const auto& slots) { return slots.contains(result.key()); });
-      return !is_named || !(is_planned || selects(result.id)) || left_out.contains(result.case_id);
+      return !is_named || !(keys.contains(result.key()) || selects(result.id)) ||
+             left_out.contains(result.case_id);
     });
     std::erase_if(baseline_->devices, [&](const DeviceRecord& device) {
       return std::ranges::count(baseline_->results, device.id, &Result::device) == 0;

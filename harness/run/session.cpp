@@ -140,8 +140,6 @@ bool Session::is_own(const Result& stored) const {
 
 void Session::open(const std::string& name, SourceOf source_of) {
   source_of_ = std::move(source_of);
-  // Going on without a device would drop what was finished on it.
-  if (request_.resume && !run_.problems.empty()) throw DeviceError(run_.problems.front());
   run_.file = request_.output;
   if (run_.file.empty() && request_.resume)
     run_.file = last_results_path(name, std::bind_front(&Session::is_own, this)).value_or("");
@@ -156,6 +154,8 @@ void Session::open(const std::string& name, SourceOf source_of) {
 
 void Session::resume() {
   EarlierResults earlier = find_earlier_results(run_.file, std::bind_front(&Session::is_own, this));
+  // Going on without a device would drop what was finished on it.
+  if (!run_.problems.empty() && earlier.foreign) throw DeviceError(run_.problems.front());
   if (earlier.results.empty() && earlier.foreign) {
     throw InputError(fmt::format(
         "{}: cannot resume it: it holds {} on {}, which {}. Repeat the command as it was, or name another "

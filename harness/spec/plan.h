@@ -18,10 +18,6 @@ struct PlannedCase {
   bool filtered_out = false;
   // For each kernel of the operator that has no variant here, why.
   Names exclusions;
-  // False where the variants are a table's choices, or those to be measured again.
-  bool starts_with_default = true;
-  // How a table came to its variant, as JSON for the result; empty if none did.
-  std::string table_choice{};
   // The sentences of dropped_values for which this is the first case.
   Names dropped{};
 };

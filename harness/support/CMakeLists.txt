@@ -1,1 +1,1 @@
-fuselab_module(support USES fuselab_tensor fmt::fmt PkgConfig::xxhash Threads::Threads)
+fuselab_module(support USES fuselab_tensor fmt::fmt Threads::Threads PRIVATE PkgConfig::xxhash)

@@ -39,6 +39,13 @@ def test_no_kernel_passes_without_a_probe(project):
     assert (run.code, "some_probes left out" in run.out) == (0, True)
 
 
+def test_one_device_does_not_stand_in_for_another_that_refuses_a_case(project):
+    project.neon("mine")
+    project.opencl("narrow", local=["dst.size == 18816 ? 1000000 : 1"])
+    run = project.check(cases=[RELU | {"shape": [[64], [18816]]}])
+    assert (run.code, "18816/relu on opencl" in run.err) == (3, True)
+
+
 def test_checks_that_were_left_out_are_in_the_result_and_the_summary(project):
     project.opencl("exact", local=[4], exact_global=True)
     run = project.check()
@@ -126,6 +133,12 @@ def test_a_baseline_matches_whatever_the_manifests_order_or_name(project):
     assert project.run("--baseline", "base.json").code == 1
 
 
+def test_a_case_whose_fastest_variant_has_gone_is_slower(project):
+    results = [timed(1, 3000, unit="instructions"), timed(1, 1000, unit="instructions", vec_size=8)]
+    files = write_run(project, "base.json", results), write_run(project, "new.json", results[:1])
+    assert project.fuselab("compare", *files).code == 1
+
+
 def test_a_folder_gives_each_variants_last_good_time(project):
     def counted(size, cost):
         return timed(size, cost, unit="instructions")
@@ -133,9 +146,11 @@ def test_a_folder_gives_each_variants_last_good_time(project):
     write_run(project, "runs/c.json", [counted(1, 3000), counted(2, 1000), counted(3, 1000)], day=1)
     write_run(project, "runs/b.json", [counted(1, 1000), counted(2, 1000)], day=2)
     write_run(project, "runs/a.json", [failed(1), counted(2, 1000)], day=3)
+    write_run(project, "runs/part.json", [counted(2, 1000)], day=3)
+    write_run(project, "runs/other.json", [counted(9, 1000)], day=3, configs=["other.json"])
     for cost, code in ((1000, 0), (2800, 1)):
-        write_run(project, "new.json", [counted(1, cost), counted(2, 1000)], day=4)
-        assert project.fuselab("compare", "runs", "new.json").code == code
+        write_run(project, "runs/new.json", [counted(1, cost), counted(2, 1000)], day=4)
+        assert project.fuselab("compare", "runs", "runs/new.json").code == code
 
 
 @pytest.mark.parametrize(("threshold", "code"), [("0.5", 2), ("0.5%", 1), ("1", 1), ("50", 0), ("0", 1)])

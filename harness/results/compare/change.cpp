@@ -1,6 +1,7 @@
 #include "harness/results/compare/change.h"
 
-#include <numbers>
+#include <boost/math/distributions/students_t.hpp>
+#include <map>
 #include <span>
 
 #include "harness/results/compare/slopes.h"
@@ -46,14 +47,14 @@ Change trimmed_mean(std::vector<double> values) {
   return {mean, squares / (kept * (kept - 1)), 0, kept - 1};
 }
 
-// Of Student's distribution, by Wallace's approximation from the normal one.
+// Of Student's distribution. A comparison asks for the same few many times, so the freedom is rounded down.
 double upper_quantile(double risk, double freedom) {
-  double low = 0;
-  double high = 10;
-  while (high - low > 1e-4)
-    (std::erfc((low + high) / 2 / std::numbers::sqrt2) / 2 > risk ? low : high) = (low + high) / 2;
-  const double normal = low * (8 * freedom + 3) / (8 * freedom + 1);
-  return std::sqrt(freedom * std::expm1(normal * normal / freedom));
+  thread_local std::map<std::pair<double, double>, double> known;
+  freedom = std::floor(4 * freedom) / 4;
+  const auto [found, is_new] = known.try_emplace({risk, freedom});
+  if (is_new)
+    found->second = boost::math::quantile(boost::math::complement(boost::math::students_t(freedom), risk));
+  return found->second;
 }
 
 }  // namespace

@@ -130,18 +130,18 @@ class DeviceComparison {
     }
   }
 
-  // Variants meet their own earlier times. Where a case has none in common, as after a search or a renaming,
-  // its winners meet.
+  // Variants meet their own earlier times. Where a case's old winner has gone, as after a search, a renaming
+  // or a change of parameters, the new winner meets it.
   std::vector<TimedPair> timed_pairs() {
     std::vector<TimedPair> pairs;
-    std::set<std::string_view> compared;
+    std::set<const Result*> compared;
     const auto add = [&](const Result* then, const Result* now, const std::string& id) {
       const bool is_changed = then->key() != now->key() ||
                               then->variant.source_hash != now->variant.source_hash ||
                               before_.device->driver != after_.device->driver ||
                               before_.device->compiler != after_.device->compiler;
       pairs.push_back({then, now, key_, id, is_changed, !now->variant.source_hash.empty()});
-      compared.insert(now->case_id);
+      compared.insert(then);
     };
     for (const Result* now : after_.results) {
       const Result* then = is_tuning_ || !now->timing ? nullptr : before_.find(*now);
@@ -150,10 +150,10 @@ class DeviceComparison {
     for (const std::string_view id : after_.cases) {
       const bool was_timed = before_.winners.contains(id);
       const bool is_timed = after_.winners.contains(id);
-      if (compared.contains(id) || !before_.cases.contains(id) || (!was_timed && !is_timed)) continue;
       if (was_timed && is_timed) {
-        add(before_.winners.at(id), after_.winners.at(id), std::string(id));
-      } else if (is_timed || !after_.failed_cases.contains(id)) {
+        if (!compared.contains(before_.winners.at(id)))
+          add(before_.winners.at(id), after_.winners.at(id), std::string(id));
+      } else if (is_timed ? before_.cases.contains(id) : was_timed && !after_.failed_cases.contains(id)) {
         found_.not_compared.push_back(
             {key_, std::string(id), fmt::format("the {} run has no time for it", is_timed ? "base" : "new")});
       }
