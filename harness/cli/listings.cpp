@@ -120,9 +120,11 @@ void print_devices(const std::vector<std::vector<Device>>& lists) {
     for (const Device& device : devices) {
       const bool is_default = &device == devices.data();
       const bool needs_cpus = device.id == "neon" && !is_default;
-      rows.push_back({device.id + (needs_cpus ? " --cpus " + processor_list_text(device.info.processors) : ""),
-                      std::string(is_default ? name_of(device.backend) : "-"), types[static_cast<std::size_t>(device.info.type)],
-                      device.emulated() ? "yes" : "no", device.info.name, device.info.driver, join(notable_features(device), " ")});
+      rows.push_back(
+          {device.id + (needs_cpus ? " --cpus " + processor_list_text(device.info.processors) : ""),
+           std::string(is_default ? name_of(device.backend) : "-"),
+           types[static_cast<std::size_t>(device.info.type)], device.emulated() ? "yes" : "no",
+           device.info.name, device.info.driver, join(notable_features(device), " ")});
     }
   }
   print_table(rows);

@@ -60,7 +60,7 @@ std::vector<double> values_in_real_units(const TestVector& test, std::size_t inp
 class CaseCheck {
  public:
   CaseCheck(Evaluator& evaluator, const Case& stated)
-      : evaluator_(evaluator), options_(evaluator.rig().options()), stated_(stated) {}
+      : evaluator_(evaluator), options_(evaluator.pool().options()), stated_(stated) {}
 
   // `c` is the stated case, or the smaller one that stands in for it.
   void run(const Case& c, const Candidates& candidates) {
@@ -76,7 +76,7 @@ class CaseCheck {
                            : draw == 0 ? Kinds::most_telling
                                        : Kinds::first,
                            false, [&](const InputGroup& group) {
-                             check(group, *evaluator_.rig().test_vectors().get(
+                             check(group, *evaluator_.pool().test_vectors().get(
                                               group.resolved, {group.kind, group.allowances,
                                                                options_.seed + draw * 0x9e3779b9ULL}));
                            });
@@ -87,7 +87,7 @@ class CaseCheck {
     for (Candidate* candidate : open) {
       if (const auto obstacle = obstacles_.find(candidate);
           candidate->assessment.input_sets == 0 && obstacle != obstacles_.end()) {
-        candidate->assessment.stop(Status::skipped, {kind_of(obstacle->second), obstacle->second.message});
+        candidate->assessment.stop(Status::skipped, {obstacle->second.kind, obstacle->second.message});
       } else {
         mark_unchecked(*candidate, fmt::format("a pass would mean nothing: after {} draws, {}", kMostDraws,
                                                emptiness(*candidate).value_or("")));
@@ -110,7 +110,7 @@ class CaseCheck {
     if (one_kind)
       assessment.leave_out("other_inputs", "a large case gets one kind of input, and its probes get all");
     if (assessment.shrunk_to) assessment.leave_out("full_size", "under emulation, a smaller case stood in");
-    if (evaluator_.rig().device().info.type != protocol::DeviceType::cpu)
+    if (evaluator_.pool().device().info.type != protocol::DeviceType::cpu)
       assessment.leave_out("guard_pages", "the device has its own memory, so a stray read may go unseen");
   }
 
@@ -164,7 +164,7 @@ class CaseCheck {
       const TestVector test = first_test_vector(group);
       for (Candidate* candidate : group.candidates) {
         const Outcome outcome = evaluator_.evaluate(*candidate, test, {.return_outputs = true});
-        dump_test_vector(options_.dump, evaluator_.rig().device().id, result_id(stated_, candidate->variant),
+        dump_test_vector(options_.dump, evaluator_.pool().device().id, result_id(stated_, candidate->variant),
                          test, outcome.verdict.outputs);
       }
     });
@@ -207,14 +207,14 @@ void check_once(Evaluator& evaluator, Candidate& candidate, const TestVector& te
     ++candidate.assessment.input_sets;
     candidate.assessment.error.merge(outcome.verdict.error);
   } else {
-    candidate.assessment.stop(Status::skipped, {kind_of(outcome), outcome.message});
+    candidate.assessment.stop(Status::skipped, {outcome.kind, outcome.message});
   }
   if (outputs != nullptr) *outputs = std::move(outcome.verdict.outputs);
 }
 
 void check_case(Evaluator& evaluator, const Case& c, const Candidates& candidates) {
-  const Rig& rig = evaluator.rig();
-  const bool shrinks = rig.device().emulated() && !rig.options().timed && c.inputs.empty() && is_large(c);
+  const WorkerPool& pool = evaluator.pool();
+  const bool shrinks = pool.device().emulated() && !pool.options().timed && c.inputs.empty() && is_large(c);
   if (!shrinks) return CaseCheck(evaluator, c).run(c, candidates);
 
   std::map<std::string, std::pair<Case, Candidates>> by_size;

@@ -55,13 +55,13 @@ std::vector<ProbeGroup> probe_groups_of(const Plan& plan) {
 
 DeviceRunner::DeviceRunner(const Device& device, const RunnerOptions& options, DeviceRecord& record,
                            ResultStore& store, Progress& progress)
-    : rig_(device, options),
-      sanitizer_(options.sanitize && device.backend == Backend::opencl ? Rig::for_sanitizer(options)
+    : pool_(device, options),
+      sanitizer_(options.sanitize && device.backend == Backend::opencl ? WorkerPool::for_sanitizer(options)
                                                                        : nullptr),
       record_(record),
       store_(store),
       progress_(progress) {
-  record.compiler = rig_.builder().toolchain().version();
+  record.compiler = pool_.builder().toolchain().version();
 }
 
 void DeviceRunner::run_stage(const char* stage, const std::function<void()>& work) {
@@ -102,8 +102,8 @@ std::shared_ptr<const TestVector> DeviceRunner::test_vector_for(const Job& job, 
   const Case& c = job.planned->c;
   if (test) return test;
   for_each_input_group(c, {&candidate}, Kinds::first, false, [&](const InputGroup& group) {
-    test = rig_.test_vectors().get(group.resolved, {group.kind, group.allowances, options().seed,
-                                                    !c.inputs.empty(), nullptr, inputs_only});
+    test = pool_.test_vectors().get(group.resolved, {group.kind, group.allowances, options().seed,
+                                                     !c.inputs.empty(), nullptr, inputs_only});
   });
   return test;
 }
@@ -122,7 +122,7 @@ void DeviceRunner::build(const Jobs& jobs, const std::vector<ProbeTask>& probes,
       const std::scoped_lock lock(mutex);
       builds.merge(own);
     });
-    rig_.build_all(builds, [&](double share) { progress_.advance("building", weight * share); });
+    pool_.build_all(builds, [&](double share) { progress_.advance("building", weight * share); });
   });
 }
 
@@ -134,7 +134,7 @@ void DeviceRunner::probe(const std::vector<ProbeTask>& groups, double weight) {
   }
   if (tasks.empty()) return progress_.advance("probing", weight);
   in_parallel(tasks.size(), launch_lanes(), [&](std::size_t index, std::size_t lane) {
-    Evaluator evaluator(rig_, lane, Purpose::probe);
+    Evaluator evaluator(pool_, lane, Purpose::probe);
     run_probes(evaluator, tasks[index]);
     if (options().exhaustive) run_value_sweeps(evaluator, tasks[index]);
     progress_.advance("probing", weight / static_cast<double>(tasks.size()));
@@ -149,10 +149,10 @@ void DeviceRunner::probe(const std::vector<ProbeTask>& groups, double weight) {
   if (!options().exhaustive) return;
   progress_.advance("checking 2 GiB", 0);
   for (const ProbeTask& task : tasks) {
-    Evaluator evaluator(rig_, 0, Purpose::probe);
+    Evaluator evaluator(pool_, 0, Purpose::probe);
     run_huge_tensor(evaluator, task);
   }
-  rig_.stop_workers();
+  pool_.stop_workers();
 }
 
 void DeviceRunner::check(const Jobs& jobs, Code code, double weight,
@@ -171,12 +171,12 @@ void DeviceRunner::check(const Jobs& jobs, Code code, double weight,
     std::ranges::move(parts_of(of_case, cases.size(), lanes), std::back_inserter(parts));
   run_stage("checking", [&] {
     in_parallel(parts.size(), lanes, [&](std::size_t index, std::size_t lane) {
-      Evaluator evaluator(rig_, lane, code == Code::exact ? Purpose::check : Purpose::probe);
+      Evaluator evaluator(pool_, lane, code == Code::exact ? Purpose::check : Purpose::probe);
       check(evaluator, parts[index]);
       progress_.advance("checking", weight / static_cast<double>(parts.size()));
     });
   });
-  if (most_bytes > kLargeWorkingBytes && lanes > 1) rig_.stop_workers();
+  if (most_bytes > kLargeWorkingBytes && lanes > 1) pool_.stop_workers();
 }
 
 void DeviceRunner::screen(const Jobs& jobs, Code code) {

@@ -48,8 +48,8 @@ class DeviceRunner {
   DeviceRunner(const Device& device, const RunnerOptions& options, DeviceRecord& record, ResultStore& store,
                Progress& progress);
 
-  const Device& device() const { return rig_.device(); }
-  const RunnerOptions& options() const { return rig_.options(); }
+  const Device& device() const { return pool_.device(); }
+  const RunnerOptions& options() const { return pool_.options(); }
   const DeviceRecord& device_record() const { return record_; }
   Progress& progress() const { return progress_; }
 
@@ -110,8 +110,8 @@ class DeviceRunner {
   std::int64_t take_turn(Evaluator& evaluator, Job& job, const TestVector& test,
                          const Sampler& sampler) const;
 
-  Rig rig_;
-  std::unique_ptr<Rig> sanitizer_;
+  WorkerPool pool_;
+  std::unique_ptr<WorkerPool> sanitizer_;
   DeviceRecord& record_;
   ResultStore& store_;
   Progress& progress_;

@@ -56,7 +56,7 @@ void DeviceRunner::measure_copy_rate() {
       std::min({wanted, info.largest_buffer_bytes, info.memory_bytes / 8}) >> 20 << 20;
   record_.copy_bytes = record_.emulated ? kEmulatedCopyBytes : fitting;
   const std::int64_t cost =
-      Evaluator(rig_, 0, record_.emulated ? Purpose::time : Purpose::probe).time_copy(record_.copy_bytes);
+      Evaluator(pool_, 0, record_.emulated ? Purpose::time : Purpose::probe).time_copy(record_.copy_bytes);
   record_.copy_rate = rounded(2 * static_cast<double>(record_.copy_bytes) * (record_.emulated ? 1 : 1e9) /
                               static_cast<double>(std::max<std::int64_t>(1, cost)));
 }
@@ -69,7 +69,7 @@ std::int64_t DeviceRunner::take_turn(Evaluator& evaluator, Job& job, const TestV
       outcome.status != Status::pass) {
     assessment.stop(
         outcome.status,
-        {.kind = kind_of(outcome), .message = "while it was timed, " + outcome.message, .while_timed = true});
+        {.kind = outcome.kind, .message = "while it was timed, " + outcome.message, .while_timed = true});
     return 0;
   }
   const std::int64_t cost = median(turn.samples);
@@ -129,7 +129,7 @@ void DeviceRunner::time(const Jobs& jobs, TimingPolicy policy, Code code, double
     in_parallel(groups.size(), record_.emulated ? options().jobs : 1,
                 [&](std::size_t index, std::size_t lane) {
                   Evaluator evaluator(
-                      rig_, lane, code == Code::exact || record_.emulated ? Purpose::time : Purpose::probe);
+                      pool_, lane, code == Code::exact || record_.emulated ? Purpose::time : Purpose::probe);
                   take_turns(evaluator, groups[index], policy);
                   if (code == Code::exact && !record_.cpus.empty()) note_clocks(evaluator.clocks(), record_);
                   if (on_timed) on_timed(groups[index]);

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "harness/gate/error_map.h"
-#include "harness/gate/gate.h"
 #include "harness/gate/probe_list.h"
 #include "harness/spec/quantization_fit.h"
 
@@ -81,7 +80,7 @@ class Diagnosis {
       wider = widen();
     }
     const auto& [test, outcome] = best_;
-    Fault fault{kind_of(outcome), outcome.message, CaseRecord{case_json(test.resolved.c)}, test.label};
+    Fault fault{outcome.kind, outcome.message, CaseRecord{case_json(test.resolved.c)}, test.label};
     fault.element = wrong_element(test, outcome.buffer, outcome.verdict);
     if (fault.element) fault.inputs = describe_inputs(test, outcome.buffer, outcome.verdict);
     const Showing& mapped = wider ? *wider : best_;
@@ -115,7 +114,7 @@ class Diagnosis {
     for (int draw = 0; draw < kDraws; ++draw) {
       spent_ += 0.5 + multiply_adds(*c) / kWorkForOneUnit;
       TestVector test = make_test_vector(
-          *resolved, {*best_.test.kind, kernel.allowances, evaluator_.rig().options().seed + draw});
+          *resolved, {*best_.test.kind, kernel.allowances, evaluator_.pool().options().seed + draw});
       Outcome outcome = evaluator_.evaluate(candidate_, test, options_);
       if (outcome.status == Status::pass) continue;
       if (outcome.verdict.finding == protocol::Finding::none)

@@ -40,41 +40,37 @@ std::string excerpt(std::string_view log) {
 
 // A damaged cache, a full disk or a broken driver would end a launch in this way too.
 bool may_be_the_machines(const Outcome& outcome) {
-  return outcome.status == Status::crash && outcome.kind != "memory";
-}
-
-const char* kind_of(Finding finding) {
-  constexpr std::array<const char*, 6> kKinds{
-      "", "mismatch", "unwritten", "out_of_bounds", "input_modified", "nondeterministic"};
-  return kKinds.at(static_cast<std::size_t>(finding));
+  return outcome.status == Status::crash && outcome.kind != FaultKind::memory;
 }
 
 }  // namespace
 
 Outcome Evaluator::outcome_of(const Reply& reply, const Launch& launch) const {
   if (const auto* refused = std::get_if<Refused>(&reply)) {
-    if (refused->reason == Refusal::beyond_limits) return {Status::skipped, "device_limit", refused->message};
+    if (refused->reason == Refusal::beyond_limits)
+      return {Status::skipped, FaultKind::device_limit, refused->message};
     if (refused->reason == Refusal::build_failed)
-      return {Status::build_error, "signature", excerpt(refused->message)};
+      return {Status::build_error, FaultKind::signature, excerpt(refused->message)};
     // A driver that has reported a fault cannot be trusted with the next kernel.
     worker_.stop();
-    return {Status::crash, "driver", refused->message};
+    return {Status::crash, FaultKind::driver, refused->message};
   }
   const auto* died = std::get_if<Died>(&reply);
-  if (died == nullptr) return {Status::crash, "signal", "the kernel broke the worker's stream of replies"};
+  if (died == nullptr)
+    return {Status::crash, FaultKind::signal, "the kernel broke the worker's stream of replies"};
   if (died->cause == Death::guard_page && died->buffer < std::ssize(launch.buffers)) {
-    return {Status::fail, "out_of_bounds",
+    return {Status::fail, FaultKind::out_of_bounds,
             "read or wrote memory " + describe_place(launch.buffers[died->buffer], died->position) +
                 ", and hit a guard page"};
   }
   std::string message = "the kernel " + describe(*died, worker_.timeout_seconds());
-  if (died->cause == Death::timeout) return {Status::timeout, "timeout", message};
+  if (died->cause == Death::timeout) return {Status::timeout, FaultKind::timeout, message};
   if (!trim(worker_.printed()).empty())
     message += "; it printed:\n" + excerpt(worker_.printed().substr(0, 1000));
   return {Status::crash,
-          died->cause == Death::exit     ? "exit"
-          : died->cause == Death::memory ? "memory"
-                                         : "signal",
+          died->cause == Death::exit     ? FaultKind::exit
+          : died->cause == Death::memory ? FaultKind::memory
+                                         : FaultKind::signal,
           message};
 }
 
@@ -91,29 +87,30 @@ Launch Evaluator::set_up(Candidate& candidate, const TestVector& test) {
   try {
     launch = plan_launch(binding);
   } catch (const NotLaunchable& error) {
-    throw LaunchFailure({Status::skipped, "local_size", error.what()});
+    throw LaunchFailure({Status::skipped, FaultKind::local_size, error.what()});
   } catch (const ManifestError& error) {
     throw LaunchFailure({Status::build_error,
-                         "manifest",
+                         FaultKind::manifest,
                          error.what() + std::string("; add to `requires` if that is not meant to work"),
                          {},
                          {},
                          error.out_of_range()});
   }
-  const Program program = rig_.builder().program({&kernel, macros_for(binding), candidate.alone}, worker_);
+  const Program program = pool_.builder().program({&kernel, macros_for(binding), candidate.alone}, worker_);
   if (!program.binary) {
     throw LaunchFailure({program.failure.timed_out ? Status::timeout : Status::build_error,
-                         program.failure.timed_out ? "timeout" : "compile", excerpt(program.failure.log)});
+                         program.failure.timed_out ? FaultKind::timeout : FaultKind::compile,
+                         excerpt(program.failure.log)});
   }
   const auto name_entry = [&](Call& call, const std::string& letters) {
     if (const std::optional<std::string> mismatch = signature_mismatch(kernel, call, letters))
-      throw LaunchFailure({Status::build_error, "signature", *mismatch});
+      throw LaunchFailure({Status::build_error, FaultKind::signature, *mismatch});
     call.entry += program.suffix;
   };
   name_entry(launch.call, program.signatures.front());
   for (Call& prepare : launch.prepare) name_entry(prepare, program.signatures.back());
   launch.program = program.binary->hash;
-  candidate.assessment.built_alone &= program.alone() || rig_.is_sanitizer();
+  candidate.assessment.built_alone &= program.alone() || pool_.is_sanitizer();
   Reply loaded = worker_.load(launch.program, program.binary->bytes);
   // The driver has built this very binary, so refusing it is a fault of the driver's.
   if (auto* refused = std::get_if<Refused>(&loaded); refused != nullptr && kernel.backend == Backend::opencl)
@@ -132,14 +129,15 @@ Outcome Evaluator::check(Candidate& candidate, const TestVector& test, const Che
                         pattern,
                         options.guard_pages ? candidate.alignment : 0,
                         options.return_outputs,
-                        rig_.is_sanitizer(),
+                        pool_.is_sanitizer(),
                         options.timeout_factor};
     Reply reply = worker_.ask(request);
     if (const std::optional<SanitizerFinding> finding =
-            rig_.is_sanitizer() ? read_sanitizer_report(worker_.printed()) : std::nullopt) {
+            pool_.is_sanitizer() ? read_sanitizer_report(worker_.printed()) : std::nullopt) {
       // Oclgrind stops reporting after so many findings.
       worker_.stop();
-      return {finding->kind.empty() ? Status::crash : Status::fail, finding->kind, finding->message};
+      return {finding->kind == FaultKind::other ? Status::crash : Status::fail, finding->kind,
+              finding->message};
     }
     // Against a guard page only a fault in that page counts: a correct kernel may need alignment.
     const auto* died = std::get_if<Died>(&reply);
@@ -147,16 +145,16 @@ Outcome Evaluator::check(Candidate& candidate, const TestVector& test, const Che
       candidate.alignment =
           candidate.alignment >= kLargestAlignment ? 0 : std::max(16, 2 * candidate.alignment);
       if (candidate.alignment == 0) {
-        candidate.assessment.extras["guard_pages"] =
-            fmt::format("left out: next to them the kernel {}, also with buffers aligned to {} bytes",
-                        describe(*died, worker_.timeout_seconds()), kLargestAlignment);
+        candidate.assessment.leave_out(
+            "guard_pages", fmt::format("next to them the kernel {}, also with buffers aligned to {} bytes",
+                                       describe(*died, worker_.timeout_seconds()), kLargestAlignment));
       }
       continue;
     }
     Outcome outcome{.verdict = expect<Verdict>(std::move(reply), request.launch)};
     if (outcome.verdict.finding == Finding::none) return outcome;
     outcome.status = Status::fail;
-    outcome.kind = kind_of(outcome.verdict.finding);
+    outcome.kind = static_cast<FaultKind>(outcome.verdict.finding);
     outcome.buffer = request.launch.buffers.at(outcome.verdict.buffer);
     outcome.message = describe_finding(test, outcome.buffer, outcome.verdict);
     return outcome;
@@ -173,21 +171,21 @@ Outcome Evaluator::attempt(Candidate& candidate, const TestVector& test,
     }
   };
   Outcome first = run();
-  if (!may_be_the_machines(first) || rig_.is_sanitizer() || std::exchange(candidate.crashes_by_itself, true))
+  if (!may_be_the_machines(first) || pool_.is_sanitizer() || std::exchange(candidate.crashes_by_itself, true))
     return first;
   const Manifest& kernel = *candidate.variant.kernel;
   // A NEON program has a checksum, and no driver stands between it and the processor.
   if (kernel.backend != Backend::opencl) {
-    rig_.builder().require_working_device(kernel.backend, worker_);
+    pool_.builder().require_working_device(kernel.backend, worker_);
     return first;
   }
   const bool repeats = may_be_the_machines(run());
   Worker::CleanState clean(worker_);
-  rig_.builder().rebuild({&kernel, macros_for(Binding(candidate.variant, test.resolved)), candidate.alone},
-                         worker_);
+  pool_.builder().rebuild({&kernel, macros_for(Binding(candidate.variant, test.resolved)), candidate.alone},
+                          worker_);
   Outcome cleanly = run();
   for (int launch = 1; launch < kRetriesAlone && cleanly.status == Status::pass; ++launch) cleanly = run();
-  if (may_be_the_machines(cleanly)) rig_.builder().require_working_device(kernel.backend, worker_);
+  if (may_be_the_machines(cleanly)) pool_.builder().require_working_device(kernel.backend, worker_);
   if (may_be_the_machines(cleanly) || cleanly.status == Status::build_error) return cleanly;
   if (repeats || clean.cache_was_emptied()) {
     clean.blame_cache();
@@ -204,15 +202,15 @@ Outcome Evaluator::evaluate(Candidate& candidate, const TestVector& test, const 
 
 Outcome Evaluator::confirm(Candidate& candidate, const TestVector& test, const CheckOptions& options) {
   Outcome first = evaluate(candidate, test, options);
-  if (first.kind == "memory") {
+  if (first.kind == FaultKind::memory) {
     // Other variants may have leaked most of it. A fresh worker shows whether this one does.
     CheckOptions repeated = options;
     repeated.launches = kLaunchesToShowLeak;
     first = evaluate(candidate, test, repeated);
   }
-  if (!is_failure(first.status) || candidate.alone || first.kind == "manifest") return first;
+  if (!is_failure(first.status) || candidate.alone || first.kind == FaultKind::manifest) return first;
   const BuildSpec spec{candidate.variant.kernel, macros_for(Binding(candidate.variant, test.resolved))};
-  if (rig_.builder().program(spec, worker_).alone()) return first;
+  if (pool_.builder().program(spec, worker_).alone()) return first;
 
   Candidate batched = candidate;
   candidate.alone = true;
@@ -221,9 +219,9 @@ Outcome Evaluator::confirm(Candidate& candidate, const TestVector& test, const C
     alone = evaluate(candidate, test, options);
   if (is_failure(alone.status)) return alone;
   // The batch is to blame only if it fails in just the same way again; otherwise the kernel is erratic.
-  if (first.kind != "nondeterministic" && evaluate(batched, test, options).message == first.message)
+  if (first.kind != FaultKind::nondeterministic && evaluate(batched, test, options).message == first.message)
     return alone;
-  if (first.status == Status::fail) first.kind = "nondeterministic";
+  if (first.status == Status::fail) first.kind = FaultKind::nondeterministic;
   first.message += kErratic;
   return first;
 }
@@ -232,10 +230,10 @@ Timing Evaluator::measure(Candidate& candidate, const TestVector& test, const Sa
   Timing timing;
   const Stage stage{set_up(candidate, test)};
   expect<Done>(worker_.ask(stage), stage.launch);
-  timing.unit = rig_.device().emulated() ? Unit::instructions : Unit::ns;
+  timing.unit = pool_.device().emulated() ? Unit::instructions : Unit::ns;
   timing.threads = std::ssize(stage.launch.call.shares);
   const Sample request{purpose_ == Purpose::time && !timing.counted() &&
-                       rig_.device().info.type == DeviceType::cpu};
+                       pool_.device().info.type == DeviceType::cpu};
   std::vector<Cost> costs;
   const auto sample = [&] {
     return costs.emplace_back(expect<Cost>(worker_.ask(request), stage.launch)).value;
@@ -267,7 +265,7 @@ std::int64_t Evaluator::time_copy(std::int64_t bytes) {
       expect<Cost>(copy(), {});
       clean.blame_cache();
     }
-    Samples samples(rig_.device().emulated() ? 1 : kCopySamples);
+    Samples samples(pool_.device().emulated() ? 1 : kCopySamples);
     std::ranges::generate(samples, [&] { return expect<Cost>(copy(), {}).value; });
     return median(samples);
   } catch (const LaunchFailure& failure) {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "harness/gate/explain.h"
-#include "harness/gate/rig.h"
 #include "harness/gate/sampling.h"
+#include "harness/gate/worker_pool.h"
 #include "harness/results/result.h"
 
 namespace fuselab {
@@ -27,7 +27,7 @@ struct CheckOptions {
 
 struct Outcome {
   Status status = Status::pass;
-  std::string kind{};
+  FaultKind kind = FaultKind::other;
   std::string message{};
   protocol::Verdict verdict{};
   // The buffer that the verdict names.
@@ -39,10 +39,10 @@ struct Outcome {
 // Evaluates one variant on one test vector, in one worker. Everything that runs a kernel goes through here.
 class Evaluator {
  public:
-  Evaluator(Rig& rig, std::size_t lane, Purpose purpose)
-      : rig_(rig), worker_(rig.worker(lane, purpose)), purpose_(purpose) {}
+  Evaluator(WorkerPool& pool, std::size_t lane, Purpose purpose)
+      : pool_(pool), worker_(pool.worker(lane, purpose)), purpose_(purpose) {}
 
-  Rig& rig() const { return rig_; }
+  WorkerPool& pool() const { return pool_; }
   // The next evaluation gets a fresh process.
   void retire_worker() const { worker_.stop(); }
   Outcome evaluate(Candidate& candidate, const TestVector& test, const CheckOptions& options);
@@ -65,7 +65,7 @@ class Evaluator {
   template <typename Wanted>
   Wanted expect(protocol::Reply reply, const Launch& launch) const;
 
-  Rig& rig_;
+  WorkerPool& pool_;
   Worker& worker_;
   Purpose purpose_;
 };

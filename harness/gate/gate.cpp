@@ -17,7 +17,7 @@ void add_builds(const InputGroup& group, std::set<BuildSpec>& builds) {
 }
 
 InputSpec input_spec_for(const Evaluator& evaluator, const InputGroup& group) {
-  return {group.kind, group.allowances, evaluator.rig().options().seed};
+  return {group.kind, group.allowances, evaluator.pool().options().seed};
 }
 
 // The first of the probe group's cases that the candidate's kernel claims.
@@ -30,14 +30,14 @@ const Case& claimed_case(const ProbeTask& task) {
 std::string try_huge_tensor(Evaluator& evaluator, Candidate& candidate, const Case& c) {
   const std::optional<HugeCase> huge = huge_case(c, candidate.variant);
   if (!huge) return "left out: the manifest does not claim it";
-  const protocol::DeviceInfo& device = evaluator.rig().device().info;
+  const protocol::DeviceInfo& device = evaluator.pool().device().info;
   const auto bytes = static_cast<double>(huge->whole.bytes());
-  if (2.5 * bytes > evaluator.rig().device().host_memory_bytes ||
+  if (2.5 * bytes > evaluator.pool().device().host_memory_bytes ||
       (device.type != protocol::DeviceType::cpu && 1.25 * bytes > static_cast<double>(device.memory_bytes))) {
     return "left out: there is not enough memory";
   }
   TestVector test = make_test_vector(huge->period, {InputKind::ordinary, candidate.variant.kernel->allowances,
-                                                    evaluator.rig().options().seed});
+                                                    evaluator.pool().options().seed});
   test.resolved = huge->whole;
   test.kind.reset();
   test.label = "a tensor of over 2 GiB";
@@ -69,11 +69,6 @@ void collect_builds(const Case& c, const Candidates& candidates, std::set<BuildS
                        [&](const InputGroup& group) { add_builds(group, builds); });
 }
 
-FaultKind kind_of(const Outcome& outcome) {
-  const Names& names = names_of(FaultKind{});
-  return static_cast<FaultKind>((std::ranges::find(names, outcome.kind) - names.begin()) % names.size());
-}
-
 bool judge(Evaluator& evaluator, Candidate& candidate, const TestVector& test, const CheckOptions& options,
            Outcome* outcome_out) {
   Outcome outcome = evaluator.confirm(candidate, test, options);
@@ -83,7 +78,7 @@ bool judge(Evaluator& evaluator, Candidate& candidate, const TestVector& test, c
     candidate.assessment.error.merge(outcome.verdict.error);
     candidate.assessment.stop(outcome.status, diagnose(evaluator, candidate, test, options, outcome));
     // Not every stray write lands in a guard, and the next kernel must not pay for one.
-    if (outcome.kind == "out_of_bounds") evaluator.retire_worker();
+    if (outcome.kind == FaultKind::out_of_bounds) evaluator.retire_worker();
   }
   if (outcome_out != nullptr) *outcome_out = std::move(outcome);
   return ran;

@@ -28,8 +28,6 @@ void run_huge_tensor(Evaluator& evaluator, const ProbeTask& task);
 bool judge(Evaluator& evaluator, Candidate& candidate, const TestVector& test, const CheckOptions& options,
            Outcome* outcome_out = nullptr);
 
-FaultKind kind_of(const Outcome& outcome);
-
 // Two launches show an integer that is right only by luck, and a result that varies.
 CheckOptions check_options_for(const InputGroup& group, bool is_first_kind);
 

@@ -9,7 +9,7 @@ constexpr double kAffordableWork = 2e6;
 
 }  // namespace
 
-Shape axis_values(const std::vector<Axis>& axes, std::int64_t Axis::*member) {
+Shape axis_values(const std::vector<Axis>& axes, std::int64_t Axis::* member) {
   Shape values(axes.size());
   std::ranges::transform(axes, values.begin(), member);
   return values;

@@ -6,7 +6,7 @@
 
 namespace fuselab {
 
-Shape axis_values(const std::vector<Axis>& axes, std::int64_t Axis::*member);
+Shape axis_values(const std::vector<Axis>& axes, std::int64_t Axis::* member);
 
 // The case with other extents; nothing if the operator refuses it.
 std::optional<Case> resized(Case c, const Shape& extents);

@@ -37,7 +37,7 @@ Obstacles run_pass(Evaluator evaluator, std::vector<ProbeEntry>& probes, const C
     for_each_input_group(entry, candidates, Kinds::first, [&](const InputGroup& group) {
       const TestVector test = make_test_vector(group.resolved, {.kind = group.kind,
                                                                 .allowances = group.allowances,
-                                                                .seed = evaluator.rig().options().seed,
+                                                                .seed = evaluator.pool().options().seed,
                                                                 .inputs_only = true});
       for (Candidate* candidate : group.candidates) {
         if (obstacles.contains(candidate)) continue;
@@ -47,11 +47,11 @@ Obstacles run_pass(Evaluator evaluator, std::vector<ProbeEntry>& probes, const C
         if (is_failure(outcome.status)) outcome = evaluator.evaluate(*candidate, test, {});
         if (outcome.status == Status::pass) launched.insert(candidate);
         if (outcome.status == Status::fail) {
-          candidate->assessment.stop(Status::fail, {kind_of(outcome), outcome.message,
+          candidate->assessment.stop(Status::fail, {outcome.kind, outcome.message,
                                                     CaseRecord{case_json(test.resolved.c)}, test.label});
         } else if (is_failure(outcome.status)) {
           // The device itself has built and run it, so this is Oclgrind's limit, not the kernel's fault.
-          obstacles[candidate] = outcome.kind == "signal" ? "it crashed" : outcome.message;
+          obstacles[candidate] = outcome.kind == FaultKind::signal ? "it crashed" : outcome.message;
         }
       }
     });
@@ -65,7 +65,7 @@ Obstacles run_pass(Evaluator evaluator, std::vector<ProbeEntry>& probes, const C
 
 }  // namespace
 
-void run_sanitizer(Rig& sanitizer, std::size_t lane, const ProbeTask& task) {
+void run_sanitizer(WorkerPool& sanitizer, std::size_t lane, const ProbeTask& task) {
   const auto skip = [](Candidate& candidate, const std::string& obstacle) {
     if (candidate.assessment.passing())
       candidate.assessment.stop(Status::skipped,

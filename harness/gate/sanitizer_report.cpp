@@ -18,9 +18,9 @@ std::optional<SanitizerFinding> read_sanitizer_report(const std::string& printed
   const bool is_access = headline->starts_with("Invalid read") || headline->starts_with("Invalid write") ||
                          headline->starts_with("Index") || headline->starts_with("Invalid memory");
   const bool gave_up = printed.find("OCLGRIND FATAL ERROR") != std::string::npos;
-  SanitizerFinding finding{gave_up     ? ""
-                           : is_access ? "out_of_bounds"
-                                       : "nondeterministic",
+  SanitizerFinding finding{gave_up     ? FaultKind::other
+                           : is_access ? FaultKind::out_of_bounds
+                                       : FaultKind::nondeterministic,
                            "Oclgrind: " + *headline};
   for (auto line = kernel; line != lines.end() && (line->empty() || line->starts_with('\t')); ++line) {
     if (line->starts_with("\tAt line"))

@@ -3,11 +3,13 @@
 #include <optional>
 #include <string>
 
+#include "harness/results/status.h"
+
 namespace fuselab {
 
 struct SanitizerFinding {
-  // A fault's kind: out_of_bounds or nondeterministic. Empty where Oclgrind itself gave up.
-  std::string kind;
+  // Either out_of_bounds or nondeterministic, and `other` where Oclgrind itself gave up.
+  FaultKind kind = FaultKind::other;
   std::string message;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "harness/run/commands.h"
 #include "harness/model/graph_run.h"
+#include "harness/run/commands.h"
 
 // The files that `fuselab graph` reads and writes.
 namespace fuselab {
@@ -20,7 +20,8 @@ LoadedModel load_model(const GraphRequest& request);
 Tensors input_tensors(const LoadedModel& model, const Graph& fused, std::uint64_t seed);
 
 // The distinct cases that some kernel takes.
-void emit_config(const GraphRequest& request, const std::string& name, const Graph& fused, Target& target, Progress& progress);
+void emit_config(const GraphRequest& request, const std::string& name, const Graph& fused, Target& target,
+                 Progress& progress);
 
 // A config that runs one variant on the tensors of one node. Gives its path.
 Path write_reproduction(const Path& folder, const Variant& variant, const TestVector& test);

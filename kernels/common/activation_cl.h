@@ -11,14 +11,14 @@
 #define ACTIVATION_relu(T, x) fmax(x, (T)(0.0f))
 #define ACTIVATION_brelu(T, x) fmin(fmax(x, (T)(0.0f)), (T)(A_VAL))
 #define ACTIVATION_lu_brelu(T, x) fmin(fmax(x, (T)(B_VAL)), (T)(A_VAL))
-#define ACTIVATION_lrelu(T, x) x > (T)(0.0f) ? x : (T)(A_VAL)*x
+#define ACTIVATION_lrelu(T, x) x > (T)(0.0f) ? x : (T)(A_VAL) * x
 #define ACTIVATION_abs(T, x) fabs(x)
 #define ACTIVATION_square(T, x) (x * x)
 #define ACTIVATION_sqrt(T, x) sqrt(x)
 #define ACTIVATION_linear(T, x) fma((T)(A_VAL), x, (T)(B_VAL))
 #define ACTIVATION_logistic(T, x) (T)(1.0f) / ((T)(1.0f) + exp(-x))
-#define ACTIVATION_tanh(T, x) (T)(A_VAL) * tanh((T)(B_VAL)*x)
-#define ACTIVATION_elu(T, x) x >= (T)(0.0f) ? x : (T)(A_VAL)*expm1(x)
+#define ACTIVATION_tanh(T, x) (T)(A_VAL) * tanh((T)(B_VAL) * x)
+#define ACTIVATION_elu(T, x) x >= (T)(0.0f) ? x : (T)(A_VAL) * expm1(x)
 
 // ln(1 + e^x) as written overflows.
 #define ACTIVATION_srelu(T, x) fmax(x, (T)(0.0f)) + log1p(exp(-fabs(x)))

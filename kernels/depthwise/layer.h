@@ -57,4 +57,4 @@ typedef struct {
       stride_w, dilation_h, dilation_w, pad_top, pad_left, QUANTIZATION_ARGUMENTS
 
 // Counts the inputs that a 3-tap filter reads for that many neighbouring outputs.
-#define PATCH_EXTENT(outputs) (((outputs)-1) * STRIDE + 3)
+#define PATCH_EXTENT(outputs) (((outputs) - 1) * STRIDE + 3)

@@ -81,7 +81,7 @@ TEST(SanitizerReport, IsFoundAmongAKernelsOwnOutput) {
           "chatter\n\nInvalid read of size 4 at global memory address 0x10\n\tKernel: k\n\tEntity: "
           "Global(4,0,0)\n\tAt line 3 (column 12) of k.cl:\n")
           .value_or(SanitizerFinding{});
-  EXPECT_EQ(finding.kind, "out_of_bounds");
+  EXPECT_EQ(finding.kind, FaultKind::out_of_bounds);
   EXPECT_THAT(finding.message, testing::HasSubstr("at line 3 (column 12) of k.cl"));
 }
 

@@ -21,7 +21,7 @@ std::string ProgramCache::stamp_of(const Names& files) {
   const std::scoped_lock lock(mutex_);
   const auto [stamp, is_new] = stamps_.try_emplace(files);
   for (const std::string& file : is_new ? files : Names{}) {
-    struct stat status {};
+    struct stat status{};
     stat(file.c_str(), &status);
     stamp->second = hash_text(fmt::format("{} {} {} {}", stamp->second, status.st_size, status.st_mtim.tv_sec,
                                           status.st_mtim.tv_nsec));

@@ -33,7 +33,7 @@ struct Header {
 };
 
 template <typename Value>
-concept Plain = (std::is_arithmetic_v<Value> || std::is_enum_v<Value>)&&!std::is_same_v<Value, bool>;
+concept Plain = (std::is_arithmetic_v<Value> || std::is_enum_v<Value>) && !std::is_same_v<Value, bool>;
 
 template <typename Value>
 concept Sequence = requires(Value value) { value.resize(0); };

@@ -12,8 +12,7 @@ namespace fuselab::worker {
 namespace {
 
 std::string error_name(cl_int code) {
-#define FUSELAB_NAMED(name) \
-  { name, #name }
+#define FUSELAB_NAMED(name) {name, #name}
   static const std::map<cl_int, const char*> names{
       FUSELAB_NAMED(CL_DEVICE_NOT_AVAILABLE),
       FUSELAB_NAMED(CL_MEM_OBJECT_ALLOCATION_FAILURE),

@@ -112,7 +112,7 @@ void supervise(const Channel& channel) {
 
 Watched::Watched() {
   // Each time, since OpenCL drivers and their compilers install handlers of their own.
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_sigaction = note_fault;
   action.sa_flags = static_cast<int>(SA_SIGINFO | SA_RESETHAND | SA_NODEFER);
   sigaction(SIGSEGV, &action, nullptr);

@@ -34,11 +34,11 @@ std::int64_t count_instructions(const Task& task) {
 // For one side of a fork, since the log does not tell processes apart. QEMU shares the program's
 // descriptors, and has opened the pipe once more. Without fuselab-count, this does nothing.
 inline void leave_log() {
-  struct stat log {};
+  struct stat log{};
   if (fstat(kLogDescriptor, &log) != 0) return;
   const int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
   for (int descriptor = STDERR_FILENO + 1; descriptor <= kLogDescriptor; ++descriptor) {
-    struct stat file {};
+    struct stat file{};
     if (fstat(descriptor, &file) == 0 && file.st_dev == log.st_dev && file.st_ino == log.st_ino)
       dup2(nowhere, descriptor);
   }

@@ -21,9 +21,9 @@ struct RunnerOptions {
 };
 
 // One device with its compiler and its workers. Each lane is used by one thread at a time.
-class Rig {
+class WorkerPool {
  public:
-  Rig(Device device, const RunnerOptions& options);
+  WorkerPool(Device device, const RunnerOptions& options);
 
   const Device& device() const { return device_; }
   const RunnerOptions& options() const { return options_; }
@@ -36,7 +36,7 @@ class Rig {
   // Gives back the memory of large tensors.
   void stop_workers();
 
-  static std::unique_ptr<Rig> for_sanitizer(const RunnerOptions& options);
+  static std::unique_ptr<WorkerPool> for_sanitizer(const RunnerOptions& options);
 
  private:
   Device device_;

@@ -1,23 +1,23 @@
-#include "harness/gate/rig.h"
+#include "harness/gate/worker_pool.h"
 
 #include "harness/device/discovery.h"
 
 namespace fuselab {
 
-Rig::Rig(Device device, const RunnerOptions& options)
+WorkerPool::WorkerPool(Device device, const RunnerOptions& options)
     : device_(std::move(device)),
       options_(options),
       builder_(device_.backend == Backend::opencl ? opencl_toolchain(device_) : neon_toolchain(options.cxx),
                options.cache),
       lanes_(options.jobs) {}
 
-std::unique_ptr<Rig> Rig::for_sanitizer(const RunnerOptions& options) {
-  auto rig = std::make_unique<Rig>(find_sanitizer(options.worker), options);
-  rig->is_sanitizer_ = true;
-  return rig;
+std::unique_ptr<WorkerPool> WorkerPool::for_sanitizer(const RunnerOptions& options) {
+  auto pool = std::make_unique<WorkerPool>(find_sanitizer(options.worker), options);
+  pool->is_sanitizer_ = true;
+  return pool;
 }
 
-Worker& Rig::worker(std::size_t lane, Purpose purpose) {
+Worker& WorkerPool::worker(std::size_t lane, Purpose purpose) {
   // Purposes that start a worker in the same way share it.
   if (is_sanitizer_) {
     purpose = std::max(purpose, Purpose::sanitize);
@@ -28,7 +28,7 @@ Worker& Rig::worker(std::size_t lane, Purpose purpose) {
   return lanes_.at(lane).try_emplace(purpose, device_, purpose, options_.worker).first->second;
 }
 
-void Rig::build_all(const std::set<BuildSpec>& specs, const std::function<void(double)>& report) {
+void WorkerPool::build_all(const std::set<BuildSpec>& specs, const std::function<void(double)>& report) {
   builder_.build_all(
       specs,
       device_.backend == Backend::opencl && options_.worker.host->is_remote()
@@ -37,7 +37,7 @@ void Rig::build_all(const std::set<BuildSpec>& specs, const std::function<void(d
       [this](std::size_t lane) -> Worker& { return worker(lane, Purpose::probe); }, report);
 }
 
-void Rig::stop_workers() {
+void WorkerPool::stop_workers() {
   for (auto& lane : lanes_) lane.clear();
 }
 
