@@ -60,9 +60,7 @@ DeviceRunner::DeviceRunner(const Device& device, const RunnerOptions& options, D
                                                                        : nullptr),
       record_(record),
       store_(store),
-      progress_(progress) {
-  record.compiler = pool_.builder().toolchain().version();
-}
+      progress_(progress) {}
 
 void DeviceRunner::run_stage(const char* stage, const std::function<void()>& work) {
   const Clock::time_point start = Clock::now();

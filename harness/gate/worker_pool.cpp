@@ -7,8 +7,7 @@ namespace fuselab {
 WorkerPool::WorkerPool(Device device, const RunnerOptions& options)
     : device_(std::move(device)),
       options_(options),
-      builder_(device_.backend == Backend::opencl ? opencl_toolchain(device_) : neon_toolchain(options.cxx),
-               options.cache),
+      builder_(toolchain_for(device_, options.cxx), options.cache),
       lanes_(options.jobs) {}
 
 std::unique_ptr<WorkerPool> WorkerPool::for_sanitizer(const RunnerOptions& options) {

@@ -63,6 +63,15 @@ Names coverage_gaps(const RunRecord& run, const std::vector<CoverageRequirement>
       gaps.push_back(
           fmt::format("nothing was checked for {} on {}: {}", where.first, where.second, refusal->message));
   }
+  std::set<CaseOnDevice> untimed;
+  for (const Result& result : run.results) {
+    if (run.command == RunKind::run && !result.timing_refused.empty())
+      untimed.emplace(result.case_id, result.device);
+  }
+  for (const Result* winner : untimed.empty() ? std::vector<const Result*>{} : winners_of(run))
+    untimed.erase({winner->case_id, winner->device});
+  for (const auto& [c, device] : untimed)
+    gaps.push_back(fmt::format("{} has no time on {}: the device reported impossible ones", c, device));
   for (const auto& [kernel, line] : unjudged) gaps.push_back(line);
   for (const auto& [c, device] : without_winner(run))
     gaps.push_back(

@@ -133,6 +133,8 @@ struct Result : Assessment {
   std::optional<std::string> known_failure;
   // The fingerprint of the run and the device.
   std::string conditions;
+  // Of the compiler and the choice of processors. With others, a result is out of date.
+  std::string setup;
 
   // The id without the case.
   std::string variant_id() const {
@@ -177,6 +179,7 @@ struct Result : Assessment {
     io("tuning", self.tuning);
     io("table", self.table);
     io("conditions", self.conditions);
+    io("setup", self.setup);
   }
 
   void validate();

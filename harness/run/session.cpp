@@ -111,7 +111,9 @@ void Session::find_devices(const Names& ids) {
       if (!request_.label.empty())
         device.key = ids.size() == 1 ? request_.label : request_.label + "/" + device.key;
       if (std::ranges::count(devices_, device.id, &Device::id) > 0) continue;
-      run_.devices.push_back(record_of(device));
+      const std::string compiler = toolchain_for(device, request_.cxx)->version();
+      run_.devices.emplace_back(record_of(device)).compiler = compiler;
+      setups_.push_back(fingerprint(request_, compiler + "\n" + request_.cpus));
       fingerprints_.push_back(fingerprint(request_, device.key + "\n" + device.info.driver));
       devices_.push_back(std::move(device));
     } catch (const DeviceError& error) {
@@ -168,7 +170,9 @@ void Session::resume() {
     const std::size_t device = device_of(result).value();
     const bool has_more_time =
         result.status == Status::timeout && result.fault->timeout_seconds < request_.timeout_seconds;
-    if (has_more_time || source_of_(device, result) != result.variant.source_hash) continue;
+    const bool has_other_setup = !result.setup.empty() && result.setup != setups_[device];
+    if (has_more_time || has_other_setup || source_of_(device, result) != result.variant.source_hash)
+      continue;
     result.device = devices_[device].id;
     mark_known(run_.results.emplace_back(std::move(result)));
   }
@@ -178,7 +182,9 @@ void Session::resume() {
   progress_.note(fmt::format(
       "Resuming {} with {}{}", run_.file.string(), counted(std::ssize(run_.results), "finished result"),
       outdated > 0
-          ? fmt::format("; {} more are of a source that has changed, or had a shorter timeout", outdated)
+          ? fmt::format(
+                "; {} more are of a source, compiler or --cpus that has changed, or had a shorter timeout",
+                outdated)
           : ""));
 }
 
@@ -190,7 +196,9 @@ void Session::mark_known(Result& result) const {
 
 void Session::work(const std::function<std::string(const Result&)>& reproduce, const Work& on_device) {
   ResultStore store(run_, [&](Result& result) {
-    result.conditions = fingerprints_[&run_.device_of(result) - run_.devices.data()];
+    const std::size_t device = &run_.device_of(result) - run_.devices.data();
+    result.conditions = fingerprints_[device];
+    result.setup = setups_[device];
     if (result.status == Status::timeout) result.fault->timeout_seconds = request_.timeout_seconds;
     if (is_failure(result.status)) result.fault->reproduce = reproduce(result);
     mark_known(result);

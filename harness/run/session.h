@@ -49,7 +49,9 @@ class Session {
   RunRecord run_;
   OrphanReaper reaper_;
   std::vector<Device> devices_;
+  // For each device, the Result::conditions and Result::setup of this run.
   Names fingerprints_;
+  Names setups_;
   SourceOf source_of_;
   std::optional<ResultsOutput> output_;
   bool interrupted_ = false;

@@ -144,8 +144,9 @@ class ExpressionParser {
       return {.symbol = *symbol};
     }
     char* end = nullptr;
-    const double number = std::strtod(text.data(), &end);
-    const auto length = static_cast<std::size_t>(end - text.data());
+    const std::string rest(text);
+    const double number = std::strtod(rest.c_str(), &end);
+    const auto length = static_cast<std::size_t>(end - rest.c_str());
     if (is_identifier(word) || length < word.size()) fail(unknown_name("name", word, scope_.names()));
     advance(length);
     return {.symbol = {.value = number}};

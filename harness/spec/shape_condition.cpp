@@ -189,12 +189,12 @@ std::string ShapeConditions::of(const Variant& variant) {
     own_shape.push_back(same_extent(resolved_.c.shape, axis));
   try {
     // Reading it again shows that it is within the limits on expressions.
-    if (const std::optional<std::string> text = Writer(*this, variant).text())
-      return Expression(*text, "", Scope(Names{"s0", "s1", "s2", "s3", "s4", "s5"})).text();
+    const std::string text = Writer(*this, variant).text().value_or(join(own_shape, "&&"));
+    return Expression(text, "", Scope(Names{"s0", "s1", "s2", "s3", "s4", "s5"})).text();
   } catch (const InputError&) {
     // It is past them, or the manifest's padding has no value at some other shape.
+    return join(own_shape, "&&");
   }
-  return join(own_shape, "&&");
 }
 
 }  // namespace fuselab

@@ -26,7 +26,7 @@ std::optional<ShapeFormula> scaled_to(const std::vector<ShapeSample>& samples, c
 // How a quantity follows one extent, but for a constant factor: as the extent itself, in the steps of a
 // stride or a tile, or in a cycle as "same" padding does.
 std::optional<ShapeFormula> factor_along(const std::vector<ShapeSample>& samples, std::size_t axis) {
-  const ShapeFormula x = ShapeFormula::extent(axis);
+  ShapeFormula x = ShapeFormula::extent(axis);
   if (samples.size() > 1 && scaled_to(samples, x)) return x;
   const auto differ = [](const ShapeSample& one, const ShapeSample& next) { return one.value != next.value; };
   const auto first = std::adjacent_find(samples.begin(), samples.end(), differ);
@@ -35,7 +35,7 @@ std::optional<ShapeFormula> factor_along(const std::vector<ShapeSample>& samples
   const double width = x.at(second[1].shape) - x.at(first[1].shape);
   const double offset = first[1].value / (second[1].value - first[1].value) * width - x.at(first[1].shape);
   const ShapeFormula shifted(offset < 0 ? "-" : "+", {x, std::abs(offset)});
-  const ShapeFormula steps("floor", {ShapeFormula("/", {shifted, width})});
+  ShapeFormula steps("floor", {ShapeFormula("/", {shifted, width})});
   if (scaled_to(samples, steps)) return steps;
   for (std::size_t period = 2; 2 * period <= samples.size(); ++period) {
     const ShapeFormula phase("%", {x, static_cast<double>(period)});

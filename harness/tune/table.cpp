@@ -62,7 +62,9 @@ std::string kind_of_case(const std::string& case_id, const Shape& shape) {
 Expression condition_of(const VariantRecord& variant, std::size_t rank) {
   Names extents;
   while (extents.size() < rank) extents.push_back(fmt::format("s{}", extents.size()));
-  return {variant.valid_for.empty() ? "0" : variant.valid_for, "valid_for", Scope(extents)};
+  // Stored conditions had no limit on their length at first.
+  const bool is_usable = !variant.valid_for.empty() && variant.valid_for.size() <= kLongestExpression;
+  return {is_usable ? variant.valid_for : "0", "valid_for", Scope(extents)};
 }
 
 std::optional<Variant> variant_of(const VariantRecord& record, const Manifest& kernel) {

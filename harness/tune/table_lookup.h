@@ -22,7 +22,7 @@ inline namespace v2 {
 
 using Shape = std::vector<std::int64_t>;
 
-enum class Match { none, exact, nearest, fallback };
+enum class Match : std::uint8_t { none, exact, nearest, fallback };
 
 struct Choice {
   Match match = Match::none;

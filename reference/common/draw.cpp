@@ -97,7 +97,7 @@ double Draw::integer_value(const Values& values, DType type) {
       return info.highest - std::floor(random_.uniform(0, (info.highest - info.lowest) / 4));
     default:
       if (is_quantized(type) || random_.one_in(4)) return anywhere();
-      return near(0, static_cast<std::int64_t>(1.5 * std::sqrt(info.highest)));
+      return near(0.0, static_cast<std::int64_t>(1.5 * std::sqrt(info.highest)));
   }
 }
 

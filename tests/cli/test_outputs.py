@@ -2,6 +2,7 @@
 
 import json
 import resource
+import shutil
 import signal
 
 import pytest
@@ -104,6 +105,19 @@ def test_a_longer_timeout_tries_again_on_resuming(project):
     hold.unlink()
     assert project.check("--timeout", 3, "--resume", cases=[TWO_SIZES]).code == 1
     assert project.check("--timeout", 60, "--resume", cases=[TWO_SIZES]).verdicts() == ["pass", "pass"]
+
+
+def test_another_compiler_checks_again_on_resuming(project):
+    def install_compiler(version, flags):
+        cxx = shutil.which("aarch64-linux-gnu-g++")
+        script = f'#!/bin/sh\n[ "$1" = --version ] && exec echo g++ {version}\nexec {cxx} {flags} "$@"\n'
+        project.write("cxx", script).chmod(0o755)
+
+    project.neon("mine", "n -= LOST;")
+    install_compiler(1, "-DLOST=0")
+    assert project.check("--cxx", "./cxx").code == 0
+    install_compiler(2, "-DLOST=1")
+    assert project.check("--cxx", "./cxx", "--resume").code == 1
 
 
 WRITERS = [

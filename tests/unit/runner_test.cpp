@@ -87,6 +87,7 @@ TEST(Runner, DropsAnImpossibleTimeAndNotesARefusalWhileTiming) {
   EXPECT_THAT(device.run().results[0].timing_refused, testing::HasSubstr("impossible"));
   EXPECT_TRUE(device.run().results[1].fault.value().while_timed);
   EXPECT_THAT(device.winners(), IsEmpty());
+  EXPECT_THAT(coverage_gaps(device.run(), {}), ElementsAre(testing::HasSubstr("has no time")));
 }
 
 TEST(Runner, RepeatsNothingThatTheStoreHas) {

@@ -96,7 +96,7 @@ class DeclarationReader {
   // Whether a macro stands where the name of a function or a variable belongs.
   static bool is_declarator(const Tokens& code, std::size_t at) {
     int depth = 0;
-    while (++at < code.size() && (depth > 0 || code[at] == "("))
+    for (++at; at < code.size() && (depth > 0 || code[at] == "("); ++at)
       depth += static_cast<int>(code[at] == "(") - static_cast<int>(code[at] == ")");
     return at < code.size() && code[at].find_first_of("{[=;,") == 0;
   }

@@ -59,7 +59,7 @@ std::string with_linker_errors(const std::string& log) {
   });
   std::string text = join(lines, "\n");
   for (const std::string finding : {": undefined reference to", ": multiple definition of", ": cannot find "})
-    text = replaced(text, finding, ": error" + finding);
+    text = replaced(text, finding, fmt::format(": error{}", finding));
   return text;
 }
 

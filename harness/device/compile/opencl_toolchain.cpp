@@ -67,8 +67,9 @@ void redirect_absolute_paths(protocol::Build& request, const Source& source) {
     const auto redirect = [&](std::string& text) {
       for (const std::string start : {"include \"", "include <", "(\"", "(<", " \"", "=\""}) {
         const std::size_t own_name = text.starts_with("#line") ? text.find('\n') : 0;
-        text = text.substr(0, own_name) +
-               replaced(text.substr(own_name), start + file.path.string(), start + in_tree(file.path));
+        const std::string from = fmt::format("{}{}", start, file.path.string());
+        const std::string to = fmt::format("{}{}", start, in_tree(file.path));
+        text.replace(own_name, std::string::npos, replaced(text.substr(own_name), from, to));
       }
     };
     redirect(request.source);
@@ -83,7 +84,8 @@ void replace_pragma_once(protocol::Build& request, const Source& source, Declara
     std::string& text = request.files[at].text;
     if (text.find("pragma once") == std::string::npos) continue;
     const std::string guard = "FUSELAB_ONCE_" + source.files[at].digest;
-    text = fmt::format("#ifndef {}\n{}#endif\n", guard, replaced(text, "pragma once", "define " + guard));
+    text = fmt::format("#ifndef {}\n{}#endif\n", guard,
+                       replaced(text, "pragma once", fmt::format("define {}", guard)));
     declarations.macros.insert(guard);
   }
 }

@@ -41,4 +41,9 @@ std::unique_ptr<Toolchain> opencl_toolchain(const Device& device);
 // Builds on this machine; an empty `compiler` is the native or the cross g++. Throws DeviceError.
 std::unique_ptr<Toolchain> neon_toolchain(const std::string& compiler, Backend backend = Backend::neon);
 
+inline std::unique_ptr<Toolchain> toolchain_for(const Device& device, const std::string& compiler) {
+  return device.backend == Backend::opencl ? opencl_toolchain(device)
+                                           : neon_toolchain(compiler, device.backend);
+}
+
 }  // namespace fuselab
