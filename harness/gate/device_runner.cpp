@@ -265,7 +265,7 @@ Result DeviceRunner::result_of(const Job& job) const {
   static_cast<Assessment&>(result) = job.assessment();
   result.case_id = job.planned->id;
   result.id = result.case_id + "/" + variant_id(job.variant());
-  result.c = {case_json(job.planned->c)};
+  result.c = CaseRecord(case_json(job.planned->c));
   result.variant = variant_record(job);
   result.is_default = job.is_default;
   result.is_winner = job.won.has_value();

@@ -40,7 +40,7 @@ void GraphRun::record_verdict(const std::string& subject, const std::string& nam
   Result result;
   result.case_id = fmt::format("graph/{}/{}", name_, name);
   result.id = result.case_id + "/" + subject;
-  result.c.json = {{"op", "graph"}, {"dtype", traits(value.dtype).name}, {"shape", value.shape}};
+  result.c = CaseRecord({{"op", "graph"}, {"dtype", traits(value.dtype).name}, {"shape", value.shape}});
   result.variant.kernel = subject;
   result.error = error;
   if (fault) result.stop(Status::fail, {FaultKind::mismatch, *fault});

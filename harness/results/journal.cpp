@@ -4,10 +4,13 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <condition_variable>
 #include <regex>
 
 namespace fuselab {
 namespace {
+
+constexpr std::chrono::milliseconds kBetweenSyncs(200);
 
 bool is_in_use(const Path& journal) {
   const int descriptor = open(journal.c_str(), O_RDONLY | O_CLOEXEC);
@@ -35,10 +38,14 @@ Journal::Journal(const Path& results_file) : folder_(folder_of(results_file)) {
   }
   sync_folder(folder_);
   syncer_ = std::jthread([this](const std::stop_token& token) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any pause;
     while (!token.stop_requested()) {
       has_news_.wait(false);
       has_news_ = false;
       if (fdatasync(descriptor_) != 0) error_ = errno;
+      pause.wait_for(lock, token, kBetweenSyncs, [] { return false; });
     }
   });
 }

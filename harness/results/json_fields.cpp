@@ -8,6 +8,13 @@ Path folder_of(const Path& file) {
   return std::filesystem::weakly_canonical(located.parent_path(), ignored);
 }
 
+CaseRecord::CaseRecord(Json json) {
+  // The results of one case come together, and share it.
+  thread_local std::shared_ptr<const Json> last;
+  if (!last || *last != json) last = std::make_shared<const Json>(std::move(json));
+  json_ = last;
+}
+
 void JsonReader::expect(bool holds, const char* complaint, const char* detail) {
   if (!holds) throw std::invalid_argument(fmt::format(fmt::runtime(complaint), detail));
 }
@@ -18,13 +25,15 @@ const std::string& JsonReader::text() const {
 }
 
 void JsonReader::read_case(CaseRecord& record) {
-  read(record.json);
+  Json json;
+  read(json);
   std::string name;
   std::map<std::string, Path> files;
   (*this)("op", name, Key::required);
   (*this)("dtype", name);
   (*this)("inputs", files);
-  for (const auto& [tensor, file] : files) record.json["inputs"][tensor] = file.string();
+  for (const auto& [tensor, file] : files) json["inputs"][tensor] = file.string();
+  record = CaseRecord(std::move(json));
 }
 
 }  // namespace fuselab

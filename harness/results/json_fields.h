@@ -24,11 +24,17 @@ enum class Key : std::uint8_t {
 Path folder_of(const Path& file);
 
 // A case as a config would state it. Replays and graphs store operators that no config has.
-struct CaseRecord {
-  Json json = Json::object();
+class CaseRecord {
+ public:
+  CaseRecord() = default;
+  explicit CaseRecord(Json json);
 
-  std::string op() const { return json.value("op", ""); }
-  std::string dtype() const { return json.value("dtype", "f32"); }
+  const Json& json() const { return *json_; }
+  std::string op() const { return json_->value("op", ""); }
+  std::string dtype() const { return json_->value("dtype", "f32"); }
+
+ private:
+  std::shared_ptr<const Json> json_ = std::make_shared<const Json>(Json::object());
 };
 
 template <typename Value>
@@ -78,7 +84,7 @@ class JsonWriter {
     } else if constexpr (std::is_same_v<Value, Path>) {
       return value.lexically_proximate(folder_).string();
     } else if constexpr (std::is_same_v<Value, CaseRecord>) {
-      Json json = value.json;
+      Json json = value.json();
       if (json.contains("inputs")) {
         for (Json& file : json["inputs"]) file = write(Path(file.get<std::string>()));
       }

@@ -51,7 +51,11 @@ VariantRecord record_of(const Variant& variant) {
     const std::string text = value_text(variant.values[index]);
     record.parameters[kernel.parameters[index].name] = is_identifier(text) ? Json(text) : Json::parse(text);
   }
-  if (!is_builtin(kernel)) record.manifest = folder_of(kernel.path) / kernel.path.filename();
+  // Finding the real folder takes a dozen system calls, and a kernel's results come together.
+  thread_local std::pair<std::uint64_t, Path> last;
+  if (std::exchange(last.first, kernel.source.serial) != kernel.source.serial)
+    last.second = is_builtin(kernel) ? Path() : folder_of(kernel.path) / kernel.path.filename();
+  record.manifest = last.second;
   return record;
 }
 
@@ -76,7 +80,7 @@ void Result::validate() {
 
 Names Fault::lines() const {
   Names lines = split_lines(message);
-  if (smallest) lines.push_back(fmt::format("case: {}, with {}", json_text(smallest->json), input_kind));
+  if (smallest) lines.push_back(fmt::format("case: {}, with {}", json_text(smallest->json()), input_kind));
   if (!inputs.empty()) lines.push_back("inputs: " + inputs);
   lines.insert(lines.end(), map.begin(), map.end());
   if (!reproduce.empty()) lines.push_back("reproduce: " + reproduce);
@@ -89,7 +93,7 @@ std::string Result::fault_signature() const {
               variant.kernel,
               c.op(),
               c.dtype(),
-              plain_text(c.json.value("function", Json())),
+              plain_text(c.json().value("function", Json())),
               name_of(status),
               name_of(cause.kind),
               known_failure.value_or("")};
@@ -101,7 +105,7 @@ std::string Result::fault_signature() const {
     parts.push_back(std::regex_replace(line.substr(0, 400), is_build ? temporary_files : amounts, ""));
   if (status != Status::fail) return join(parts, "\n");
   // An activation that does more than clamp has a formula of its own to get wrong.
-  const Json activation = c.json.value("activation", Json());
+  const Json activation = c.json().value("activation", Json());
   const std::string name = plain_text(activation.is_object() ? activation.value("type", Json()) : activation);
   const auto* found = std::ranges::find(kActivations, name, &ActivationTraits::name);
   const bool only_clamps =

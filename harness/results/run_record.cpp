@@ -18,35 +18,44 @@ bool has_format(const JsonNode& root, std::string_view format) {
   return stated && stated->is_string() && stated->text() == format;
 }
 
-RunRecord read_run(const JsonNode& root) {
-  if (!has_format(root, kResultsFormat)) root.fail("this is not a results file of fuselab");
-  root.require_version(kResultsVersion);
-  root.at("run");
-  const Path folder = folder_of(root.file());
-  auto run = from_json<RunRecord>(root, folder);
-  run.file = root.file();
-  for (const JsonNode& node : root.at("results").elements()) {
-    const Result& result = run.results.emplace_back(from_json<Result>(node, folder));
+StoredFile::StoredFile(const Path& file)
+    : root_(JsonNode::parse(read_file(file), file, "results",
+                            [this, folder = folder_of(file)](const JsonNode& node) {
+                              try {
+                                if (!first_fault_) results_.push_back(from_json<Result>(node, folder));
+                              } catch (const InputError&) {
+                                first_fault_ = std::current_exception();
+                              }
+                            })) {}
+
+RunRecord StoredFile::take_run() {
+  if (!has_format(root_, kResultsFormat)) root_.fail("this is not a results file of fuselab");
+  root_.require_version(kResultsVersion);
+  root_.at("run");
+  auto run = from_json<RunRecord>(root_, folder_of(root_.file()));
+  if (!root_.at("results").elements().empty()) root_.at("results").fail("every result is an object");
+  if (first_fault_) std::rethrow_exception(first_fault_);
+  run.file = root_.file();
+  run.results = std::move(results_);
+  for (const Result& result : run.results) {
     if (std::ranges::count(run.devices, result.device, &DeviceRecord::id) == 0)
-      node.at("device").fail("the file lists no such device");
+      root_.at("devices").fail(
+          fmt::format("the file lists no device {}, which {} names", result.device, result.id));
   }
   return run;
 }
-
-RunRecord load_run(const Path& file) { return read_run(JsonNode::load(file, kAnySize)); }
 
 void save_run(const RunRecord& run) {
   const Path folder = folder_of(run.file);
   Json head{{"format", kResultsFormat}, {"version", kResultsVersion}};
   head.update(to_json(run, folder));
-  // As one Json, the results would take many times the memory of their text.
-  std::string text = document_text(head);
-  text.replace(text.rfind("\n}"), std::string::npos, ",\n  \"results\": [");
-  for (const Result& result : run.results)
-    text.append(&result == &run.results.front() ? "\n    " : ",\n    ")
-        .append(json_text(to_json(result, folder)));
-  text += "\n  ]\n}\n";
-  write_file(run.file, text);
+  const std::string text = document_text(head);
+  write_file_in_parts(run.file, [&](const TextSink& put) {
+    put(text.substr(0, text.rfind("\n}")) + ",\n  \"results\": [");
+    for (const Result& result : run.results)
+      put((&result == &run.results.front() ? "\n    " : ",\n    ") + json_text(to_json(result, folder)));
+    put("\n  ]\n}\n");
+  });
 }
 
 }  // namespace fuselab

@@ -158,9 +158,24 @@ struct RunRecord {
 
 bool has_format(const JsonNode& root, std::string_view format);
 
-// These throw InputError for a file that is cut short, of another kind, or of a newer version.
-RunRecord read_run(const JsonNode& root);
-RunRecord load_run(const Path& file);
+// A file that may hold results. It is read in one pass, since it may be a pipe.
+class StoredFile {
+ public:
+  explicit StoredFile(const Path& file);
+
+  // Without the results.
+  const JsonNode& root() const { return root_; }
+  // Throws InputError for a file of another kind, or of a newer version.
+  RunRecord take_run();
+
+ private:
+  std::deque<Result> results_;
+  // It counts only if the file turns out to hold results of this version.
+  std::exception_ptr first_fault_;
+  JsonNode root_;
+};
+
+inline RunRecord load_run(const Path& file) { return StoredFile(file).take_run(); }
 
 // Writes it to its `file`, atomically.
 void save_run(const RunRecord& run);

@@ -37,14 +37,14 @@ void make_table(const FileRequest& request, Progress& progress) {
   TableBuilder builder;
   bool is_in_place = false;
   for (const std::string& file : request.inputs) {
-    const JsonNode root = JsonNode::load(file, kAnySize);
+    StoredFile stored(file);
     std::error_code ignored;
     is_in_place |= std::filesystem::equivalent(file, request.output, ignored);
-    if (has_format(root, kTableFormat)) {
-      builder.add(read_table(root));
+    if (has_format(stored.root(), kTableFormat)) {
+      builder.add(read_table(stored.root()));
       continue;
     }
-    RunRecord run = read_run(root);
+    RunRecord run = stored.take_run();
     if (!run.complete) progress.warn(file + ": the run is incomplete, so a case may lack its best variant");
     builder.add(std::move(run));
   }

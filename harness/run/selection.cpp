@@ -25,7 +25,7 @@ JsonNode config_of_table(const Table& table, const Path& file) {
   Json cases = Json::array();
   for (const TableEntry& entry : table.entries) {
     kernels.insert(entry.best.manifest.empty() ? "builtin" : entry.best.manifest.string());
-    cases.push_back(entry.c.json);
+    cases.push_back(entry.c.json());
   }
   return JsonNode::of({{"kernels", kernels}, {"cases", cases}}, file);
 }

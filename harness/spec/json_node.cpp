@@ -119,12 +119,23 @@ JsonNode JsonNode::load(const Path& file, std::uintmax_t most_bytes) {
   return parse(read_file(file, most_bytes), file);
 }
 
-JsonNode JsonNode::parse(std::string text, const Path& file) {
+JsonNode JsonNode::parse(std::string text, const Path& file, const std::string& list,
+                         const std::function<void(const JsonNode&)>& take) {
   constexpr bool kSkipComments = true;
   blank_trailing_commas(text);
   Screen screen(file.string());
   Json::sax_parse(text, &screen, Json::input_format_t::json, true, kSkipComments);
-  return of(Json::parse(text, nullptr, true, kSkipComments), file);
+  bool is_in_list = false;
+  std::size_t position = 0;
+  const Json::parser_callback_t keep = [&](int depth, Json::parse_event_t event, Json& parsed) {
+    if (depth == 1 && event == Json::parse_event_t::key) is_in_list = parsed == list;
+    if (depth != 2 || event != Json::parse_event_t::object_end || !is_in_list) return true;
+    JsonNode element = of(std::move(parsed), file);
+    element.path_ = fmt::format("$.{}[{}]", list, position++);
+    take(element);
+    return false;
+  };
+  return of(Json::parse(text, take ? keep : nullptr, true, kSkipComments), file);
 }
 
 JsonNode JsonNode::of(Json value, const Path& file) {

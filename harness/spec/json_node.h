@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
@@ -22,7 +23,10 @@ class JsonNode {
 
   // Comments and trailing commas are allowed.
   static JsonNode load(const Path& file, std::uintmax_t most_bytes = kLargestConfigBytes);
-  static JsonNode parse(std::string text, const Path& file);
+  // With `take`, each object in the document's array `list` goes to it as soon as it is parsed, and is left
+  // out. Held all at once, a long list would take many times the memory of its text.
+  static JsonNode parse(std::string text, const Path& file, const std::string& list = "",
+                        const std::function<void(const JsonNode&)>& take = nullptr);
 
   static JsonNode of(Json value, const Path& file);
 

@@ -18,9 +18,13 @@ struct Close {
 };
 using File = std::unique_ptr<std::FILE, Close>;
 
-bool write_all(std::FILE* file, std::string_view content, bool durable) {
-  return file != nullptr && std::fwrite(content.data(), 1, content.size(), file) == content.size() &&
-         std::fflush(file) == 0 && (!durable || fsync(fileno(file)) == 0);
+bool write_all(std::FILE* file, const std::function<void(const TextSink&)>& make, bool durable) {
+  bool is_written = file != nullptr;
+  const auto put = [&](std::string_view part) {
+    is_written = is_written && std::fwrite(part.data(), 1, part.size(), file) == part.size();
+  };
+  if (is_written) make(put);
+  return is_written && std::fflush(file) == 0 && (!durable || fsync(fileno(file)) == 0);
 }
 
 // Standard output or error, if the path leads to the same file.
@@ -51,6 +55,8 @@ std::string read_file(const Path& path, std::uintmax_t most_bytes) {
   const File file(std::fopen(path.c_str(), "rbe"));
   if (!file) throw file_error(path, "read it");
   std::string content;
+  if (std::error_code ignored; fs::is_regular_file(path, ignored))
+    content.reserve(std::min(fs::file_size(path), most_bytes));
   std::array<char, 1 << 16> block{};
   while (const std::size_t length = std::fread(block.data(), 1, block.size(), file.get())) {
     content.append(block.data(), length);
@@ -63,12 +69,16 @@ std::string read_file(const Path& path, std::uintmax_t most_bytes) {
 }
 
 void write_file(const Path& path, std::string_view content, bool durable) {
+  write_file_in_parts(path, [&](const TextSink& put) { put(content); }, durable);
+}
+
+void write_file_in_parts(const Path& path, const std::function<void(const TextSink&)>& make, bool durable) {
   std::error_code ignored;
   if (is_stream(path)) {
     // A second descriptor of standard output would write over what is printed.
     std::FILE* standard = standard_stream(path);
     const File opened(standard != nullptr ? nullptr : std::fopen(path.c_str(), "abe"));
-    if (!write_all(standard != nullptr ? standard : opened.get(), content, false))
+    if (!write_all(standard != nullptr ? standard : opened.get(), make, false))
       throw file_error(path, "write it");
     return;
   }
@@ -76,7 +86,7 @@ void write_file(const Path& path, std::string_view content, bool durable) {
   fs::create_directories(target.parent_path(), ignored);
   static std::atomic<int> serial = 0;
   const Path temporary = target.parent_path() / fmt::format(".fuselab-{}-{}.tmp", getpid(), serial++);
-  if (write_all(File(std::fopen(temporary.c_str(), "wbe")).get(), content, durable) &&
+  if (write_all(File(std::fopen(temporary.c_str(), "wbe")).get(), make, durable) &&
       std::rename(temporary.c_str(), target.c_str()) == 0) {
     if (durable) sync_folder(target.parent_path());
     return;

@@ -2,6 +2,7 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <functional>
 #include <string>
 
 #include "harness/support/errors.h"
@@ -29,6 +30,10 @@ void sync_folder(const Path& folder);
 // Readers see the old file or the whole new one. Makes the folder if need be. A `durable` file is on
 // the disk before it replaces the old one.
 void write_file(const Path& path, std::string_view content, bool durable = true);
+// The same for content that is made piece by piece.
+using TextSink = std::function<void(std::string_view)>;
+void write_file_in_parts(const Path& path, const std::function<void(const TextSink&)>& make,
+                         bool durable = true);
 
 inline std::string absolute_text(const std::string& path) {
   return std::filesystem::absolute(path).lexically_normal();

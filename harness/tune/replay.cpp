@@ -72,9 +72,9 @@ class CacheFile {
     const Unordered size = root_.value("problem_size", Unordered::array());
     Result result;
     result.device = result.case_id = "replay";
-    result.c.json = {{"op", "replay"},
-                     {"dtype", "unknown"},
-                     {"shape", Json(size.is_array() ? size : Unordered::array({size}))}};
+    result.c = CaseRecord({{"op", "replay"},
+                           {"dtype", "unknown"},
+                           {"shape", Json(size.is_array() ? size : Unordered::array({size}))}});
     result.variant.kernel = root_.value("kernel_name", path_.stem().string());
     Names parts;
     for (const std::string& name : names_) {

@@ -107,7 +107,7 @@ std::optional<bool> TableBuilder::is_todays_source(const TableEntry& entry, cons
                                                : variant.manifest.string() + " is not there";
   try {
     for (const auto& kernel : kernels_here(entry, variant)) {
-      Json c = entry.c.json;
+      Json c = entry.c.json();
       c.erase("inputs");
       const std::optional<Variant> today = variant_of(variant, *kernel);
       return known->second = today && source_hash(*today, read_cases(JsonNode::of(c, entry.case_id)).at(0),

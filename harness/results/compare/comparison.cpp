@@ -136,7 +136,7 @@ class DeviceComparison {
     std::vector<TimedPair> pairs;
     std::set<const Result*> compared;
     const auto add = [&](const Result* then, const Result* now, const std::string& id) {
-      const bool is_changed = then->key() != now->key() ||
+      const bool is_changed = (then->id != now->id && then->key() != now->key()) ||
                               then->variant.source_hash != now->variant.source_hash ||
                               before_.device->driver != after_.device->driver ||
                               before_.device->compiler != after_.device->compiler;
