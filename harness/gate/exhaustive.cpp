@@ -1,5 +1,7 @@
 #include "harness/gate/exhaustive.h"
 
+#include <fmt/format.h>
+
 #include "harness/gate/probe_list.h"
 #include "harness/spec/quantization_fit.h"
 

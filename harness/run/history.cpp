@@ -1,5 +1,7 @@
 #include "harness/run/history.h"
 
+#include <mutex>
+
 #include "harness/results/file_kinds.h"
 #include "harness/results/winners.h"
 #include "harness/support/parallel.h"

@@ -55,7 +55,8 @@ EarlierResults find_earlier_results(const Path& file, const IsOwnResult& is_own)
     // What a later run has not got to must be measured anew, not taken from the last complete one.
     if (run.complete && !earlier.results.empty()) break;
     earlier.sources.push_back(source);
-    for (Result& result : run.results) {
+    for (; !run.results.empty(); run.results.pop_front()) {
+      Result& result = run.results.front();
       Result*& kept = by_key[result.conditions + result.key()];
       if (kept == nullptr) {
         kept = &earlier.results.emplace_back(std::move(result));

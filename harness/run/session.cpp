@@ -166,7 +166,10 @@ void Session::resume() {
         device_of(*earlier.foreign) ? "this command would not run"
                                     : "came from another command, seed, option, device or driver"));
   }
-  for (Result& result : earlier.results) {
+  const std::size_t found = earlier.results.size();
+  // Each is dropped as it is taken, so that a long run is not held twice.
+  for (; !earlier.results.empty(); earlier.results.pop_front()) {
+    Result& result = earlier.results.front();
     const std::size_t device = device_of(result).value();
     const bool has_more_time =
         result.status == Status::timeout && result.fault->timeout_seconds < request_.timeout_seconds;
@@ -177,8 +180,8 @@ void Session::resume() {
     mark_known(run_.results.emplace_back(std::move(result)));
   }
   output_->resume(run_.results, earlier.sources);
-  if (earlier.results.empty()) return;
-  const std::size_t outdated = earlier.results.size() - run_.results.size();
+  if (found == 0) return;
+  const std::size_t outdated = found - run_.results.size();
   progress_.note(fmt::format(
       "Resuming {} with {}{}", run_.file.string(), counted(std::ssize(run_.results), "finished result"),
       outdated > 0
