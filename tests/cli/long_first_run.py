@@ -18,6 +18,8 @@ def test_a_new_user_gets_times_and_counts_and_the_tests_pass(tmp_path):
     hooks = [
         # The tests reach their servers by the name localhost.
         'echo 127.0.0.1 localhost >"$1/etc/hosts"',
+        # mmdebstrap mounts it read-only, and then no login to the tests' sshd can open a PAM session.
+        'mount -o remount,rw "$1/proc"',
         f'git clone --quiet {shlex.quote(str(ROOT))} "$1/root/fuselab"',
         in_the_clone(FIRST_RUN),
         f'cp "$1"/root/fuselab/results/*.json {shlex.quote(str(tmp_path))}',
