@@ -31,13 +31,6 @@ typedef union {
   totalv slice_totals[SLICES > 1 ? (GROUP_SIZE - SLICE_SIZE) * TILE_ROWS : 1];
 } GroupMemory;
 
-// Loads up to four elements, `step` apart, and then the zero point.
-static inline stored4 gather_quad(const global STORED_TYPE* first, int step, int count,
-                                  STORED_TYPE zero_point) {
-  return (stored4)(first[0], count > 1 ? first[step] : zero_point, count > 2 ? first[2 * step] : zero_point,
-                   count > 3 ? first[3 * step] : zero_point);
-}
-
 // Loads quad `quad` of each window's sum. Every tap starts a new quad.
 ALWAYS_INLINE void fetch_quads(stored4 quads[PIXEL_LOADS], const global DATA_TYPE* src, int zero_point,
                                ConvShape shape, bool channels_last, const Window windows[PIXEL_LOADS],

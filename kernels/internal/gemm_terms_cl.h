@@ -53,6 +53,13 @@ static inline bool lies_in_quads(const global DATA_TYPE* tensor, int length, int
 
 static inline stored4 load_quad(const global DATA_TYPE* address) { return *(const global stored4*)address; }
 
+// Loads up to four elements, `step` apart, and then the zero point.
+static inline stored4 gather_quad(const global STORED_TYPE* first, int step, int count,
+                                  STORED_TYPE zero_point) {
+  return (stored4)(first[0], count > 1 ? first[step] : zero_point, count > 2 ? first[2 * step] : zero_point,
+                   count > 3 ? first[3 * step] : zero_point);
+}
+
 // Weights are packed as [panel][depth][panel_width], where a panel is a run of output channels. Along the
 // depth, each tap takes `tap_depth` places for its input channels. Places beyond the weights hold 0.
 // `sign_flip` is 128 to turn int8 weights into uint8, so that both operands have one type.

@@ -119,6 +119,25 @@ NEON_INLINE void copy_edge(DATA_TYPE* dst, int64_t dst_pitch, const DATA_TYPE* t
   }
 }
 
+// Stores up to `rows` rows of up to `columns` elements, from totals that include the bias.
+template <typename ChannelsAt>
+NEON_INLINE void store_tile(const Totals (&totals)[TILE_ROWS][kTotalsPerRow], int64_t rows, int64_t columns,
+                            const ChannelsAt& channels_at, const Output& output, DATA_TYPE* dst,
+                            int64_t dst_pitch) {
+  // A tile that crosses the edge of dst goes through the stack, so that the stores below need no tails.
+  DATA_TYPE edge[TILE_ROWS * VEC_SIZE + kLanes<DATA_TYPE>];
+  const bool is_whole = rows >= TILE_ROWS && columns >= VEC_SIZE;
+  DATA_TYPE* const target = is_whole ? dst : edge;
+  const int64_t pitch = is_whole ? dst_pitch : VEC_SIZE;
+  UNROLLED for (int row = 0; row < TILE_ROWS; ++row) {
+    UNROLLED for (int64_t index = 0; index < kTotalsPerRow; index += 2) {
+      store_outputs(target + row * pitch + 4 * index, &totals[row][index], output, channels_at(row, index),
+                    channels_at(row, index + 1));
+    }
+  }
+  if (!is_whole) copy_edge(dst, dst_pitch, edge, least(rows, TILE_ROWS), least(columns, VEC_SIZE));
+}
+
 // Computes and stores the first TILE_ROWS rows, or fewer. channels_at(row, index) gives the ChannelLanes
 // of each register of totals.
 template <typename Packed, typename ChannelsAt>
@@ -130,18 +149,5 @@ NEON_INLINE void multiply_tile(const Rows& rows, const Panel<Packed>& panel, con
         channels_at(row, index).bias;
   }
   add_panel(totals, rows, panel);
-
-  // A tile that crosses the edge of dst goes through the stack, so that the stores below need no tails.
-  DATA_TYPE edge[TILE_ROWS * VEC_SIZE + kLanes<DATA_TYPE>];
-  const bool is_whole = rows.count >= TILE_ROWS && panel.columns >= VEC_SIZE;
-  DATA_TYPE* const target = is_whole ? dst : edge;
-  const int64_t pitch = is_whole ? dst_pitch : VEC_SIZE;
-  UNROLLED for (int row = 0; row < TILE_ROWS; ++row) {
-    UNROLLED for (int64_t index = 0; index < kTotalsPerRow; index += 2) {
-      store_outputs(target + row * pitch + 4 * index, &totals[row][index], output, channels_at(row, index),
-                    channels_at(row, index + 1));
-    }
-  }
-  if (!is_whole)
-    copy_edge(dst, dst_pitch, edge, least(rows.count, TILE_ROWS), least(panel.columns, VEC_SIZE));
+  store_tile(totals, rows.count, panel.columns, channels_at, output, dst, dst_pitch);
 }
