@@ -24,11 +24,7 @@ class LocalHost final : public Host {
   }
 
   std::unique_ptr<Process> start(const Command& command) override {
-    try {
-      return std::make_unique<Process>(command);
-    } catch (const StartError& error) {
-      throw DeviceError(error.what());
-    }
+    return std::make_unique<Process>(command);
   }
 
  private:

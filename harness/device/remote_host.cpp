@@ -40,11 +40,7 @@ class FarShell {
  public:
   FarShell(Names launcher, const std::string& name) : name_(name) {
     launcher.emplace_back("sh");
-    try {
-      process_ = std::make_unique<Process>(Command{launcher});
-    } catch (const StartError& error) {
-      throw DeviceError(error.what());
-    }
+    process_ = std::make_unique<Process>(Command{launcher});
   }
 
   void send(std::string_view bytes) {

@@ -12,8 +12,6 @@
 #include <filesystem>
 #include <utility>
 
-#include "harness/support/errors.h"
-
 namespace fuselab {
 namespace {
 

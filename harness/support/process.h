@@ -7,8 +7,8 @@
 #include <optional>
 #include <set>
 #include <span>
-#include <stdexcept>
 
+#include "harness/support/errors.h"
 #include "harness/support/text.h"
 
 namespace fuselab {
@@ -32,9 +32,9 @@ struct Command {
 };
 
 // The program could not be started at all.
-class StartError : public std::runtime_error {
+class StartError : public DeviceError {
  public:
-  using std::runtime_error::runtime_error;
+  using DeviceError::DeviceError;
 };
 
 // A child in its own process group, which ends with this object. Waits throw Interrupted on Ctrl-C.
