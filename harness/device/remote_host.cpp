@@ -57,8 +57,12 @@ class FarShell {
       if (line.starts_with(kAnswer)) return line.substr(kAnswer.size(), line.size() - kAnswer.size() - 1);
       line.clear();
     }
-    process_->wait(seconds_from_now(1));
-    throw WorkerLost(fmt::format("cannot reach {}: {}", name_, trim(process_->take_errors())));
+    const std::optional<int> status = process_->wait(seconds_from_now(1));
+    std::string cause(trim(process_->take_errors()));
+    if (cause.empty())
+      cause = status ? fmt::format("the launcher ended with status {} and no message", *status)
+                     : "it gave no answer";
+    throw WorkerLost(fmt::format("cannot reach {}: {}", name_, cause));
   }
 
   std::unique_ptr<Process> release() { return std::move(process_); }

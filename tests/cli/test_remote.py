@@ -97,6 +97,12 @@ def test_any_launcher_will_do_and_may_chatter(project):
     assert project.check("--via", launcher).verdicts() == ["pass"]
 
 
+def test_a_launcher_that_ends_without_a_word_is_named_by_its_status(project):
+    project.opencl("right")
+    run = project.check("--via", "sh -c 'exit 7'")
+    assert (run.code, "--via: the launcher ended with status 7" in run.err) == (3, True), run.err
+
+
 def test_an_old_glibc_is_named(project):
     project.opencl("right")
     put_on_path(project, "getconf", "echo glibc 2.17")
