@@ -66,7 +66,7 @@ class ConfigRun {
     index_results();
     if (!request_.baseline.empty()) read_baseline();
     session_.open(selection_.name(),
-                  [this](std::size_t device, const Result& result) -> std::optional<std::string> {
+                  [this](const std::string& device, const Result& result) -> std::optional<std::string> {
                     const auto found = slots_[device].find(result.key());
                     if (found == slots_[device].end()) return std::nullopt;
                     return source_hash(*found->second.variant, found->second.planned->c, request_.cxx);
@@ -99,7 +99,7 @@ class ConfigRun {
     std::size_t position = 0;
     for (const Device& device : session_.devices()) {
       const Plan& plan = selection_.plan_for(slots_.size());
-      auto& slots = slots_.emplace_back();
+      auto& slots = slots_[device.id];
       for (const PlannedCase& planned : plan) {
         for (const Variant& variant : planned.variants) {
           if (variant.kernel->backend == device.backend)
@@ -109,10 +109,7 @@ class ConfigRun {
     }
   }
 
-  const Slot& slot_of(const Result& result) {
-    const RunRecord& run = session_.run();
-    return slots_[&run.device_of(result) - run.devices.data()].at(result.key());
-  }
+  const Slot& slot_of(const Result& result) const { return slots_.at(result.device).at(result.key()); }
 
   // Lanes finish in any order; the file has that of the config.
   void sort_results(RunRecord& run) {
@@ -167,7 +164,7 @@ class ConfigRun {
   // Without what this run was not asked for, which must not count as vanished.
   void read_baseline() {
     std::set<std::string> keys;
-    for (const auto& slots : slots_) {
+    for (const auto& [device, slots] : slots_) {
       for (const auto& [key, slot] : slots) keys.insert(key);
     }
     baseline_ =
@@ -211,8 +208,8 @@ class ConfigRun {
   Selection selection_;
   std::unique_ptr<RunRecord> baseline_;
   Session session_;
-  // For each device, by Result::key.
-  std::vector<std::unordered_map<std::string, Slot>> slots_;
+  // By the device's id, and then by Result::key.
+  std::map<std::string, std::unordered_map<std::string, Slot>> slots_;
 };
 
 }  // namespace

@@ -113,8 +113,8 @@ void Session::find_devices(const Names& ids) {
       if (std::ranges::count(devices_, device.id, &Device::id) > 0) continue;
       const std::string compiler = toolchain_for(device, request_.cxx)->version();
       run_.devices.emplace_back(record_of(device)).compiler = compiler;
-      setups_.push_back(fingerprint(request_, compiler + "\n" + request_.cpus));
-      fingerprints_.push_back(fingerprint(request_, device.key + "\n" + device.info.driver));
+      hashes_[device.id] = {fingerprint(request_, device.key + "\n" + device.info.driver),
+                            fingerprint(request_, compiler + "\n" + request_.cpus)};
       devices_.push_back(std::move(device));
     } catch (const DeviceError& error) {
       const char* other = backend_of_device_id(id) == Backend::opencl ? "neon" : "opencl";
@@ -126,17 +126,17 @@ void Session::find_devices(const Names& ids) {
 }
 
 // Another node of a cluster may number the same device differently.
-std::optional<std::size_t> Session::device_of(const Result& stored) const {
-  std::optional<std::size_t> found;
-  for (std::size_t device = 0; device < devices_.size(); ++device) {
-    if (fingerprints_[device] == stored.conditions && (!found || devices_[device].id == stored.device))
-      found = device;
+std::optional<std::string> Session::device_of(const Result& stored) const {
+  std::optional<std::string> found;
+  for (const Device& device : devices_) {
+    if (hashes_.at(device.id).conditions == stored.conditions && (!found || device.id == stored.device))
+      found = device.id;
   }
   return found;
 }
 
 bool Session::is_own(const Result& stored) const {
-  const std::optional<std::size_t> device = device_of(stored);
+  const std::optional<std::string> device = device_of(stored);
   return device && (!source_of_ || source_of_(*device, stored));
 }
 
@@ -170,13 +170,12 @@ void Session::resume() {
   // Each is dropped as it is taken, so that a long run is not held twice.
   for (; !earlier.results.empty(); earlier.results.pop_front()) {
     Result& result = earlier.results.front();
-    const std::size_t device = device_of(result).value();
+    result.device = device_of(result).value();
     const bool has_more_time =
         result.status == Status::timeout && result.fault->timeout_seconds < request_.timeout_seconds;
-    const bool has_other_setup = !result.setup.empty() && result.setup != setups_[device];
-    if (has_more_time || has_other_setup || source_of_(device, result) != result.variant.source_hash)
+    const bool has_other_setup = !result.setup.empty() && result.setup != hashes_.at(result.device).setup;
+    if (has_more_time || has_other_setup || source_of_(result.device, result) != result.variant.source_hash)
       continue;
-    result.device = devices_[device].id;
     mark_known(run_.results.emplace_back(std::move(result)));
   }
   output_->resume(run_.results, earlier.sources);
@@ -199,9 +198,8 @@ void Session::mark_known(Result& result) const {
 
 void Session::work(const std::function<std::string(const Result&)>& reproduce, const Work& on_device) {
   ResultStore store(run_, [&](Result& result) {
-    const std::size_t device = &run_.device_of(result) - run_.devices.data();
-    result.conditions = fingerprints_[device];
-    result.setup = setups_[device];
+    result.conditions = hashes_.at(result.device).conditions;
+    result.setup = hashes_.at(result.device).setup;
     if (result.status == Status::timeout) result.fault->timeout_seconds = request_.timeout_seconds;
     if (is_failure(result.status)) result.fault->reproduce = reproduce(result);
     mark_known(result);

@@ -19,9 +19,9 @@ class Session {
   // Those that were found, in the order of run().devices.
   const std::vector<Device>& devices() const { return devices_; }
 
-  // For a stored result and a device: the hash that its source has now; nothing if this run has no such
+  // For a stored result and a device's id: the hash that its source has now; nothing if this run has no such
   // result.
-  using SourceOf = std::function<std::optional<std::string>(std::size_t device, const Result&)>;
+  using SourceOf = std::function<std::optional<std::string>(const std::string& device, const Result&)>;
   // Opens the results file, and resumes from it if the request says so. `name` starts the name of a new one.
   void open(const std::string& name, SourceOf source_of = nullptr);
 
@@ -34,8 +34,14 @@ class Session {
   Names command_words(RunKind command, const Names& files, const std::string& device) const;
 
  private:
+  // As a Result has them.
+  struct Hashes {
+    std::string conditions;
+    std::string setup;
+  };
+
   void find_devices(const Names& ids);
-  std::optional<std::size_t> device_of(const Result& stored) const;
+  std::optional<std::string> device_of(const Result& stored) const;
   bool is_own(const Result& stored) const;
   void resume();
   void mark_known(Result& result) const;
@@ -49,9 +55,8 @@ class Session {
   RunRecord run_;
   OrphanReaper reaper_;
   std::vector<Device> devices_;
-  // For each device, the Result::conditions and Result::setup of this run.
-  Names fingerprints_;
-  Names setups_;
+  // By the device's id.
+  std::map<std::string, Hashes> hashes_;
   SourceOf source_of_;
   std::optional<ResultsOutput> output_;
   bool interrupted_ = false;
