@@ -10,7 +10,6 @@ namespace fuselab {
 // What fuselab writes to a file that a user names.
 enum class FileKind : std::uint8_t {
   results,
-  // A table and a comparison, each in the order of its formats.
   table,
   table_csv,
   table_header,
@@ -18,7 +17,6 @@ enum class FileKind : std::uint8_t {
   comparison_markdown,
   comparison_json,
   report,
-  // The exports, in the order of export_formats.
   google_benchmark,
   github_benchmark,
   t4,

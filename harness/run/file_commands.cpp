@@ -15,24 +15,31 @@ namespace fuselab {
 // The commands that need no device.
 namespace {
 
-// The position among `formats` of what --format names; or else of what the output's ending stands for; or
-// else 0.
-std::size_t chosen_format(const FileRequest& request, const Names& formats,
-                          const std::map<std::string, std::size_t>& by_ending) {
-  if (!request.format.empty()) return position_among(formats, request.format, "--format", "format");
-  const auto found = by_ending.find(to_lower(Path(request.output).extension().string()));
-  return found != by_ending.end() ? found->second : 0;
-}
+// What --format calls a kind of file, and the endings that stand for it.
+struct Format {
+  std::string name;
+  FileKind kind;
+  Names endings{};
+};
 
-FileKind kind_after(FileKind first, std::size_t steps) {
-  return static_cast<FileKind>(static_cast<std::size_t>(first) + steps);
+// What --format names; or else what the output's ending stands for; or else the first.
+FileKind chosen_kind(const FileRequest& request, const std::vector<Format>& formats) {
+  FileKind kind = formats.front().kind;
+  Names names;
+  for (const Format& format : formats) {
+    names.push_back(format.name);
+    if (contains(format.endings, to_lower(Path(request.output).extension().string()))) kind = format.kind;
+  }
+  return request.format.empty() ? kind
+                                : formats[position_among(names, request.format, "--format", "format")].kind;
 }
 
 }  // namespace
 
 void make_table(const FileRequest& request, Progress& progress) {
-  const FileKind kind = kind_after(FileKind::table, chosen_format(request, {"json", "csv", "header"},
-                                                                  {{".csv", 1}, {".h", 2}, {".hpp", 2}}));
+  const FileKind kind = chosen_kind(request, {{"json", FileKind::table},
+                                              {"csv", FileKind::table_csv, {".csv"}},
+                                              {"header", FileKind::table_header, {".h", ".hpp"}}});
   require_replaceable(request.output, kind);
   TableBuilder builder;
   bool is_in_place = false;
@@ -76,9 +83,9 @@ void make_table(const FileRequest& request, Progress& progress) {
 }
 
 Exit compare_files(const FileRequest& request, Progress& progress) {
-  const FileKind kind =
-      kind_after(FileKind::comparison_text,
-                 chosen_format(request, {"table", "markdown", "json"}, {{".md", 1}, {".json", 2}}));
+  const FileKind kind = chosen_kind(request, {{"table", FileKind::comparison_text},
+                                              {"markdown", FileKind::comparison_markdown, {".md"}},
+                                              {"json", FileKind::comparison_json, {".json"}}});
   const std::optional<double> threshold = read_threshold(request.threshold);
   require_replaceable(request.output, kind);
   const RunRecord after = load_run(request.inputs.at(1));
@@ -113,8 +120,13 @@ void make_report(const FileRequest& request, Progress& progress) {
 }
 
 void export_results(const FileRequest& request, Progress& progress) {
-  const std::size_t format = chosen_format(request, export_formats(), {});
-  require_replaceable(request.output, kind_after(FileKind::google_benchmark, format));
+  const FileKind kind = chosen_kind(request, {{"gbench", FileKind::google_benchmark},
+                                              {"github-benchmark", FileKind::github_benchmark},
+                                              {"t4", FileKind::t4},
+                                              {"kernel-tuner", FileKind::kernel_tuner},
+                                              {"csv", FileKind::results_csv},
+                                              {"junit", FileKind::junit}});
+  require_replaceable(request.output, kind);
   RunRecord run = load_run(request.inputs.at(0));
   if (!request.filter.empty()) {
     const IdFilter selects = id_filter(request.filter);
@@ -123,7 +135,7 @@ void export_results(const FileRequest& request, Progress& progress) {
   }
   Names warnings;
   if (!run.complete) warnings.push_back(run.file.string() + ": the run is incomplete");
-  write_file(request.output, export_text(run, export_formats()[format], warnings));
+  write_file(request.output, export_text(run, kind, warnings));
   for (const std::string& warning : warnings) progress.warn(warning);
 }
 

@@ -117,7 +117,7 @@ std::string google_benchmark(const RunRecord& run, Names& warnings) {
        {"benchmarks", rows}});
 }
 
-std::string github_benchmark(const RunRecord& run, Names& /*warnings*/) {
+std::string github_benchmark(const RunRecord& run) {
   Json rows = Json::array();
   for (const Result* result : tracked(run)) {
     const Timing& timing = result->timing.value();
@@ -212,7 +212,7 @@ std::string kernel_tuner(const RunRecord& run, Names& warnings) {
                       ",\n  \"cache\": {\n" + join(entries, ",\n") + "}\n}");
 }
 
-std::string csv(const RunRecord& run, Names& /*warnings*/) {
+std::string csv(const RunRecord& run) {
   std::string text =
       csv_line({"id", "device", "op", "dtype", "case", "kernel", "variant", "status", "fault", "message",
                 "max_abs", "max_ulp", "bound_used", "median", "unit", "share_of_copy_rate", "winner"});
@@ -234,20 +234,12 @@ std::string csv(const RunRecord& run, Names& /*warnings*/) {
 
 }  // namespace
 
-const Names& export_formats() {
-  static const Names names{"gbench", "github-benchmark", "t4", "kernel-tuner", "csv", "junit"};
-  return names;
-}
-
-std::string export_text(const RunRecord& run, const std::string& format, Names& warnings) {
-  constexpr std::array kWriters{
-      google_benchmark,
-      github_benchmark,
-      t4,
-      kernel_tuner,
-      csv,
-      +[](const RunRecord& whole, Names& /*warnings*/) { return junit_text(whole); }};
-  return kWriters.at(std::ranges::find(export_formats(), format) - export_formats().begin())(run, warnings);
+std::string export_text(const RunRecord& run, FileKind kind, Names& warnings) {
+  if (kind == FileKind::google_benchmark) return google_benchmark(run, warnings);
+  if (kind == FileKind::github_benchmark) return github_benchmark(run);
+  if (kind == FileKind::t4) return t4(run, warnings);
+  if (kind == FileKind::kernel_tuner) return kernel_tuner(run, warnings);
+  return kind == FileKind::results_csv ? csv(run) : junit_text(run);
 }
 
 }  // namespace fuselab
