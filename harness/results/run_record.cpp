@@ -18,11 +18,13 @@ bool has_format(const JsonNode& root, std::string_view format) {
   return stated && stated->is_string() && stated->text() == format;
 }
 
-StoredFile::StoredFile(const Path& file)
+StoredFile::StoredFile(const Path& file, const std::function<bool(const Result&)>& is_wanted)
     : root_(JsonNode::parse(read_file(file), file, "results",
-                            [this, folder = folder_of(file)](const JsonNode& node) {
+                            [&, folder = folder_of(file)](const JsonNode& node) {
+                              if (first_fault_) return;
                               try {
-                                if (!first_fault_) results_.push_back(from_json<Result>(node, folder));
+                                results_.push_back(from_json<Result>(node, folder));
+                                if (is_wanted && !is_wanted(results_.back())) results_.pop_back();
                               } catch (const InputError&) {
                                 first_fault_ = std::current_exception();
                               }

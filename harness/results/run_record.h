@@ -161,7 +161,8 @@ bool has_format(const JsonNode& root, std::string_view format);
 // A file that may hold results. It is read in one pass, since it may be a pipe.
 class StoredFile {
  public:
-  explicit StoredFile(const Path& file);
+  // With `is_wanted`, the other results are read but not kept.
+  explicit StoredFile(const Path& file, const std::function<bool(const Result&)>& is_wanted = nullptr);
 
   // Without the results.
   const JsonNode& root() const { return root_; }

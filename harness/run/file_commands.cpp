@@ -146,7 +146,8 @@ RunOutcome merge_files(const FileRequest& request) {
   RunRecord run = merge_shards(std::move(shards));
   run.file = request.output;
   // An earlier merge can be made again from its shards. Any other run cannot.
-  const bool is_saved = run.complete || !holds_results(run.file) || load_run(run.file).shards > 0;
+  const std::optional<RunRecord> earlier = run.complete ? std::nullopt : run_with_verdicts(run.file);
+  const bool is_saved = !earlier || earlier->shards > 0;
   if (is_saved) save_run(run);
   return {.exit = exit_of(run), .run = std::move(run), .is_saved = is_saved};
 }

@@ -69,9 +69,18 @@ EarlierResults find_earlier_results(const Path& file, const IsOwnResult& is_own)
   return earlier;
 }
 
+std::optional<RunRecord> run_with_verdicts(const Path& file) {
+  if (is_stream(file) || newest_first({file}).empty()) return std::nullopt;
+  bool is_found = false;
+  const auto is_first = [&](const Result& result) {
+    return has_verdict(result) && !std::exchange(is_found, true);
+  };
+  RunRecord run = StoredFile(file, is_first).take_run();
+  return is_found ? std::optional(std::move(run)) : std::nullopt;
+}
+
 bool holds_results(const Path& file) try {
-  return !is_stream(file) && !newest_first({file}).empty() &&
-         std::ranges::any_of(load_run(file).results, has_verdict);
+  return run_with_verdicts(file).has_value();
 } catch (const InputError&) {
   // A newer release may have written it.
   return true;

@@ -20,6 +20,8 @@ struct EarlierResults {
 
 EarlierResults find_earlier_results(const Path& file, const IsOwnResult& is_own);
 
+// The run in the file, with only its first verdict; nothing if it has none.
+std::optional<RunRecord> run_with_verdicts(const Path& file);
 // Whether replacing the file would lose results.
 bool holds_results(const Path& file);
 
