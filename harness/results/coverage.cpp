@@ -7,16 +7,18 @@ namespace {
 
 using CaseOnDevice = std::pair<std::string_view, std::string_view>;
 
-// The cases on each device where something ran and a search has found no winner.
-std::set<CaseOnDevice> without_winner(const RunRecord& run) {
+// In a run of this command: the cases on each device that have such a result, and no winner.
+std::set<CaseOnDevice> without_winner(const RunRecord& run, RunKind command, bool (*counts)(const Result&)) {
   std::set<CaseOnDevice> open;
-  if (run.command != RunKind::tune) return open;
   for (const Result& result : run.results) {
-    if (result.status != Status::skipped) open.emplace(result.case_id, result.device);
+    if (run.command == command && counts(result)) open.emplace(result.case_id, result.device);
   }
+  if (open.empty()) return open;
   for (const Result* winner : winners_of(run)) open.erase({winner->case_id, winner->device});
   return open;
 }
+
+bool is_untimed(const Result& result) { return !result.timing_refused.empty(); }
 
 }  // namespace
 
@@ -63,24 +65,17 @@ Names coverage_gaps(const RunRecord& run, const std::vector<CoverageRequirement>
       gaps.push_back(
           fmt::format("nothing was checked for {} on {}: {}", where.first, where.second, refusal->message));
   }
-  std::set<CaseOnDevice> untimed;
-  for (const Result& result : run.results) {
-    if (run.command == RunKind::run && !result.timing_refused.empty())
-      untimed.emplace(result.case_id, result.device);
-  }
-  for (const Result* winner : untimed.empty() ? std::vector<const Result*>{} : winners_of(run))
-    untimed.erase({winner->case_id, winner->device});
-  for (const auto& [c, device] : untimed)
+  for (const auto& [c, device] : without_winner(run, RunKind::run, is_untimed))
     gaps.push_back(fmt::format("{} has no time on {}: the device reported impossible ones", c, device));
   for (const auto& [kernel, line] : unjudged) gaps.push_back(line);
-  for (const auto& [c, device] : without_winner(run))
+  for (const auto& [c, device] : without_winner(run, RunKind::tune, has_verdict))
     gaps.push_back(
         fmt::format("{} has no winner on {}: no variant both passed everywhere and was timed", c, device));
   return gaps;
 }
 
 Exit exit_of(const RunRecord& run) {
-  const std::set<CaseOnDevice> open = without_winner(run);
+  const std::set<CaseOnDevice> open = without_winner(run, RunKind::tune, has_verdict);
   const bool fails = std::ranges::any_of(run.results, [&](const Result& result) {
     return is_failure(result.status) && !result.known_failure &&
            (run.command != RunKind::tune || open.contains({result.case_id, result.device}));

@@ -156,6 +156,8 @@ struct RunRecord {
   }
 };
 
+inline bool has_verdict(const Result& result) { return result.status != Status::skipped; }
+
 bool has_format(const JsonNode& root, std::string_view format);
 
 // A file that may hold results. It is read in one pass, since it may be a pipe.

@@ -30,8 +30,6 @@ std::vector<Path> newest_first(std::vector<Path> files) {
   return files;
 }
 
-bool has_verdict(const Result& result) { return result.status != Status::skipped; }
-
 // A rerun that was stopped early has checked again what the run before it had timed, or even chosen.
 bool is_further(const Result& older, const Result& newer) {
   return newer.passing() && older.variant.source_hash == newer.variant.source_hash &&
