@@ -52,7 +52,10 @@ void add_part(RunRecord& part, RunRecord& whole, std::map<std::string, std::int6
   }
   for (Result& result : part.results) {
     const DeviceRecord& own = part.device_of(result);
-    DeviceRecord& device = *std::ranges::find(whole.devices, own.key, &DeviceRecord::key);
+    // Another machine may number a device differently, and one machine may have two of a model.
+    DeviceRecord& device = *std::ranges::max_element(whole.devices, {}, [&](const DeviceRecord& other) {
+      return std::pair(other.key == own.key, other.id == own.id);
+    });
     if (device.copy_rate == 0)
       std::tie(device.copy_rate, device.copy_bytes) = std::pair(own.copy_rate, own.copy_bytes);
     whole.results.emplace_back(std::move(result)).device = device.id;

@@ -110,6 +110,15 @@ def test_an_old_glibc_is_named(project):
     assert (run.code, "glibc 2.17, which is too old" in run.err + run.out) == (3, True)
 
 
+def test_a_merge_keeps_two_devices_of_one_model_apart(project):
+    project.opencl("right")
+    shard = project.check("--shard", "1/1").document
+    shard["devices"].append(shard["devices"][0] | {"id": "opencl:9"})
+    shard["results"].append(shard["results"][0] | {"device": "opencl:9"})
+    merged = project.fuselab("merge", project.write("shard.json", shard), "-o", "results.json")
+    assert [result["device"] for result in merged.results] == [device["id"] for device in shard["devices"]]
+
+
 def test_shards_merge_into_the_results_of_one_run(project):
     add_right_and_wrong(project)
     whole = project.check(cases=CASES)
