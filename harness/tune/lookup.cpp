@@ -88,8 +88,4 @@ std::optional<TableChoice> TableLookup::choose(const PlannedCase& planned, const
   return TableChoice{*first, {.stale = missing}};
 }
 
-double shape_distance(const Shape& one, const Shape& other) {
-  return fuselab_table::detail::distance(one, other);
-}
-
 }  // namespace fuselab

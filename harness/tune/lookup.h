@@ -31,7 +31,4 @@ class TableLookup {
   std::map<std::string, std::vector<const TableEntry*>> by_kind_;
 };
 
-// Infinite for shapes of different ranks.
-double shape_distance(const Shape& one, const Shape& other);
-
 }  // namespace fuselab

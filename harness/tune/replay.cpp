@@ -17,9 +17,7 @@ constexpr double kFailedMilliseconds = 1e19;
 
 std::string read_gzipped(const Path& path) {
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rb"), gzclose);
-  if (!file)
-    throw InputError(
-        fmt::format("{}: cannot read it: {}", path.string(), std::generic_category().message(errno)));
+  if (!file) throw file_error(path, "read it");
   std::string text;
   std::string block(1 << 20, '\0');
   int length = 0;

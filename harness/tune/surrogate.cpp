@@ -42,11 +42,6 @@ Eigen::VectorXd scores(const History& history, std::span<const std::size_t> poin
 
 }  // namespace
 
-bool Surrogate::needs_refit(const History& history) const {
-  return history.taken.size() >= refit_at_ ||
-         (pool_.size() < space_.points.size() && history.best != best_at_refit_);
-}
-
 // The nearest to the best configurations, and a sample of the rest.
 void Surrogate::choose_pool(const History& history, std::span<const std::size_t> ranked, Random& random) {
   pool_.resize(space_.points.size());
@@ -113,7 +108,8 @@ void Surrogate::condition_on(std::size_t point) {
 }
 
 std::size_t Surrogate::most_promising(const History& history, Random& random) {
-  if (needs_refit(history)) refit(history, random);
+  const bool is_pool_outdated = pool_.size() < space_.points.size() && history.best != best_at_refit_;
+  if (history.taken.size() >= refit_at_ || is_pool_outdated) refit(history, random);
   for (; seen_ < history.taken.size(); ++seen_) condition_on(history.taken[seen_]);
 
   std::vector<std::size_t> measured = known_;

@@ -17,7 +17,6 @@ class Surrogate {
   std::size_t most_promising(const History& history, Random& random);
 
  private:
-  bool needs_refit(const History& history) const;
   void refit(const History& history, Random& random);
   void choose_pool(const History& history, std::span<const std::size_t> ranked, Random& random);
   void condition_on(std::size_t point);

@@ -1,8 +1,10 @@
 #include "harness/tune/tuner.h"
 
+#include <future>
+
+#include "harness/support/parallel.h"
 #include "harness/tune/case_tuning.h"
-#include "harness/tune/prefetch.h"
-#include "harness/tune/variant_space.h"
+#include "harness/tune/table_lookup.h"
 
 namespace fuselab {
 namespace {
@@ -91,7 +93,7 @@ class Tuner {
       const Case& other = winner.planned->c;
       if (other.op == c.op)
         similar.emplace(std::tuple(other.dtype != c.dtype, other.fields != c.fields,
-                                   shape_distance(other.shape, c.shape)),
+                                   fuselab_table::detail::distance(other.shape, c.shape)),
                         &winner.variant());
     }
     for (auto next = similar.begin(); next != similar.end() && positions.size() <= kMostStarts; ++next)
@@ -187,6 +189,46 @@ class Tuner {
   double finals_held_ = 0;
   // Of the case in hand.
   double progress_ = 0;
+};
+
+// While a GPU works on one case, the host's processors are idle. This has them compute the reference for
+// the next cases. Beside a device that is the host's own processor, it does nothing.
+class Prefetch {
+ public:
+  explicit Prefetch(DeviceRunner& runner) : runner_(runner) {}
+
+  // Starts on the case's first test vector. False if there is no processor or no memory for it now.
+  bool prepare(const PlannedCase& planned) {
+    const double own_bytes = ResolvedCase(planned.c).working_bytes();
+    double bytes = own_bytes;
+    for (const Pending& pending : pending_) bytes += pending.bytes;
+    if (runner_.device().info.type == protocol::DeviceType::cpu ||
+        pending_.size() >= runner_.options().jobs / 4 || bytes > physical_memory_bytes() / 3) {
+      return false;
+    }
+    const auto make = [this, &planned] {
+      const std::vector<Variant> variants = usable_variants(planned, runner_.device());
+      const Job job = variants.empty() ? Job{} : runner_.job_for(planned, variants.front());
+      return job.planned != nullptr && job.assessment().passing() ? runner_.test_vector_for(job, false)
+                                                                  : nullptr;
+    };
+    pending_.push_back({own_bytes, std::async(std::launch::async, make)});
+    return true;
+  }
+
+  // Lets go of the oldest.
+  void release() {
+    if (!pending_.empty()) pending_.pop_front();
+  }
+
+ private:
+  struct Pending {
+    double bytes = 0;
+    std::future<std::shared_ptr<const TestVector>> test;
+  };
+
+  DeviceRunner& runner_;
+  std::deque<Pending> pending_;
 };
 
 }  // namespace

@@ -1,4 +1,6 @@
-#include "harness/tune/variant_space.h"
+#include "harness/tune/space.h"
+
+#include "harness/spec/ids.h"
 
 namespace fuselab {
 
