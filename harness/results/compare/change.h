@@ -22,6 +22,21 @@ inline bool have_yardsticks(const Timing& before, const Timing& after) {
   return !before.yardsticks[0].empty() && !after.yardsticks[0].empty();
 }
 
+// For the yardstick of arithmetic and that of memory.
+using OfYardsticks = std::array<double, kYardsticks.size()>;
+
+// How strongly a kernel on a CPU follows each yardstick: 1 is in proportion.
+struct Slopes {
+  OfYardsticks value{};
+  // The standard deviation of each.
+  double doubt = 0;
+};
+
+Slopes slopes_of(double nanoseconds, double share_of_copy_rate);
+
+// From 0 to 1: how far a launch on a CPU is ruled by the waking of threads, which follows neither yardstick.
+double share_of_waking(double nanoseconds);
+
 // Where samples have yardsticks, it takes out as much of their change as the kernel will have followed.
 Change estimate_change(const Timing& before, const Timing& after);
 

@@ -1,7 +1,6 @@
 #include "harness/results/compare/verdicts.h"
 
 #include "harness/results/compare/change.h"
-#include "harness/results/compare/slopes.h"
 
 namespace fuselab {
 namespace {

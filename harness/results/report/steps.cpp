@@ -3,7 +3,6 @@
 #include <set>
 #include <span>
 
-#include "harness/results/compare/change.h"
 #include "harness/support/statistics.h"
 
 namespace fuselab {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "harness/results/compare/slopes.h"
+#include "harness/results/compare/change.h"
 
 namespace fuselab {
 
