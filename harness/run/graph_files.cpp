@@ -19,8 +19,9 @@ std::pair<std::string, std::string> split_assignment(const std::string& text, co
   return {text.substr(0, equals), text.substr(equals + 1)};
 }
 
-Shape shape_from_text(std::string text) {
-  const std::string stated = text;
+Shape shape_from_text(const std::string& stated) {
+  // With a blank after it, a last size that cannot be read does not pass for the end.
+  std::string text = stated + " ";
   std::ranges::replace_if(
       text, [](char character) { return character == 'x' || character == 'X' || character == ','; }, ' ');
   std::istringstream words(text);

@@ -122,6 +122,20 @@ def test_fusion_keeps_the_value(project, name):
     assert [refusal in pair["reason"] for pair in graph["refused"]] == [True] * bool(refusal)
 
 
+@pytest.mark.parametrize("sizes", ["2x3x-", "2x3x99999999999999999999"])
+def test_a_last_size_that_is_no_size_is_refused(project, sizes):
+    model = write_graph(project, {"x": {}}, [node("relu", "x", "y")])
+    run = project.fuselab("graph", model, "--dry-run", "--input-shape", f"x={sizes}")
+    assert (run.code, f"not '{sizes}'" in run.err) == (2, True)
+
+
+def test_a_scalar_can_be_flattened(project):
+    tensors = {"x": {"shape": [3]}, "y": {"shape": [1, 1]}}
+    model = write_graph(project, tensors, [node("mean", "x", "m", axes=[0]), node("flatten", "m", "y")])
+    run = project.fuselab("graph", model, "--dry-run")
+    assert run.code == 0, run.err
+
+
 def test_a_graph_output_is_not_fused_away(project):
     nodes = [node("CONV_2D", "x w", "t"), node("RELU", "t", "y")]
     run = run_graph(project, write_graph(project, {"x": {"shape": PIXEL}, "w": ONE}, nodes, "ty"), "--dry-run")

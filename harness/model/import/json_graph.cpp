@@ -251,7 +251,7 @@ class JsonGraphReader {
     const auto axis = [&] { return node.find("axis") ? node.at("axis").whole(-kMaxRank, kMaxRank) : -1; };
     if (op.ends_with("_pool")) return pool_of(node, from, op == "max_pool");
     if (op == "reshape") return reshape_op(from, whole_numbers(node.at("shape")));
-    if (op == "flatten") return reshape_op(from, {from.at(0), -1});
+    if (op == "flatten") return reshape_op(from, {from.empty() ? 1 : from.front(), -1});
     if (op == "transpose") return transpose_op(from, whole_numbers(node.at("order")));
     if (op == "softmax") return softmax_op(from, axis(), node.number_or("beta", 1));
     if (op == "mean") return mean_op(from, whole_numbers(node.at("axes")), node.flag_or("keep_axes", false));
