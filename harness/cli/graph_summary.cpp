@@ -1,5 +1,3 @@
-#include "harness/cli/graph_summary.h"
-
 #include <fmt/format.h>
 
 #include "harness/cli/console.h"

@@ -1,7 +1,6 @@
 #include <CLI/CLI.hpp>
 
 #include "harness/cli/console.h"
-#include "harness/cli/graph_summary.h"
 #include "harness/cli/listings.h"
 #include "harness/cli/summary.h"
 
@@ -246,7 +245,7 @@ Exit run(int argc, char** argv) {
 }
 
 int complain(const std::exception& error, Exit exit) {
-  std::fputs(("fuselab: " + printable(error.what()) + "\n").c_str(), stderr);
+  print_warning(error.what());
   return static_cast<int>(exit);
 }
 

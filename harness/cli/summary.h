@@ -11,4 +11,8 @@ std::string tally(const std::vector<const Result*>& results);
 // where the results are, and the comparison with a baseline. Gives the exit code.
 Exit print_outcome(const RunOutcome& outcome);
 
+// What fused and what did not; where each node ran and what it cost; and the run's outcome. Gives the exit
+// code.
+Exit print_graph(const GraphOutcome& found);
+
 }  // namespace fuselab
