@@ -1,5 +1,6 @@
 // Computes dst = f(src * scale + shift) for f32 and f16. `prepare` folds the statistics into a ChannelTable
 // of scales and shifts.
+#define TABLE_COLUMNS 2
 #include "../internal/streaming_cl.h"
 #include "activation_cl.h"
 
@@ -17,7 +18,7 @@ kernel void fill_batch_norm_table(global real* entries, uint channels, uint run,
   entries[column_length(channels, run) + entry] = (real)shift;
 }
 
-ALWAYS_INLINE storedv normalized(storedv value, Coefficients folded) {
+ALWAYS_INLINE storedv map_vector(storedv value, Coefficients folded) {
   const realv x = to_reals(value) * folded.first + folded.last;
   return from_reals(ACTIVATE(realv, x));
 }
@@ -26,26 +27,5 @@ kernel void batch_norm(const global DATA_TYPE* src, global DATA_TYPE* dst, long 
                        const global real* restrict entries, uint channels, uint channels_inverse, uint run,
                        uint run_inverse) {
   const ChannelTable table = {entries, channels, channels_inverse, run, run_inverse};
-
-  if (has_whole_vector_in_each_part(part_size) && has_aligned_entries(table) && is_word_aligned(src) &&
-      is_word_aligned(dst)) {
-    const long first = get_global_id(0) * VEC_SIZE;
-    storedv values[PARTS];
-#pragma unroll
-    for (int part = 0; part < PARTS; ++part) values[part] = load_aligned(src + part * part_size + first);
-    const Coefficients folded = load_coefficients(table, 2, first);
-#pragma unroll
-    for (int part = 0; part < PARTS; ++part)
-      store_aligned(dst + part * part_size + first, normalized(values[part], folded));
-  } else {
-    const Span span = find_span(part_size, 1);
-    if (span.count > 0) {
-#pragma unroll 1
-      for (long part = 0; part < PARTS; ++part) {
-        const long index = part * part_size + span.column;
-        const storedv value = load_stored(src + index, span.count);
-        store_stored(dst + index, normalized(value, load_coefficients(table, 2, span.column)), span.count);
-      }
-    }
-  }
+  map_by_channel(src, dst, part_size, table, /*needs_aligned_entries=*/true);
 }

@@ -131,3 +131,35 @@ ALWAYS_INLINE Coefficients load_coefficients(ChannelTable table, int columns, ui
     return (Coefficients){*(const global realv*)first, *(const global realv*)last};
   return (Coefficients){VLOAD(first), VLOAD(last)};
 }
+
+// A kernel of one input and one output defines TABLE_COLUMNS before it includes this, and map_vector after.
+#ifdef TABLE_COLUMNS
+ALWAYS_INLINE storedv map_vector(storedv value, Coefficients coefficients);
+
+// Computes dst = map_vector(src, coefficients). The flag keeps unaligned entries off the fast path.
+ALWAYS_INLINE void map_by_channel(const global DATA_TYPE* src, global DATA_TYPE* dst, long part_size,
+                                  ChannelTable table, bool needs_aligned_entries) {
+  if (has_whole_vector_in_each_part(part_size) && (!needs_aligned_entries || has_aligned_entries(table)) &&
+      is_word_aligned(src) && is_word_aligned(dst)) {
+    const long first = get_global_id(0) * VEC_SIZE;
+    storedv values[PARTS];
+#pragma unroll
+    for (int part = 0; part < PARTS; ++part) values[part] = load_aligned(src + part * part_size + first);
+    const Coefficients coefficients = load_coefficients(table, TABLE_COLUMNS, first);
+#pragma unroll
+    for (int part = 0; part < PARTS; ++part)
+      store_aligned(dst + part * part_size + first, map_vector(values[part], coefficients));
+  } else {
+    const Span span = find_span(part_size, 1);
+    if (span.count > 0) {
+#pragma unroll 1
+      for (long part = 0; part < PARTS; ++part) {
+        const long index = part * part_size + span.column;
+        const storedv value = load_stored(src + index, span.count);
+        const Coefficients coefficients = load_coefficients(table, TABLE_COLUMNS, span.column);
+        store_stored(dst + index, map_vector(value, coefficients), span.count);
+      }
+    }
+  }
+}
+#endif
