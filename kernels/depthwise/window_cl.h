@@ -4,13 +4,6 @@
 #include "arithmetic_cl.h"
 #include "tile_cl.h"
 
-static inline intv lane_numbers(void) {
-  int lanes[VEC_SIZE];
-#pragma unroll
-  for (int lane = 0; lane < VEC_SIZE; ++lane) lanes[lane] = lane;
-  return VLOAD(lanes);
-}
-
 // Loads line[indices], with padding for the indices outside its extent.
 static inline storedv gather_inputs(const Layer* layer, const global DATA_TYPE* line, intv indices,
                                     int extent) {

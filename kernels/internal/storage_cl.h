@@ -125,6 +125,13 @@ static inline void store_aligned(global DATA_TYPE* address, storedv value) {
   store_words(address, pack_words(value));
 }
 
+static inline intv lane_numbers(void) {
+  int lanes[VEC_SIZE];
+#pragma unroll
+  for (int lane = 0; lane < VEC_SIZE; ++lane) lanes[lane] = lane;
+  return VLOAD(lanes);
+}
+
 // Makes a `count` from a 64-bit number of remaining elements.
 static inline int lanes_within(long remaining) { return remaining < VEC_SIZE ? (int)remaining : VEC_SIZE; }
 
