@@ -14,16 +14,16 @@ class ActivationLayer final : public Operator {
       : Operator({.name = "activation",
                   .summary = "dst = f(src)",
                   .tensors = {{"src"}, {"dst", Role::output}},
-                  .dtypes = {DType::f32, DType::f16, DType::qasymm8, DType::qasymm8_signed},
+                  .dtypes = {DType::f32, DType::f16, DType::bf16, DType::qasymm8, DType::qasymm8_signed},
                   .can_be_in_place = true}) {}
 
-  std::vector<TensorSpec> tensors(const Case& c) const override {
+  std::vector<TensorSpec> usual_tensors(const Case& c) const override {
     return {{c.shape, c.dtype}, {c.shape, c.dtype}};
   }
 
   void choose_quantization(Case& c, InputKind kind) const override {
-    const Range span = real_span(choose_input_scale(c, "src", kind, 0), c.dtype, kind);
-    const auto lowest = static_cast<std::int32_t>(traits(c.dtype).lowest);
+    const Range span = choose_input_span(c, "src", kind, 0);
+    const auto lowest = static_cast<std::int32_t>(traits(c.dtype_of("dst")).lowest);
     // Other libraries fix the output's parameters for these two, and their kernels rely on it.
     if (c.activation.type == ActivationType::logistic) {
       c.quantization.try_emplace("dst", Quantization{{0x1p-8F}, lowest});

@@ -25,7 +25,7 @@ class AddMulAdd final : public Operator {
                               {"add", Role::coefficients},
                               {"dst", Role::output},
                               {"sum", Role::output}},
-                  .dtypes = {DType::f32, DType::f16, DType::qasymm8, DType::qasymm8_signed},
+                  .dtypes = {DType::f32, DType::f16, DType::bf16, DType::qasymm8, DType::qasymm8_signed},
                   .fields = {flag_field("has_sum"),
                              choice_field("policy", {"saturate", "wrap"}),
                              {"rhs_shape", FieldKind::shape, Shape{}},
@@ -33,15 +33,15 @@ class AddMulAdd final : public Operator {
                              {"add_shape", FieldKind::shape, Shape{}}},
                   .can_be_in_place = true}) {}
 
-  std::vector<TensorSpec> tensors(const Case& c) const override {
+  std::vector<TensorSpec> usual_tensors(const Case& c) const override {
     const TensorSpec data{c.shape, c.dtype};
     const TensorSpec coefficients = vector_spec(c.shape.back(), is_quantized(c.dtype) ? DType::f32 : c.dtype);
     return {data, data, coefficients, coefficients, data, c.flag("has_sum") ? data : TensorSpec{{}, c.dtype}};
   }
 
   void choose_quantization(Case& c, InputKind kind) const override {
-    const Range left = real_span(choose_input_scale(c, "lhs", kind, 0), c.dtype, kind);
-    const Range right = real_span(choose_input_scale(c, "rhs", kind, 1), c.dtype, kind);
+    const Range left = choose_input_span(c, "lhs", kind, 0);
+    const Range right = choose_input_span(c, "rhs", kind, 1);
     const Range sums{left.low + right.low, left.high + right.high};
     if (c.flag("has_sum")) choose_output_scale(c, "sum", kind, sums);
     const auto result = [&](double total, double factor) { return c.activation(total * factor); };
@@ -67,6 +67,8 @@ class AddMulAdd final : public Operator {
     const std::vector<TensorSpec> specs = tensors(c);
     const RealReader left(c, "lhs", inputs[lhs], arithmetic);
     const RealReader right(c, "rhs", inputs[rhs], arithmetic);
+    const RealReader factors(c, "mul", inputs[mul], arithmetic);
+    const RealReader offsets(c, "add", inputs[add], arithmetic);
     Output results(specs[dst], arithmetic);
     Output sums(specs[sum], arithmetic);
     for (std::int64_t index = 0; index < results.size(); ++index) {
@@ -74,8 +76,7 @@ class AddMulAdd final : public Operator {
       // The sum goes on unrounded: it is not requantised before the multiply.
       const Bounded total = arithmetic.add(left[index], right[index]);
       if (sums.size() > 0) sums.set(index, total);
-      results.set(index, arithmetic.add(arithmetic.multiply(total, arithmetic.input(inputs[mul][channel])),
-                                        arithmetic.input(inputs[add][channel])));
+      results.set(index, arithmetic.add(arithmetic.multiply(total, factors[channel]), offsets[channel]));
     }
     std::vector<Expected> outputs = one_output(results.activate(c.activation).finish(c, "dst"));
     outputs.push_back(sums.finish(c, "sum"));

@@ -17,11 +17,11 @@ class BatchNorm final : public Operator {
                               {"gamma", Role::coefficients},
                               {"beta", Role::coefficients},
                               {"dst", Role::output}},
-                  .dtypes = {DType::f32, DType::f16},
+                  .dtypes = {DType::f32, DType::f16, DType::bf16},
                   .fields = normalization_fields(),
                   .can_be_in_place = true}) {}
 
-  std::vector<TensorSpec> tensors(const Case& c) const override {
+  std::vector<TensorSpec> usual_tensors(const Case& c) const override {
     const Image image = Image::of(c);
     std::vector<TensorSpec> specs{image.spec(c.dtype)};
     append_statistics_specs(specs, c, image.c);
@@ -45,9 +45,10 @@ class BatchNorm final : public Operator {
     channels.reserve(image.c);
     for (std::int64_t channel = 0; channel < image.c; ++channel)
       channels.emplace_back(c, inputs, channel, arithmetic);
-    Output output(image.spec(c.dtype), arithmetic);
+    const RealReader src(c, "src", inputs[0], arithmetic);
+    Output output(tensors(c).back(), arithmetic);
     for (std::int64_t index = 0; index < output.size(); ++index) {
-      output.set(index, channels[image.channel_of(index)].normalize(arithmetic.input(inputs[0][index])));
+      output.set(index, channels[image.channel_of(index)].normalize(src[index]));
     }
     return one_output(output.activate(c.activation).finish(c, "dst"));
   }

@@ -157,12 +157,12 @@ class Elementwise final : public Operator {
       : Operator({.name = "elementwise",
                   .summary = "dst = f(function(lhs, rhs)), with broadcasting",
                   .tensors = {{"lhs"}, {"rhs"}, {"dst", Role::output}},
-                  .dtypes = {DType::f32, DType::f16, DType::qasymm8, DType::qasymm8_signed, DType::u8,
-                             DType::s16, DType::s32},
+                  .dtypes = {DType::f32, DType::f16, DType::bf16, DType::qasymm8, DType::qasymm8_signed,
+                             DType::u8, DType::s8, DType::s16, DType::s32},
                   .fields = elementwise_fields(),
                   .can_be_in_place = true}) {}
 
-  std::vector<TensorSpec> tensors(const Case& c) const override {
+  std::vector<TensorSpec> usual_tensors(const Case& c) const override {
     return {{c.shape, c.dtype}, {rhs_shape(c), c.dtype}, {result_shape(c), c.dtype}};
   }
 
@@ -172,8 +172,8 @@ class Elementwise final : public Operator {
   }
 
   void choose_quantization(Case& c, InputKind kind) const override {
-    const Range left = real_span(choose_input_scale(c, "lhs", kind, 0), c.dtype, kind);
-    const Range right = real_span(choose_input_scale(c, "rhs", kind, 1), c.dtype, kind);
+    const Range left = choose_input_span(c, "lhs", kind, 0);
+    const Range right = choose_input_span(c, "rhs", kind, 1);
     const Arithmetic arithmetic({});
     const Function function = function_of(c);
     const auto result = [&](double x, double y) {
@@ -216,15 +216,15 @@ class Elementwise final : public Operator {
       return one_output(output.activate(c.activation).finish(c, "dst"));
     }
     const bool wraps = c.choice("policy") == "wrap";
-    Expected expected{c.dtype, std::vector<double>(size, kNaN), std::vector<double>(size, kInfinity), {}};
+    const DType type = specs[2].dtype;
+    Expected expected{type, std::vector<double>(size, kNaN), std::vector<double>(size, kInfinity), {}};
     for (std::int64_t index = 0; index < size; ++index) {
       const std::optional<Wide> exact =
           exact_result(function, static_cast<std::int64_t>(inputs[0][source(0, index)]),
                        static_cast<std::int64_t>(inputs[1][source(1, index)]));
       if (!exact) continue;
-      const double narrowed =
-          wraps ? wrapped(*exact, c.dtype) : saturate(static_cast<double>(*exact), c.dtype);
-      expected.value[index] = saturate(c.activation(narrowed), c.dtype);
+      const double narrowed = wraps ? wrapped(*exact, type) : saturate(static_cast<double>(*exact), type);
+      expected.value[index] = saturate(c.activation(narrowed), type);
       expected.bound[index] = 0;
     }
     return one_output(std::move(expected));
@@ -304,9 +304,9 @@ class Elementwise final : public Operator {
     const Function function = function_of(c);
     const std::string_view type = traits(c.dtype).name;
     if (function == Function::pow)
-      throw CaseError("function", fmt::format("pow is defined for f32 and f16, not {}", type));
+      throw CaseError("function", fmt::format("pow is defined for floats, not {}", type));
     if (function == Function::div && c.dtype != DType::s32) {
-      throw CaseError("function", fmt::format("div is defined for f32, f16 and s32, not {}", type));
+      throw CaseError("function", fmt::format("div is defined for floats and s32, not {}", type));
     }
     require_clamping_activation(c, fmt::format("elementwise in {}", type));
     if (is_quantized(c.dtype)) {

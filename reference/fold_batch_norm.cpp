@@ -37,12 +37,12 @@ class FoldBatchNorm final : public Operator {
                               {"beta", Role::coefficients},
                               {"folded_weights", Role::output},
                               {"folded_bias", Role::output}},
-                  .dtypes = {DType::f32, DType::f16},
+                  .dtypes = {DType::f32, DType::f16, DType::bf16},
                   .fields = fold_fields(),
                   .takes_activation = false,
                   .can_be_in_place = true}) {}
 
-  std::vector<TensorSpec> tensors(const Case& c) const override {
+  std::vector<TensorSpec> usual_tensors(const Case& c) const override {
     const TensorSpec weights{c.shape, c.dtype, layout_of(c)};
     const std::int64_t channels = output_channels(c);
     std::vector<TensorSpec> specs{weights, vector_spec(channels, c.dtype, c.flag("has_bias"))};
@@ -69,17 +69,19 @@ class FoldBatchNorm final : public Operator {
   std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
                                  const Arithmetic& arithmetic) const override {
     const std::vector<TensorSpec> specs = tensors(c);
+    const RealReader old_weights(c, "weights", inputs[0], arithmetic);
+    const RealReader old_bias(c, "bias", inputs[1], arithmetic);
     Output weights(specs[input_count()], arithmetic);
     Output bias(specs.back(), arithmetic);
     std::vector<ChannelNormalization> channels;
     channels.reserve(bias.size());
     for (std::int64_t channel = 0; channel < bias.size(); ++channel) {
       channels.emplace_back(c, inputs, channel, arithmetic);
-      bias.set(channel, channels.back().normalize(arithmetic.input(inputs[1].at_or(channel, 0))));
+      bias.set(channel, channels.back().normalize(old_bias.at_or(channel, 0)));
     }
     const std::int64_t run = channel_run(c);
     for (std::int64_t index = 0; index < weights.size(); ++index) {
-      weights.set(index, channels[index / run % bias.size()].scale(arithmetic.input(inputs[0][index])));
+      weights.set(index, channels[index / run % bias.size()].scale(old_weights[index]));
     }
     std::vector<Expected> outputs = one_output(weights.finish(c, "folded_weights"));
     outputs.push_back(bias.finish(c, "folded_bias"));

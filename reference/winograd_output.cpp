@@ -44,7 +44,7 @@ class WinogradOutput final : public Operator {
       : Operator({.name = "winograd_output",
                   .summary = "the output transform of a Winograd convolution; shape is that of dst",
                   .tensors = {{"src"}, {"bias", Role::coefficients}, {"dst", Role::output}},
-                  .dtypes = {DType::f32, DType::f16},
+                  .dtypes = {DType::f32, DType::f16, DType::bf16},
                   .fields = {layout_field(),
                              choice_field("tile",
                                           {"2x2_3x3", "2x1_3x1", "1x2_1x3", "4x4_3x3", "4x1_3x1", "1x4_1x3",
@@ -53,7 +53,7 @@ class WinogradOutput final : public Operator {
                              flag_field("has_bias")},
                   .symbols = {"tile_w", "tile_h", "kernel_w", "kernel_h", "tiles_x", "tiles_y"}}) {}
 
-  std::vector<TensorSpec> tensors(const Case& c) const override {
+  std::vector<TensorSpec> usual_tensors(const Case& c) const override {
     const Image image = Image::of(c);
     const Tiling tiling(c);
     return {{{image.n, tiling.points(), tiling.tiles_y * tiling.tiles_x, image.c}, c.dtype},
@@ -77,7 +77,7 @@ class WinogradOutput final : public Operator {
     // The magnitudes in a row of any transform add up to at most 21.
     const Tiling tiling(c);
     const double gain = (tiling.kernel_w > 1 ? 21 : 1) * (tiling.kernel_h > 1 ? 21 : 1);
-    const double most = std::min(traits(c.dtype).highest / 2 / gain, 0x1p16);
+    const double most = std::min(draw.magnitudes(c.dtype_of("dst")).high / 2 / gain, 0x1p16);
     const double spread = 2 * draw.spread() / std::sqrt(gain);
     const std::vector<TensorSpec> specs = tensors(c);
     Inputs inputs;
@@ -93,10 +93,11 @@ class WinogradOutput final : public Operator {
     const Image points = Image::of(tensors(c)[0].shape, Layout::nhwc);
     const Transform vertical = output_transform(tiling.tile_h, tiling.kernel_h);
     const Transform horizontal = output_transform(tiling.tile_w, tiling.kernel_w);
+    const RealReader bias(c, "bias", inputs[1], arithmetic);
     const auto element = [&](std::int64_t sample, std::int64_t row, std::int64_t column,
                              std::int64_t channel) {
       const std::int64_t tile = row / tiling.tile_h * tiling.tiles_x + column / tiling.tile_w;
-      Sum sum(c.dtype);
+      Sum sum = arithmetic.sum(c.dtype, inputs[0].dtype);
       std::int64_t point = 0;
       for (const double down : vertical[row % tiling.tile_h]) {
         for (const double across : horizontal[column % tiling.tile_w]) {
@@ -105,10 +106,10 @@ class WinogradOutput final : public Operator {
           ++point;
         }
       }
-      sum.add(inputs[1].at_or(channel, 0));
+      sum.add(bias.at_or(channel, 0));
       return arithmetic.total(sum, 1);
     };
-    Output output(image.spec(c.dtype), arithmetic);
+    Output output(tensors(c).back(), arithmetic);
     for (std::int64_t pixel = 0; pixel < image.n * image.h * image.w; ++pixel) {
       const std::int64_t sample = pixel / (image.h * image.w);
       const std::int64_t row = pixel / image.w % image.h;

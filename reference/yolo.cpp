@@ -16,7 +16,7 @@ class Yolo final : public Operator {
       : Operator({.name = "yolo",
                   .summary = "dst = f(src), but each anchor's box width and height are copied",
                   .tensors = {{"src"}, {"dst", Role::output}},
-                  .dtypes = {DType::f32, DType::f16},
+                  .dtypes = {DType::f32, DType::f16, DType::bf16},
                   .fields = {layout_field(),
                              {"classes",
                               FieldKind::count,
@@ -25,7 +25,7 @@ class Yolo final : public Operator {
                                std::int64_t{20}, std::int64_t{28}, std::int64_t{80}}}},
                   .can_be_in_place = true}) {}
 
-  std::vector<TensorSpec> tensors(const Case& c) const override {
+  std::vector<TensorSpec> usual_tensors(const Case& c) const override {
     return {Image::of(c).spec(c.dtype), Image::of(c).spec(c.dtype)};
   }
 
@@ -40,9 +40,9 @@ class Yolo final : public Operator {
                                  const Arithmetic& arithmetic) const override {
     const Image image = Image::of(c);
     const std::int64_t period = anchor_channels(c);
-    Output output(image.spec(c.dtype), arithmetic);
-    for (std::int64_t index = 0; index < output.size(); ++index)
-      output.set(index, arithmetic.input(inputs[0][index]));
+    const RealReader src(c, "src", inputs[0], arithmetic);
+    Output output(tensors(c).back(), arithmetic);
+    for (std::int64_t index = 0; index < output.size(); ++index) output.set(index, src[index]);
     const auto is_activated = [&](std::int64_t index) {
       const std::int64_t entry = image.channel_of(index) % period;
       return entry != 2 && entry != 3;

@@ -62,6 +62,8 @@ void print_kernel(const Manifest& kernel) {
   const auto add = [&](const std::string& name, const std::string& values) {
     if (!values.empty()) rows.push_back({name, values});
   };
+  for (const auto& [tensor, types] : supports.tensor_dtypes)
+    add(kernel.op->info().tensors[tensor].name + ".dtype", listed(types, dtype_name));
   add("activation", listed(supports.activations,
                            [](const ActivationPattern& pattern) { return traits(pattern.type).name; }));
   for (const auto& [name, values] : supports.fields) {

@@ -32,26 +32,29 @@ std::vector<double> all_values(DType type) {
 std::vector<ValueSweep> value_sweeps(const Case& c, const Manifest& kernel) {
   const std::size_t inputs = c.op->input_count();
   const Range range = input_range(c, kernel.allowances);
-  if (traits(c.dtype).bytes == 1) {
+  const std::vector<TensorSpec> specs = c.op->tensors(c);
+  const DType type = specs.front().dtype;
+  if (traits(type).bytes == 1) {
     // A range is in real units, which a list of stored values cannot honour.
     if (inputs > 2 || range != Range{} || c.op->broadcasts(c)) return {};
-    const std::vector<double> values = all_values(c.dtype);
+    const std::vector<double> values = all_values(type);
     if (inputs == 1) return {{"every 8-bit value", {values}}};
+    if (traits(specs[1].dtype).bytes != 1) return {};
+    const std::vector<double> right = all_values(specs[1].dtype);
     ValueSweep pairs{"every pair of 8-bit values", {{}, {}}};
     for (const double left : values) {
       pairs.values[0].insert(pairs.values[0].end(), values.size(), left);
-      pairs.values[1].insert(pairs.values[1].end(), values.begin(), values.end());
+      pairs.values[1].insert(pairs.values[1].end(), right.begin(), right.end());
     }
     return {pairs};
   }
-  if (inputs > 1 || !is_float(c.dtype)) return {};
+  if (inputs > 1 || !is_float(type)) return {};
   // In bands, since relaxed accuracy is measured against a test vector's largest output.
-  const std::string all =
-      fmt::format(fmt::runtime(traits(c.dtype).bytes == 2 ? "every {} value " : "a sweep of {} values "),
-                  traits(c.dtype).name);
+  const std::string all = fmt::format(
+      fmt::runtime(traits(type).bytes == 2 ? "every {} value " : "a sweep of {} values "), traits(type).name);
   std::vector<ValueSweep> sweeps{
       {all + "up to 16", {{}}}, {all + "up to 2^16", {{}}}, {all + "past 2^16", {{}}}, {"NaN", {{}}}};
-  for (const double value : all_values(c.dtype)) {
+  for (const double value : all_values(type)) {
     const std::size_t band = std::isnan(value)           ? 3
                              : std::abs(value) <= 16     ? 0
                              : std::abs(value) <= 0x1p16 ? 1
@@ -107,8 +110,8 @@ std::optional<HugeCase> huge_case(const Case& c, const Variant& variant) {
     QuantizationFit fit(open->c, InputKind::ordinary);
     const ResolvedCase* period = fit.for_variant(variant);
     if (period == nullptr) continue;
-    const std::int64_t largest =
-        std::max(period->tensors.front().size(), period->first_output().size()) * traits(c.dtype).bytes;
+    const auto bytes = [](const TensorSpec& spec) { return spec.size() * traits(spec.dtype).bytes; };
+    const std::int64_t largest = std::max(bytes(period->tensors.front()), bytes(period->first_output()));
     Shape repeated = axis_values(c.op->axes(period->c), &Axis::value);
     repeated.front() *= ceil_div(kHugeBytes, largest);
     const std::optional<Case> whole = resized(period->c, repeated);

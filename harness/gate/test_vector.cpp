@@ -19,7 +19,7 @@ std::uint64_t next_serial() {
 }
 
 Precision precision_of(const Case& c, const Allowances& allowances) {
-  return {c.dtype, allowances.half_arithmetic && c.dtype == DType::f16, allowances.relaxed};
+  return {allowances.half_arithmetic && c.dtype == DType::f16, allowances.relaxed};
 }
 
 void widen(Expected& expected, const Tolerance& tolerance) {

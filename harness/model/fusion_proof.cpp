@@ -47,8 +47,9 @@ std::optional<std::string> disprove_fusion(const Node& node, const TestVector& f
       is_float(type) ? slack_of(node, model, truth) : std::map<ValueId, Reals>{};
   // Folded weights are rounded to their type, which a bound in float arithmetic does not cover for halves.
   const std::vector<Expected> in_half =
-      type == DType::f16 ? node.c->op->evaluate(*node.c, fused.tensors.inputs, Arithmetic({type, true}))
-                         : std::vector<Expected>{};
+      type == DType::f16
+          ? node.c->op->evaluate(*node.c, fused.tensors.inputs, Arithmetic({.half_arithmetic = true}))
+          : std::vector<Expected>{};
   const std::vector<Expected> of_last =
       is_float(type) ? std::vector<Expected>{}
                      : test_vector_of(model.nodes[node.sources.back()], truth, {}).tensors.outputs;

@@ -91,7 +91,7 @@ Tensors input_tensors(const LoadedModel& model, const Graph& fused, std::uint64_
     // A 64-bit input is kept in s32, whose whole range would overflow where the model does not.
     const bool is_wide = value.type != nullptr && value.type->bits == 64;
     Draw draw(is_wide ? InputKind::small_integers : InputKind::ordinary, hash_number(value.name, seed), {},
-              {value.dtype}, {});
+              {}, {});
     const TensorSpec spec{{element_count(value.shape)}, value.dtype};
     tensors[input] = model.stated_inputs.contains(input)
                          ? model.stated_inputs.at(input)

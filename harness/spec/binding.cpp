@@ -37,8 +37,20 @@ Spacing spacing_of(const ResolvedCase& resolved, std::size_t tensor) {
     const auto found = resolved.c.spacing.find(name.name);
     return found == resolved.c.spacing.end() ? Spacing{} : found->second;
   }
-  const auto position = static_cast<std::int64_t>(tensor);
+  const std::vector<TensorName>& all = resolved.c.op->info().tensors;
+  const auto index = static_cast<std::int64_t>(tensor);
+  const std::int64_t position =
+      name.opt_in ? index + 1
+                  : std::ranges::count(all.begin(), all.begin() + index, false, &TensorName::opt_in);
   return {64 * (1 + position), 16 * (1 + position % 5)};
+}
+
+bool claims_type(const Supports& supports, const ResolvedCase& resolved, std::size_t tensor) {
+  const TensorSpec& spec = resolved.tensors[tensor];
+  const auto listed = supports.tensor_dtypes.find(tensor);
+  if (listed != supports.tensor_dtypes.end() && lists(listed->second, spec.dtype)) return true;
+  return !resolved.c.dtypes.contains(resolved.name(tensor).name) &&
+         (listed == supports.tensor_dtypes.end() || !spec.present());
 }
 
 }  // namespace
@@ -48,6 +60,9 @@ std::optional<std::string> unsupported_field(const Manifest& kernel, const Resol
   const Case& c = resolved.c;
   if (kernel.op != c.op) return "op";
   if (!lists(supports.dtypes, c.dtype)) return "dtype";
+  for (std::size_t tensor = 0; tensor < resolved.tensors.size(); ++tensor) {
+    if (!claims_type(supports, resolved, tensor)) return "dtypes";
+  }
   if (!lists(supports.shapes, c.shape)) return "shape";
   const auto matches = [&](const ActivationPattern& pattern) { return pattern.matches(c.activation); };
   if (!supports.activations.empty() && std::ranges::none_of(supports.activations, matches))
@@ -106,6 +121,8 @@ double Binding::value_of(const Symbol& symbol) const {
       return c.activation.b;
     case Kind::dtype:
       return name_number(traits(c.dtype).name);
+    case Kind::tensor_dtype:
+      return name_number(traits(resolved_.tensors[symbol.index].dtype).name);
     case Kind::activation:
       return name_number(traits(c.activation.type).name);
     case Kind::broadcast:
@@ -136,7 +153,8 @@ double Binding::quantization_value(const Symbol& symbol) const {
   if (symbol.kind == Kind::zero_point) return of(symbol.index).zero_point;
   if (symbol.kind == Kind::out_min || symbol.kind == Kind::out_max) {
     const Range clamp = is_float(c.dtype) ? c.activation.clamp()
-                                          : quantized_clamp(c.activation, of(c.op->input_count()), c.dtype);
+                                          : quantized_clamp(c.activation, of(c.op->input_count()),
+                                                            resolved_.first_output().dtype);
     return symbol.kind == Kind::out_min ? clamp.low : clamp.high;
   }
   if (!is_quantized(c.dtype) || c.per_channel) return kNaN;

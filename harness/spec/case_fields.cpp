@@ -76,6 +76,20 @@ DType read_dtype(const JsonNode& node) {
   return static_cast<DType>(node.one_of(names, "data type"));
 }
 
+JsonNode::Members tensor_members(const JsonNode& node, const Operator& op,
+                                 std::initializer_list<Role> roles) {
+  Names names;
+  for (const TensorName& tensor : op.info().tensors) {
+    if (std::ranges::find(roles, tensor.role) != roles.end()) names.push_back(tensor.name);
+  }
+  node.allow_keys(names);
+  JsonNode::Members members;
+  for (const std::string& name : names) {
+    if (const std::optional<JsonNode> member = node.find(name)) members.emplace_back(name, *member);
+  }
+  return members;
+}
+
 Quantization read_quantization(const JsonNode& entry) {
   entry.allow_keys({"scale", "scales", "zero_point"});
   const bool many = entry.find("scales").has_value();

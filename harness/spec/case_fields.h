@@ -8,6 +8,10 @@ namespace fuselab {
 
 const Operator& read_operator(const JsonNode& node);
 DType read_dtype(const JsonNode& node);
+// The members of an object whose keys are tensors, by the tensors' own names.
+JsonNode::Members tensor_members(const JsonNode& node, const Operator& op,
+                                 std::initializer_list<Role> roles = {Role::input, Role::coefficients,
+                                                                      Role::output});
 Range read_range(const JsonNode& node);
 Quantization read_quantization(const JsonNode& entry);
 

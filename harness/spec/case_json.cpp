@@ -33,7 +33,7 @@ Json case_json(const Case& c) {
   const auto add_fields = [&](bool leading) {
     for (const Field& field : c.op->info().fields) {
       const FieldValue& value = c.fields.at(field.name);
-      if (field.names_the_operation != leading ||
+      if (field.names_the_operation != leading || (field.opt_in && value == field.default_value) ||
           (field.kind == FieldKind::shape && std::get<Shape>(value).empty()))
         continue;
       object[field.name] = std::visit([](const auto& held) { return Json(held); }, value);
@@ -41,6 +41,7 @@ Json case_json(const Case& c) {
   };
   add_fields(true);
   object["dtype"] = traits(c.dtype).name;
+  for (const auto& [name, type] : c.dtypes) object["dtypes"][name] = traits(type).name;
   object["shape"] = c.shape;
   add_fields(false);
   if (c.op->info().takes_activation) object["activation"] = activation_json(c.activation);

@@ -12,24 +12,8 @@ namespace {
 // One key's values, each as the change that it makes to a case.
 using Choices = std::vector<std::function<void(Case&)>>;
 
-// The members of an object whose keys are tensors, by the tensors' own names.
-std::vector<std::pair<std::string, JsonNode>> tensor_members(const JsonNode& node, const Operator& op,
-                                                             std::initializer_list<Role> roles) {
-  Names names;
-  for (const TensorName& tensor : op.info().tensors) {
-    if (std::ranges::find(roles, tensor.role) != roles.end()) names.push_back(tensor.name);
-  }
-  node.allow_keys(names);
-  std::vector<std::pair<std::string, JsonNode>> members;
-  for (const std::string& name : names) {
-    if (const std::optional<JsonNode> member = node.find(name)) members.emplace_back(name, *member);
-  }
-  return members;
-}
-
 void read_quantizations(const JsonNode& node, Case& c) {
-  for (const auto& [name, entry] :
-       tensor_members(node, *c.op, {Role::input, Role::coefficients, Role::output})) {
+  for (const auto& [name, entry] : tensor_members(node, *c.op)) {
     c.quantization[name] = read_quantization(entry);
     c.per_channel |= name == "weights" && entry.find("scales");
   }
@@ -82,7 +66,7 @@ void verify_inputs(const JsonNode& entry, Case& c) {
 
 Names keys_of(const Operator& op) {
   Names keys{"op",      "shape",        "dtype",  "activation", "parameters", "in_place",
-             "strided", "quantization", "inputs", "range",      "tolerance"};
+             "strided", "quantization", "inputs", "range",      "tolerance",  "dtypes"};
   for (const Field& field : op.info().fields) keys.push_back(field.name);
   if (op.info().has_quantized_weights) keys.emplace_back("per_channel");
   return keys;
@@ -123,6 +107,9 @@ std::vector<Choices> choices_of(const JsonNode& entry, const Operator& op) {
         [&field](const JsonNode& value, Case& c) { c.fields[field.name] = read_field(value, field); });
   }
   add("dtype", false, [](const JsonNode& value, Case& c) { c.dtype = read_dtype(value); });
+  add("dtypes", false, [](const JsonNode& value, Case& c) {
+    for (const auto& [name, type] : tensor_members(value, *c.op)) c.dtypes[name] = read_dtype(type);
+  });
   entry.at("shape");
   const bool has_layout = op.find_field("layout") != nullptr;
   const bool many_layouts = has_layout && entry.elements_of("layout").size() > 1;

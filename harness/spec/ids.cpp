@@ -18,6 +18,7 @@ void add_hashed(Names& parts, std::string_view key, const Map& entries, const De
 
 Names options_of(const Case& c) {
   Names parts;
+  for (const auto& [name, type] : c.dtypes) parts.push_back(fmt::format("{}={}", name, traits(type).name));
   for (const Field& field : c.op->info().fields) {
     const FieldValue& value = c.fields.at(field.name);
     if (!field.names_the_operation && value != field.default_value)

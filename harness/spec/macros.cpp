@@ -49,22 +49,36 @@ Macros macros_for(const Binding& binding) {
     macros[define.name] = expression != nullptr ? number_text(binding.evaluate(*expression))
                                                 : std::get<std::string>(define.value);
   }
-  const DTypeTraits& type = traits(c.dtype);
-  macros.insert(
-      {{"DATA_TYPE", std::string(kernel.backend == Backend::opencl ? type.opencl_name : type.neon_name)},
-       {"ACTIVATION_TYPE", std::string(traits(c.activation.type).name)},
-       {"A_VAL", float_literal(c.activation.a)},
-       {"B_VAL", float_literal(c.activation.b)}});
+  const auto type_name = [&](DType type) {
+    return std::string(kernel.backend == Backend::opencl ? traits(type).opencl_name : traits(type).neon_name);
+  };
+  macros.insert({{"DATA_TYPE", type_name(c.dtype)},
+                 {"ACTIVATION_TYPE", std::string(traits(c.activation.type).name)},
+                 {"A_VAL", float_literal(c.activation.a)},
+                 {"B_VAL", float_literal(c.activation.b)}});
   for (std::size_t index = 0; index < kernel.parameters.size(); ++index) {
     if (!only_shapes_the_launch(kernel, index))
       macros.try_emplace(to_upper(kernel.parameters[index].name),
                          number_text(binding.variant().values[index]));
   }
+  // Any other kernel may have its own use for such names.
+  if (c.op->info().defines_tensor_types || !kernel.supports.tensor_dtypes.empty()) {
+    const ResolvedCase& resolved = binding.resolved();
+    for (std::size_t tensor = 0; tensor < resolved.tensors.size(); ++tensor) {
+      if (resolved.name(tensor).role != Role::derived)
+        macros.try_emplace(to_upper(resolved.name(tensor).name) + "_TYPE",
+                           type_name(resolved.tensors[tensor].dtype));
+    }
+  }
   return macros;
 }
 
 bool macros_vary_with_probes(const Manifest& kernel) {
+  // Per-channel weights have a type of their own.
+  const bool types_vary = kernel.supports.forms.at("per_channel").size() > 1;
+  if (types_vary && !kernel.supports.tensor_dtypes.empty()) return true;
   const auto varies = [&](const Symbol& symbol) {
+    if (symbol.kind == Kind::tensor_dtype) return types_vary;
     if (symbol.kind == Kind::field) return !kernel.op->info().fields[symbol.index].names_the_operation;
     return symbol.kind == Kind::operator_symbol || symbol.kind >= Kind::broadcast;
   };

@@ -20,7 +20,7 @@ void read_supports(const JsonNode& node, Manifest& manifest) {
     const std::optional<JsonNode> values = node.find(key);
     return values ? listed_values(*values, value_is_array) : std::vector<JsonNode>{};
   };
-  Names keys{"dtype", "activation", "shape"};
+  Names keys{"dtype", "dtypes", "activation", "shape"};
   for (auto& [form, values] : supports.forms) {
     keys.push_back(form);
     const std::optional<JsonNode> stated = node.find(form);
@@ -31,11 +31,24 @@ void read_supports(const JsonNode& node, Manifest& manifest) {
   }
   for (const Field& field : manifest.op->info().fields) {
     keys.push_back(field.name);
+    const std::optional<JsonNode> stated = node.find(field.name);
+    if (field.opt_in && stated) {
+      // As with the forms, a plain true adds to the default.
+      if (stated->is_bool() && !stated->flag()) continue;
+      supports.fields.erase(field.name);
+      if (stated->is_bool()) continue;
+    }
     for (const JsonNode& value : each(field.name, takes_array(field)))
       supports.fields[field.name].push_back(read_field(value, field));
   }
   node.allow_keys(keys);
   for (const JsonNode& value : each("dtype", false)) supports.dtypes.push_back(read_dtype(value));
+  if (const std::optional<JsonNode> stated = node.find("dtypes")) {
+    for (const auto& [name, types] : tensor_members(*stated, *manifest.op)) {
+      for (const JsonNode& type : types.one_or_many())
+        supports.tensor_dtypes[manifest.op->tensor_index(name)].push_back(read_dtype(type));
+    }
+  }
   for (const JsonNode& value : each("activation", false))
     supports.activations.push_back(read_activation_pattern(value));
   for (const JsonNode& value : each("shape", true)) supports.shapes.push_back(read_shape(value));
@@ -171,6 +184,9 @@ Manifest read_manifest(const JsonNode& file) {
   manifest.op = &read_operator(root.at("op"));
   for (const char* form : {"broadcast", "strided", "in_place", "per_channel"})
     manifest.supports.forms[form] = {false};
+  for (const Field& field : manifest.op->info().fields) {
+    if (field.opt_in) manifest.supports.fields[field.name] = {field.default_value.value()};
+  }
   if (const std::optional<JsonNode> supports = root.find("supports")) read_supports(*supports, manifest);
 
   Scope scope(*manifest.op);

@@ -16,6 +16,8 @@ struct Parameter {
 // An empty list is a claim to handle every value.
 struct Supports {
   std::vector<DType> dtypes;
+  // By the tensor's position. One that is left out is claimed only with its usual type.
+  std::map<std::size_t, std::vector<DType>> tensor_dtypes;
   std::vector<ActivationPattern> activations;
   std::vector<Shape> shapes;
   std::map<std::string, std::vector<FieldValue>> fields;

@@ -23,6 +23,8 @@ struct Element {
     std::array<std::byte, 8> raw{};
     std::memcpy(raw.data(), data, bytes);
     if (big_endian) std::reverse(raw.begin(), raw.begin() + bytes);
+    // This is how NumPy saves the bfloat16 of ml_dtypes.
+    if (kind == 'V') return bfloat_to_float(load_raw<std::uint16_t>(raw.data(), 0));
     if (kind == 'f' && bytes == 2) return half_to_float(load_raw<std::uint16_t>(raw.data(), 0));
     if (kind == 'f') return bytes == 8 ? load_raw<double>(raw.data(), 0) : load_raw<float>(raw.data(), 0);
     const auto bits = load_raw<std::uint64_t>(raw.data(), 0);
@@ -42,7 +44,7 @@ std::string_view value_of(std::string_view header, std::string_view key) {
 Element parse_element(std::string_view header) {
   const std::string_view quoted = value_of(header, "descr");
   const std::string_view name = quoted.empty() ? quoted : quoted.substr(1, quoted.find(quoted[0], 1) - 1);
-  const Names known{"f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1"};
+  const Names known{"f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1", "V2"};
   if (name.size() != 3 || std::string_view("<>|=").find(name[0]) == std::string_view::npos ||
       !contains(known, name.substr(1))) {
     throw InputError(
@@ -130,6 +132,7 @@ Tensor load_npy(const Path& file, const Shape& shape, DType type) {
 }
 
 std::string npy_content(const Tensor& tensor, const Shape& shape) {
+  if (tensor.dtype == DType::bf16) return npy_content({DType::f32, tensor.values()}, shape);
   constexpr std::int64_t kPreambleBytes = 10;
   std::string header =
       fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",

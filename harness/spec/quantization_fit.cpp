@@ -17,8 +17,11 @@ Case completed(const Case& open, InputKind kind, Plainer plainer) {
   Case c = open;
   if (!is_quantized(c.dtype)) return c;
   c.op->choose_quantization(c, kind);
-  const Quantization first = c.quantization.at(c.op->info().tensors.front().name);
-  const auto middle = static_cast<std::int32_t>(traits(c.dtype).lowest) + 128;
+  const auto middle = [&](const std::string& name) {
+    return static_cast<std::int32_t>(traits(c.dtype_of(name)).lowest) + 128;
+  };
+  const std::string& first_name = c.op->info().tensors.front().name;
+  const Quantization first = c.quantization.at(first_name);
   for (auto& [name, quantization] : c.quantization) {
     const bool is_weights = c.op->info().tensors[c.op->tensor_index(name)].role == Role::coefficients;
     if (open.quantization.contains(name) || plainer == Plainer::as_chosen || (is_weights && c.per_channel))
@@ -26,11 +29,10 @@ Case completed(const Case& open, InputKind kind, Plainer plainer) {
     if (plainer == Plainer::all_zero) {
       quantization.zero_point = 0;
     } else if (is_weights || plainer == Plainer::all_symmetric) {
-      quantization.zero_point = middle;
-    } else if (plainer == Plainer::one_zero_point) {
-      quantization.zero_point = first.zero_point;
-    } else if (plainer == Plainer::one_scale) {
-      quantization = first;
+      quantization.zero_point = middle(name);
+    } else if (plainer == Plainer::one_zero_point || plainer == Plainer::one_scale) {
+      quantization.zero_point = first.zero_point - middle(first_name) + middle(name);
+      if (plainer == Plainer::one_scale) quantization.scales = first.scales;
     }
   }
   return c;

@@ -67,10 +67,16 @@ Scope::Scope(const Operator& op)
       if (const auto* name = std::get_if<std::string>(&value)) add_name(*name);
     }
   }
-  const std::map<std::string, Kind> attributes{
-      {"size", Kind::size},     {"rank", Kind::rank},   {"n", Kind::n},
-      {"h", Kind::h},           {"w", Kind::w},         {"c", Kind::c},
-      {"offset", Kind::offset}, {"scale", Kind::scale}, {"zero_point", Kind::zero_point}};
+  const std::map<std::string, Kind> attributes{{"size", Kind::size},
+                                               {"rank", Kind::rank},
+                                               {"n", Kind::n},
+                                               {"h", Kind::h},
+                                               {"w", Kind::w},
+                                               {"c", Kind::c},
+                                               {"offset", Kind::offset},
+                                               {"scale", Kind::scale},
+                                               {"zero_point", Kind::zero_point},
+                                               {"dtype", Kind::tensor_dtype}};
   for (std::size_t index = 0; index < info.tensors.size(); ++index) {
     const std::string& tensor = info.tensors[index].name;
     for (const auto& [name, kind] : attributes) symbols_[fmt::format("{}.{}", tensor, name)] = {kind, index};
@@ -92,11 +98,21 @@ bool Scope::is_free(const std::string& name) const {
   return !contains({"begin", "end"}, to_lower(name)) && !find(name) && find_let(name) == nullptr;
 }
 
+// Manifests were free to use these names before they meant anything, so a manifest's own meaning wins.
+void Scope::give_up(const std::string& name) {
+  static const Names late{"bf16", "s8", "gelu_tanh", "hard_sigmoid", "groups", "has_residual", "has_prelu"};
+  if (const std::optional<Symbol> known = find(name);
+      known && known->kind != Kind::parameter && contains(late, to_lower(name)))
+    symbols_.erase(to_lower(name));
+}
+
 bool Scope::add_parameter(const std::string& name, std::size_t index) {
+  give_up(name);
   return is_free(name) && symbols_.emplace(to_lower(name), Symbol{Kind::parameter, index}).second;
 }
 
 bool Scope::add_let(const std::string& name, const JsonNode& definition) {
+  give_up(name);
   return is_free(name) && lets_.emplace(to_lower(name), definition).second;
 }
 

@@ -23,6 +23,7 @@ struct Symbol {
     strided,
     in_place,
     per_channel,
+    tensor_dtype,
     begin,
     end,
     // These depend on the quantization.
@@ -88,6 +89,7 @@ class Scope {
 
  private:
   bool is_free(const std::string& name) const;
+  void give_up(const std::string& name);
 
   std::map<std::string, Symbol> symbols_;
   std::map<std::string, JsonNode> lets_;

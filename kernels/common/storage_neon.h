@@ -11,6 +11,7 @@ float32x4_t register_of(float);
 float16x8_t register_of(float16_t);
 uint8x16_t register_of(uint8_t);
 int8x16_t register_of(int8_t);
+uint16x8_t register_of(uint16_t);
 int16x8_t register_of(int16_t);
 int32x4_t register_of(int32_t);
 template <typename Element>

@@ -29,8 +29,8 @@ Arithmetic::Arithmetic(const Precision& precision)
       unit_(traits(working_).epsilon),
       limits_(precision.half_arithmetic ? kHalfLimits : kFloatLimits) {}
 
-Bounded Arithmetic::input(double stored) const {
-  return flushable(stored, is_float(precision_.storage) ? precision_.storage : DType::f32);
+Bounded Arithmetic::input(double stored, DType type) const {
+  return narrows(type) ? constant(stored) : flushable(stored, type);
 }
 
 Bounded Arithmetic::constant(double value) const {
@@ -49,8 +49,7 @@ Bounded Arithmetic::rounded(Bounded result) const {
   return inexact(result, unit_);
 }
 
-Bounded Arithmetic::stored(Bounded result) const {
-  const DType type = precision_.storage;
+Bounded Arithmetic::stored(Bounded result, DType type) const {
   if (result.error == 0 && nearest(result.value, type) == result.value) return flushable(result.value, type);
   const bool already_rounded = type == working_ && result.error > 0;
   return round_in(result, already_rounded ? 0 : traits(type).epsilon, type);
@@ -115,18 +114,26 @@ Bounded Arithmetic::maximum(Bounded left, Bounded right) {
   return {left.value, std::max(left.error, overtaken)};
 }
 
+Sum Arithmetic::sum(DType left, DType right) const {
+  Sum sum;
+  sum.least_left_ = std::max(traits(left).least_normal, least_normal());
+  sum.least_right_ = std::max(traits(right).least_normal, least_normal());
+  sum.conversions_ = (narrows(left) ? 1 : 0) + (narrows(right) ? 1 : 0);
+  return sum;
+}
+
 Bounded Arithmetic::total(const Sum& sum, double grid) const {
   const auto terms = static_cast<double>(sum.terms_);
-  const bool on_grid = precision_.exact_inputs && sum.flushable_ == 0 && grid >= least_normal();
+  const bool on_grid = precision_.exact_inputs && sum.error_ == 0 && grid >= least_normal();
   if (on_grid && sum.magnitude_ <= grid * 2 / unit_) return {sum.value_, 0};
   // One rounding for the products, and one for each addition that a term passes through.
-  double relative_error = terms * traits(DType::f32).epsilon;
+  double relative_error = terms * traits(DType::f32).epsilon + sum.conversions_ * unit_;
   if (precision_.half_arithmetic) relative_error += std::min(terms, kLongestHalfSum + 1) * unit_;
   // Normal terms of one sign have no subnormal partial sum. A short sum may be factored into differences.
   const bool only_grows = terms > 2 * kLongestHalfSum && std::abs(sum.value_) == sum.magnitude_ &&
                           sum.smallest_ >= 2 * least_normal();
   const double underflow = on_grid || only_grows ? 0 : terms * least_normal();
-  return {sum.value_, relative_error * sum.magnitude_ + sum.flushable_ + underflow};
+  return {sum.value_, relative_error * sum.magnitude_ + sum.error_ + underflow};
 }
 
 }  // namespace fuselab

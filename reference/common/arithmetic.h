@@ -19,7 +19,6 @@ struct UlpLimits {
 
 // How a kernel computes, as far as its case and its manifest say.
 struct Precision {
-  DType storage = DType::f32;
   bool half_arithmetic = false;
   bool relaxed = false;
   // The inputs are small integers times powers of two, so a step whose result is representable
@@ -30,24 +29,28 @@ struct Precision {
 // Terms of a sum that may be added in any order.
 class Sum {
  public:
-  explicit Sum(DType storage) : least_normal_(traits(storage).least_normal) {}
-
   void add_product(double left, double right) {
     const double term = left * right;
-    value_ += term;
-    magnitude_ += std::abs(term);
-    flushable_ += std::min(std::abs(left), std::abs(right)) < least_normal_ ? std::abs(term) : 0;
-    smallest_ = std::min(smallest_, term == 0 ? kInfinity : std::abs(term));
+    add({term, std::abs(left) < least_left_ || std::abs(right) < least_right_ ? std::abs(term) : 0});
+  }
+  void add(Bounded term) {
+    value_ += term.value;
+    magnitude_ += std::abs(term.value);
+    error_ += term.error;
+    smallest_ = std::min(smallest_, term.value == 0 ? kInfinity : std::abs(term.value));
     ++terms_;
   }
-  void add(double term) { add_product(term, 1); }
 
  private:
   friend class Arithmetic;
-  double least_normal_;
+  // A factor below these may be flushed to zero.
+  double least_left_ = 0;
+  double least_right_ = 0;
+  // How many factors of a product are rounded on their way into the working type.
+  int conversions_ = 0;
   double value_ = 0;
   double magnitude_ = 0;
-  double flushable_ = 0;
+  double error_ = 0;
   double smallest_ = kInfinity;
   std::int64_t terms_ = 0;
 };
@@ -65,7 +68,8 @@ class Arithmetic {
   double relative(double ulps) const { return 2 * ulps * unit_; }
   double least_normal() const { return traits(working_).least_normal; }
 
-  Bounded input(double stored) const;
+  // An element of a tensor of this type.
+  Bounded input(double stored, DType type) const;
   // A float32 argument such as A, B or epsilon.
   Bounded constant(double value) const;
 
@@ -78,16 +82,19 @@ class Arithmetic {
   Bounded inverse_sqrt(Bounded operand) const;
   static Bounded minimum(Bounded left, Bounded right);
   static Bounded maximum(Bounded left, Bounded right);
+  // An empty sum for products of elements of these types.
+  Sum sum(DType left, DType right) const;
   // With exact inputs, every term is a whole multiple of `grid`.
   Bounded total(const Sum& sum, double grid) const;
 
   // The result of a step with its own relative error, which may also be flushed to zero.
   Bounded inexact(Bounded result, double relative_error) const;
   // The one rounding to the tensor's type.
-  Bounded stored(Bounded result) const;
+  Bounded stored(Bounded result, DType type) const;
 
  private:
   Bounded rounded(Bounded result) const;
+  bool narrows(DType type) const { return precision_.half_arithmetic && type != working_; }
 
   Precision precision_;
   DType working_;

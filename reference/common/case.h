@@ -40,6 +40,8 @@ struct InputFile {
 struct Case {
   const Operator* op = nullptr;
   DType dtype = DType::f32;
+  // The tensors whose type is not the one that follows from `dtype`.
+  std::map<std::string, DType, std::less<>> dtypes;
   Shape shape;
   Activation activation;
   // The operator's own fields. Each has a value, default or stated.
@@ -53,6 +55,12 @@ struct Case {
   std::optional<Range> range;
   std::optional<Tolerance> tolerance;
   std::map<std::string, InputFile> inputs;
+
+  DType dtype_of(std::string_view tensor, DType usual) const {
+    const auto found = dtypes.find(tensor);
+    return found == dtypes.end() ? usual : found->second;
+  }
+  DType dtype_of(std::string_view tensor) const { return dtype_of(tensor, dtype); }
 
   template <typename Value>
   const Value& get(std::string_view name) const {

@@ -36,12 +36,17 @@ double Draw::spread() const {
   return std::clamp(1.5 * clamp, 8.0, 0x1p14);
 }
 
+Range Draw::magnitudes(DType type) const {
+  const DTypeTraits& info = traits(precision_.half_arithmetic && is_float(type) ? DType::f16 : type);
+  return {info.least_normal, info.highest};
+}
+
 double Draw::edge_value(DType type) {
   const std::array<double, 10> marks{0, 0, activation_.a, activation_.a, activation_.b, -activation_.a, 1, -1,
                                      3, -3};
   const double mark = nearest(saturate(random_.pick(marks), type), type);
   if (random_.one_in(3)) return mark == 0 ? 0.0 * random_.sign() : mark;
-  const double step = mark == 0 ? traits(type).least_normal : spacing(mark, type);
+  const double step = mark == 0 ? magnitudes(type).low : spacing(mark, type);
   const double steps =
       random_.one_in(2) ? static_cast<double>(random_.whole(1, 2)) : random_.magnitude(1, 0x1p20);
   return mark + random_.sign() * std::min(steps * step, 0.5 + step);
@@ -51,11 +56,11 @@ double Draw::real_value(const Values& values, DType type) {
   switch (kind_) {
     case InputKind::wide:
     case InputKind::saturating: {
-      const double most = std::min(values.most, traits(type).highest);
+      const double most = std::min(values.most, magnitudes(type).high);
       if (random_.one_in(64)) return random_.sign() * most;
       // Most draws go where activations bend and overflow; the rest reach down to the tiniest.
       const double depth = random_.one_in(16) ? 0x1p-142 : random_.one_in(4) ? 0x1p-44 : 0x1p-22;
-      const double least = std::max({most * depth, traits(type).least_normal, values.least});
+      const double least = std::max({most * depth, magnitudes(type).low, values.least});
       return random_.sign() * random_.magnitude(std::min(least, most), most);
     }
     case InputKind::edges:
@@ -106,8 +111,8 @@ Range Draw::range_for(const Values& values, DType type) const {
   const Quantization& quantization = values.quantization;
   if (is_quantized(type))
     return {quantization.quantize(range_.low, type), quantization.quantize(range_.high, type)};
-  Range range = range_.within({traits(type).lowest, traits(type).highest});
-  if (!is_float(type)) return range;
+  if (!is_float(type)) return range_.within({traits(type).lowest, traits(type).highest});
+  Range range = range_.within({-magnitudes(type).high, magnitudes(type).high});
   if (values.sign != Sign::any) {
     const bool is_positive = values.sign == Sign::positive;
     const double reach = is_positive ? range.high : -range.low;
@@ -144,7 +149,7 @@ double Draw::replacement(const Values& values, DType type) {
   const Range range = range_for(values, type);
   missed_domain_ |= values.sign_is_domain && values.sign == Sign::positive && range.high < 0;
   const double reach = std::max(-range.low, range.high);
-  const double least = std::max(reach >= 2 * values.least ? values.least : 0, traits(type).least_normal);
+  const double least = std::max(reach >= 2 * values.least ? values.least : 0, magnitudes(type).low);
   double value = 0;
   for (int attempt = 0; attempt < kMostRedraws; ++attempt) {
     // Zero may be the range's only whole number.
@@ -172,8 +177,8 @@ Tensor Draw::tensor(const TensorSpec& spec, const Values& values) {
     }
     return result;
   }
-  const double least = std::max(values.least, traits(type).least_normal);
-  const double most = std::max(least, std::min(values.most, traits(type).highest));
+  const double least = std::max(values.least, magnitudes(type).low);
+  const double most = std::max(least, std::min(values.most, magnitudes(type).high));
   for (std::int64_t index = 0; index < size; ++index) {
     double value = real_value(values, type);
     if (value == 0 && values.nonzero) value = values.grid * random_.sign();

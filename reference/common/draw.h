@@ -58,6 +58,8 @@ class Draw {
   Sign result_sign() const { return activation_.needs_nonnegative_input() ? Sign::positive : Sign::any; }
   // Far enough for ordinary results to lie on both sides of the activation's clamp.
   double spread() const;
+  // The normal magnitudes that both the type and the kernel's arithmetic can hold.
+  Range magnitudes(DType type) const;
   // False once the range has forced a small-integer tensor off its grid.
   bool stayed_exact() const { return kind_ == InputKind::small_integers && !left_grid_; }
   // The range has left nothing of some tensor's domain, so the inputs can check nothing.

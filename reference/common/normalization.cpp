@@ -1,6 +1,7 @@
 #include "reference/common/normalization.h"
 
 #include "reference/common/geometry.h"
+#include "reference/common/output.h"
 
 namespace fuselab {
 
@@ -44,13 +45,14 @@ void append_statistics(Inputs& inputs, const Case& c, Draw& draw, double most) {
 ChannelNormalization::ChannelNormalization(const Case& c, const Inputs& inputs, std::int64_t channel,
                                            const Arithmetic& arithmetic)
     : arithmetic_(arithmetic) {
-  const std::size_t first = c.op->tensor_index("mean");
-  mean_ = arithmetic.input(inputs[first][channel]);
-  gamma_ = arithmetic.input(inputs[first + 2].at_or(channel, 1));
-  beta_ = arithmetic.input(inputs[first + 3].at_or(channel, 0));
+  const auto read = [&](std::string_view name, double absent) {
+    return RealReader(c, name, inputs[c.op->tensor_index(name)], arithmetic).at_or(channel, absent);
+  };
+  mean_ = read("mean", 0);
+  gamma_ = read("gamma", 1);
+  beta_ = read("beta", 0);
   const Bounded epsilon = arithmetic.constant(nearest(c.get<double>("epsilon"), DType::f32));
-  inverse_deviation_ =
-      arithmetic.inverse_sqrt(arithmetic.add(arithmetic.input(inputs[first + 1][channel]), epsilon));
+  inverse_deviation_ = arithmetic.inverse_sqrt(arithmetic.add(read("variance", 0), epsilon));
   scale_ = arithmetic.multiply(gamma_, inverse_deviation_);
   shift_ = arithmetic.subtract(beta_, scale(mean_));
 }

@@ -39,6 +39,10 @@ void validate_activation(const Case& c, const OperatorInfo& info) {
                                             c.activation.b, c.activation.a));
 }
 
+std::string_view kind_of(DType type) {
+  return is_float(type) ? "a float" : is_quantized(type) ? "a quantized" : "a plain integer";
+}
+
 }  // namespace
 
 std::string shape_text(const Shape& shape) { return fmt::format("{}", fmt::join(shape, "x")); }
@@ -65,6 +69,12 @@ std::size_t Operator::input_count() const {
   return std::ranges::find(info_.tensors, Role::output, &TensorName::role) - info_.tensors.begin();
 }
 
+std::vector<TensorSpec> Operator::tensors(const Case& c) const {
+  std::vector<TensorSpec> specs = usual_tensors(c);
+  for (const auto& [name, type] : c.dtypes) specs.at(tensor_index(name)).dtype = type;
+  return specs;
+}
+
 std::int64_t Operator::channel_of(const Case& c, std::size_t tensor, std::int64_t index) const {
   const TensorSpec spec = tensors(c)[tensor];
   return Image::of(spec.shape, spec.layout).channel_of(index);
@@ -85,6 +95,7 @@ void Operator::canonicalize(Case& c) const {
   }
   validate_activation(c, info_);
   validate(c);
+  validate_dtypes(c);
 
   const std::vector<TensorSpec> specs = tensors(c);
   for (const TensorSpec& spec : specs) {
@@ -96,7 +107,25 @@ void Operator::canonicalize(Case& c) const {
                     fmt::format("in place, {} must have the output's shape, {}", info_.tensors.front().name,
                                 shape_text(specs[input_count()].shape)));
   }
+  if (c.in_place && specs.front().dtype != specs[input_count()].dtype) {
+    throw CaseError("in_place",
+                    fmt::format("in place, {} must have the output's type, {}", info_.tensors.front().name,
+                                traits(specs[input_count()].dtype).name));
+  }
   validate_quantization(c);
+}
+
+void Operator::validate_dtypes(Case& c) const {
+  if (c.dtypes.empty()) return;
+  const std::vector<TensorSpec> specs = usual_tensors(c);
+  std::erase_if(c.dtypes,
+                [&](const auto& entry) { return entry.second == specs.at(tensor_index(entry.first)).dtype; });
+  for (const auto& [name, type] : c.dtypes) {
+    const std::string_view kind = kind_of(specs[tensor_index(name)].dtype);
+    if (kind_of(type) == kind) continue;
+    throw CaseError("dtypes." + name, fmt::format("with the dtype {}, {} needs {} type, which {} is not",
+                                                  traits(c.dtype).name, name, kind, traits(type).name));
+  }
 }
 
 void Operator::validate_quantization(Case& c) const {

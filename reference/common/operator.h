@@ -20,6 +20,8 @@ struct Field {
   std::vector<FieldValue> values{};
   // A field such as `function` is never varied, and leads a result's id.
   bool names_the_operation = false;
+  // A manifest claims only the default unless its `supports` names the field.
+  bool opt_in = false;
 };
 
 Field flag_field(std::string name);
@@ -38,6 +40,8 @@ enum class Role : std::uint8_t {
 struct TensorName {
   std::string name;
   Role role = Role::input;
+  // It is present only with an opt-in field, and changes nothing for a kernel that does not claim that.
+  bool opt_in = false;
 };
 
 // Says which extents n, h, w and c stand for.
@@ -81,6 +85,8 @@ struct OperatorInfo {
   bool takes_activation = true;
   bool can_be_in_place = false;
   bool has_quantized_weights = false;
+  // Every kernel gets a macro such as SRC_TYPE for each tensor, not only one that has `supports.dtypes`.
+  bool defines_tensor_types = false;
 };
 
 // One tensor for each of OperatorInfo::tensors but the outputs.
@@ -103,7 +109,8 @@ class Operator {
   // Gives cases that mean the same one spelling, and throws CaseError for one that means nothing.
   void canonicalize(Case& c) const;
 
-  virtual std::vector<TensorSpec> tensors(const Case& c) const = 0;
+  // With the types that the case's `dtypes` give them.
+  std::vector<TensorSpec> tensors(const Case& c) const;
   virtual std::vector<double> symbols(const Case& /*c*/) const { return {}; }
   virtual bool broadcasts(const Case& /*c*/) const { return false; }
   // Multiply-adds for each element of the first output.
@@ -132,9 +139,11 @@ class Operator {
   virtual void shorten_sum(Case& /*c*/) const {}
 
  protected:
+  virtual std::vector<TensorSpec> usual_tensors(const Case& c) const = 0;
   virtual void validate(Case& c) const = 0;
 
  private:
+  void validate_dtypes(Case& c) const;
   void validate_quantization(Case& c) const;
 
   OperatorInfo info_;

@@ -1,5 +1,7 @@
 #include "reference/common/output.h"
 
+#include <ranges>
+
 namespace fuselab {
 namespace {
 
@@ -28,10 +30,13 @@ void Output::relax(double least_scale) {
 Output& Output::activate(const Activation& activation, const std::function<bool(std::int64_t)>& selected) {
   natural_scale_ = activation.natural_scale();
   if (activation.type == ActivationType::identity) return *this;
-  // A clamp hides the scale at which a sum was computed. A stored input has no error to relax.
-  if (std::ranges::any_of(expected_.bound,
-                          [&](double bound) { return bound > traits(expected_.dtype).least_normal; }))
-    relax(0);
+  // A clamp hides the scale at which a sum was computed. A stored input, flushed or not, has no error to
+  // relax.
+  const auto is_computed = [&](std::int64_t index) {
+    return at(index).error > traits(expected_.dtype).least_normal &&
+           at(index).error != std::abs(at(index).value);
+  };
+  if (std::ranges::any_of(std::views::iota(std::int64_t{0}, size()), is_computed)) relax(0);
   for (std::int64_t index = 0; index < size(); ++index) {
     if (selected && !selected(index)) continue;
     const Bounded before = at(index);
@@ -61,7 +66,7 @@ Expected Output::finish(const Case& c, std::string_view name) {
                                    {traits(type).highest, 0});
       result.error += 0.5;
     } else {
-      result = arithmetic_.stored(result);
+      result = arithmetic_.stored(result, type);
     }
     set(index, result);
   }

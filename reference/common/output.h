@@ -44,12 +44,16 @@ class RealReader {
   RealReader(const Case& c, std::string_view name, const Tensor& tensor, const Arithmetic& arithmetic)
       : tensor_(tensor),
         arithmetic_(arithmetic),
-        quantization_(is_quantized(tensor.dtype) ? &c.quantization.find(name)->second : nullptr) {}
+        quantization_(is_quantized(tensor.dtype) && !tensor.empty() ? &c.quantization.find(name)->second
+                                                                    : nullptr) {}
 
   Bounded operator[](std::int64_t index) const {
     const double stored = tensor_[index];
     return quantization_ != nullptr ? quantization_->dequantize(stored, arithmetic_)
-                                    : arithmetic_.input(stored);
+                                    : arithmetic_.input(stored, tensor_.dtype);
+  }
+  Bounded at_or(std::int64_t index, double absent) const {
+    return tensor_.empty() ? Bounded{absent} : (*this)[index];
   }
 
  private:

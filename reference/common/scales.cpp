@@ -51,19 +51,23 @@ Quantization output_scale(InputKind kind, DType type, Range results) {
 }  // namespace
 
 const Quantization& choose_input_scale(Case& c, const std::string& name, InputKind kind, int order) {
-  return c.quantization.try_emplace(name, input_scale(kind, order, c.dtype, c.activation)).first->second;
+  return c.quantization.try_emplace(name, input_scale(kind, order, c.dtype_of(name), c.activation))
+      .first->second;
 }
 
 const Quantization& choose_output_scale(Case& c, const std::string& name, InputKind kind, Range results) {
   if (kind == InputKind::shared_scale) return choose_input_scale(c, name, kind, 0);
+  const DType type = c.dtype_of(name);
   if (kind == InputKind::own_zero_points) {
-    const Quantization own{input_scale(kind, 0, c.dtype, c.activation).scales, zero_point_at(114, c.dtype)};
+    const Quantization own{input_scale(kind, 0, type, c.activation).scales, zero_point_at(114, type)};
     return c.quantization.try_emplace(name, own).first->second;
   }
-  return c.quantization.try_emplace(name, output_scale(kind, c.dtype, results)).first->second;
+  return c.quantization.try_emplace(name, output_scale(kind, type, results)).first->second;
 }
 
-Range real_span(const Quantization& quantization, DType type, InputKind kind) {
+Range choose_input_span(Case& c, const std::string& name, InputKind kind, int order) {
+  const Quantization& quantization = choose_input_scale(c, name, kind, order);
+  const DType type = c.dtype_of(name);
   Range steps{traits(type).lowest - quantization.zero_point, traits(type).highest - quantization.zero_point};
   if (kind == InputKind::small_integers) steps = steps.within({-4, 4});
   return {steps.low * quantization.scale(), steps.high * quantization.scale()};

@@ -13,8 +13,8 @@ const Quantization& choose_input_scale(Case& c, const std::string& name, InputKi
 // `results` is the range that the tensor must hold, after any activation.
 const Quantization& choose_output_scale(Case& c, const std::string& name, InputKind kind, Range results);
 
-// The real values that inputs of this kind span.
-Range real_span(const Quantization& quantization, DType type, InputKind kind);
+// Chooses an input's scale, and gives the real values that it spans with this kind.
+Range choose_input_span(Case& c, const std::string& name, InputKind kind, int order);
 
 // The range of `function` over a grid of points in both ranges.
 Range range_of(const std::function<double(double, double)>& function, Range first, Range second = {0, 0});

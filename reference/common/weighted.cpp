@@ -40,7 +40,7 @@ std::int32_t weight_zero_point(const Case& c, InputKind kind, std::int64_t terms
   const double position = kind == InputKind::one_sign && terms < 16384                  ? 2
                           : kind == InputKind::edges || kind == InputKind::shared_scale ? 128
                                                                                         : 133;
-  return static_cast<std::int32_t>(position + traits(c.dtype).lowest);
+  return static_cast<std::int32_t>(position + traits(c.dtype_of("weights")).lowest);
 }
 
 Tensor draw_quantized_bias(const Case& c, const TensorSpec& spec, Draw& draw) {
@@ -77,7 +77,7 @@ WeightedOperator::WeightedOperator(std::string name, std::string summary, std::v
                             {"shifts", Role::derived},
                             {"scales", Role::derived},
                             {"dst", Role::output}},
-                .dtypes = {DType::f32, DType::f16, DType::qasymm8, DType::qasymm8_signed},
+                .dtypes = {DType::f32, DType::f16, DType::bf16, DType::qasymm8, DType::qasymm8_signed},
                 .fields = std::move(fields),
                 .symbols = std::move(symbols),
                 .has_quantized_weights = true}) {}
@@ -86,11 +86,15 @@ void WeightedOperator::validate(Case& c) const {
   const std::int64_t channels = shapes(c).channels;
   if (!is_quantized(c.dtype)) return;
   require_clamping_activation(c, "an 8-bit " + info().name);
+  if (c.dtype_of("bias", DType::s32) != DType::s32)
+    throw CaseError("dtypes.bias", "in 8 bits the bias is s32");
   const auto stated = c.quantization.find("weights");
+  c.per_channel |= stated != c.quantization.end() && stated->second.scales.size() > 1;
+  if (c.per_channel && c.dtype_of("weights", DType::qasymm8_signed) != DType::qasymm8_signed)
+    throw CaseError("dtypes.weights", "per-channel weights are qasymm8_signed");
   if (stated == c.quantization.end()) return;
   const Quantization& quantization = stated->second;
   const auto count = std::ssize(quantization.scales);
-  c.per_channel |= count > 1;
   if (c.per_channel && count != channels) {
     throw CaseError("quantization.weights",
                     fmt::format("per-channel weights need {} scales, one for each output channel, not {}",
@@ -101,7 +105,7 @@ void WeightedOperator::validate(Case& c) const {
   }
 }
 
-std::vector<TensorSpec> WeightedOperator::tensors(const Case& c) const {
+std::vector<TensorSpec> WeightedOperator::usual_tensors(const Case& c) const {
   Shapes all = shapes(c);
   const bool quantized = is_quantized(c.dtype);
   if (quantized && c.per_channel) all.weights.dtype = DType::qasymm8_signed;
@@ -163,7 +167,7 @@ Inputs WeightedOperator::draw(const Case& c, Draw& draw) const {
   }
 
   // The magnitudes of all terms together fit the type; either factor may be the large one.
-  const double product = std::min(traits(c.dtype).highest / 2 / count, 0x1p32);
+  const double product = std::min(draw.magnitudes(specs[dst].dtype).high / 2 / count, 0x1p32);
   const double most_input = std::clamp(draw.random().magnitude(1, 0x1p17), product * 0x1p-16, 0x1p16);
   Values input{.spread = 2, .sign = draw.result_sign()};
   Values weight{
@@ -196,10 +200,11 @@ Expected WeightedOperator::evaluate_floats(const Case& c, const Inputs& inputs,
   const std::vector<double> x = inputs[src].values();
   const std::vector<double> w = inputs[weights].values();
   const double grid = weight_grid(terms(c));
-  Output output(shapes(c).dst, arithmetic);
+  const Sum no_terms = arithmetic.sum(inputs[src].dtype, inputs[weights].dtype);
+  Output output(tensors(c).back(), arithmetic);
   for_each_output(c, [&](std::int64_t index, std::int64_t channel, std::span<const Run> runs) {
-    Sum sum(c.dtype);
-    if (!inputs[bias].empty()) sum.add(inputs[bias][channel]);
+    Sum sum = no_terms;
+    if (!inputs[bias].empty()) sum.add(arithmetic.input(inputs[bias][channel], inputs[bias].dtype));
     for (const Run& run : runs) {
       for (std::int64_t term = 0; term < run.length; ++term) {
         sum.add_product(x[run.input + term * run.input_step], w[run.weight + term * run.weight_step]);
@@ -225,9 +230,9 @@ Expected WeightedOperator::evaluate_quantized(const Case& c, const Inputs& input
   const double input_scale = c.quantization.at("src").scale();
   const Quantization& of_weights = c.quantization.at("weights");
   const Quantization& of_output = c.quantization.at("dst");
-  const Range clamp = quantized_clamp(c.activation, of_output, c.dtype);
+  const Range clamp = quantized_clamp(c.activation, of_output, c.dtype_of("dst"));
 
-  Output output(shapes(c).dst, arithmetic);
+  Output output(tensors(c).back(), arithmetic);
   std::vector<std::int16_t> fixed_point(output.size());
   for_each_output(c, [&](std::int64_t index, std::int64_t channel, std::span<const Run> runs) {
     const double offset = inputs[bias].at_or(channel, 0);

@@ -22,7 +22,7 @@ class WeightedOperator : public Operator {
   WeightedOperator(std::string name, std::string summary, std::vector<Field> fields,
                    std::vector<std::string> symbols);
 
-  std::vector<TensorSpec> tensors(const Case& c) const final;
+  std::vector<TensorSpec> usual_tensors(const Case& c) const final;
   void choose_quantization(Case& c, InputKind kind) const final;
   Inputs draw(const Case& c, Draw& draw) const final;
   void derive(const Case& c, Inputs& inputs) const final;

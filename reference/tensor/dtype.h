@@ -13,10 +13,10 @@
 
 namespace fuselab {
 
-enum class DType : std::uint8_t { f32, f16, qasymm8, qasymm8_signed, u8, s16, s32 };
+enum class DType : std::uint8_t { f32, f16, qasymm8, qasymm8_signed, u8, s16, s32, bf16, s8 };
 
 // How an element lies in memory. Several types may share one.
-enum class Encoding : std::uint8_t { binary32, binary16, uint8, int8, int16, int32 };
+enum class Encoding : std::uint8_t { binary32, binary16, uint8, int8, int16, int32, bfloat16 };
 
 struct DTypeTraits {
   std::string_view name;
@@ -45,6 +45,10 @@ inline constexpr auto kDTypes = std::to_array<DTypeTraits>({
     {"u8", Encoding::uint8, 1, "uchar", "uint8_t", "|u1", 0, 255},
     {"s16", Encoding::int16, 2, "short", "int16_t", "<i2", -32768, 32767},
     {"s32", Encoding::int32, 4, "int", "int32_t", "<i4", -2147483648.0, 2147483647.0},
+    // NumPy has no bf16, so its files hold floats.
+    {"bf16", Encoding::bfloat16, 2, "ushort", "uint16_t", "<f4", -0x1.fep127, 0x1.fep127, false, 0x1p-7,
+     0x1p-126},
+    {"s8", Encoding::int8, 1, "char", "int8_t", "|i1", -128, 127},
 });
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -75,6 +79,8 @@ inline double nearest(double value, DType type) {
       return static_cast<float>(value);
     case Encoding::binary16:
       return half_to_float(double_to_half(value));
+    case Encoding::bfloat16:
+      return bfloat_to_float(double_to_bfloat(value));
     default:
       return saturate(std::nearbyint(value), type);
   }
@@ -98,6 +104,8 @@ inline double load_element(const std::byte* data, std::int64_t index, DType type
       return load_raw<float>(data, index);
     case Encoding::binary16:
       return half_to_float(load_raw<std::uint16_t>(data, index));
+    case Encoding::bfloat16:
+      return bfloat_to_float(load_raw<std::uint16_t>(data, index));
     case Encoding::uint8:
       return load_raw<std::uint8_t>(data, index);
     case Encoding::int8:
@@ -118,6 +126,8 @@ inline void store_element(std::byte* data, std::int64_t index, DType type, doubl
       return store_raw(data, index, static_cast<float>(value));
     case Encoding::binary16:
       return store_raw(data, index, double_to_half(value));
+    case Encoding::bfloat16:
+      return store_raw(data, index, double_to_bfloat(value));
     case Encoding::uint8:
     case Encoding::int8:
       return store_raw(data, index, static_cast<std::uint8_t>(whole()));

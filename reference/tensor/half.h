@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 
 namespace fuselab {
@@ -26,6 +27,18 @@ inline std::uint16_t double_to_half(double value) {
   if (magnitude < 0x1p-14) return sign | (std::bit_cast<std::uint64_t>(magnitude + 0x1p28) & 0x7ffU);
   const std::uint64_t rounded = rest + 0x1ffffffffffU + ((rest >> 42U) & 1U);
   return sign | ((rounded >> 42U) - (1008U << 10U));
+}
+
+inline float bfloat_to_float(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
+
+// Rounds once, to nearest with ties to even.
+inline std::uint16_t double_to_bfloat(double value) {
+  const auto single = static_cast<float>(value);
+  const auto bits = std::bit_cast<std::uint32_t>(single);
+  if (std::isnan(value)) return bits >> 16U | 0x40U;
+  // The rounding to float may have made a tie of what was none.
+  const bool tie_goes_up = single == value ? (bits & 0x10000U) != 0 : std::abs(value) > std::abs(single);
+  return (bits + (tie_goes_up ? 0x8000U : 0x7fffU)) >> 16U;
 }
 
 }  // namespace fuselab

@@ -39,7 +39,7 @@ BAD_CASES = [
     (ADD | {"rhs_shape": [2]}, ".rhs_shape", "cannot broadcast"),
     (ADD | {"shape": [3], "rhs_shape": [2, 3], "in_place": True}, ".in_place", "the output's shape"),
     (ADD | {"dtype": "qasymm8", "activation": "gelu"}, ".activation", "relu family"),
-    (ADD | {"dtype": "u8", "function": "pow"}, ".function", "pow is defined for f32 and f16"),
+    (ADD | {"dtype": "u8", "function": "pow"}, ".function", "pow is defined for floats"),
     (DEPTHWISE | {"layout": ["nhwc", "nchw"]}, ".shape", "lists both layouts"),
     (DEPTHWISE | {"dilation": [4, 1]}, ".kernel_size", "spans 9 rows"),
     (DEPTHWISE | {"stride": [0, 1]}, ".stride[0]", "at least 1"),

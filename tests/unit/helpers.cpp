@@ -14,7 +14,6 @@ std::vector<Expected> evaluate(const Case& c, const std::vector<List>& inputs, P
       throw std::logic_error("an input has the wrong size");
     tensors[index] = Tensor(specs[index].dtype, inputs[index]);
   }
-  precision.storage = c.dtype;
   return c.op->evaluate(c, tensors, Arithmetic(precision));
 }
 

@@ -7,8 +7,8 @@ constexpr std::array<std::size_t, 3> kOrigin{};
 
 cl_image_format format_of(DType type) {
   constexpr std::array<cl_channel_type, kDTypes.size()> kChannels{
-      CL_FLOAT,         CL_HALF_FLOAT,   CL_UNSIGNED_INT8, CL_SIGNED_INT8,
-      CL_UNSIGNED_INT8, CL_SIGNED_INT16, CL_SIGNED_INT32};
+      CL_FLOAT,        CL_HALF_FLOAT,   CL_UNSIGNED_INT8,  CL_SIGNED_INT8, CL_UNSIGNED_INT8,
+      CL_SIGNED_INT16, CL_SIGNED_INT32, CL_UNSIGNED_INT16, CL_SIGNED_INT8};
   return {CL_RGBA, kChannels.at(static_cast<std::size_t>(type))};
 }
 
