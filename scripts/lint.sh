@@ -17,7 +17,7 @@ lint_scripts() {
   $tools/ruff check --no-cache --quiet .
   $tools/ruff format --no-cache --quiet --diff .
   # The peers are not installed here, so their types are unknown.
-  $tools/mypy --strict --ignore-missing-imports --no-error-summary --cache-dir build/mypy scripts/bench
+  $tools/mypy --strict --ignore-missing-imports --no-error-summary --cache-dir build/mypy scripts/bench examples
 }
 
 # Quiet unless it fails, since clang-tidy also counts the warnings that it leaves out.

@@ -56,14 +56,23 @@ def fusion(options: argparse.Namespace) -> None:
 
 
 def acl(options: argparse.Namespace) -> None:
-    """Needs the sources that scripts/acl.sh unpacks. Their manifests get vector and local sizes to choose from."""
+    """The examples' manifests of ACL 20.08 get vector and local sizes to choose from."""
+    examples, work = ROOT / "examples/acl", ROOT / "build/examples/acl"
+    subprocess.run([examples / "fetch.sh", work], check=True)
     kernels = []
-    for file in json.loads((ROOT / "tests/acl/config.json").read_text())["kernels"]:
-        manifest = json.loads((ROOT / "tests/acl" / file).read_text())
-        parameters = {name: [4, 2, 8, 16] for name in manifest["parameters"]}
-        parameters |= {"local_x": [0, 2, 4, 8, 16], "local_y": [8, 4, 28]}
-        manifest |= {"parameters": parameters, "local": ["local_x", "local_y", 1], "exact_global": True}
-        kernels.append(str(ROOT / "build/acl" / f"tunable-{file}"))
+    widths = {
+        "activation_layer": "vec_size",
+        "batchnormalization_layer_nhwc": "vec_size",
+        "dwc_MxN_native_fp_nhwc": "n0",
+    }
+    for name, width in widths.items():
+        manifest = {
+            "extends": str(examples / "20.08" / f"{name}.json"),
+            "parameters": {width: [4, 2, 8, 16], "local_x": [0, 2, 4, 8, 16], "local_y": [8, 4, 28]},
+            "local": ["local_x", "local_y", 1],
+            "exact_global": True,
+        }
+        kernels.append(str(work / f"tunable-{name}.json"))
         Path(kernels[-1]).write_text(json.dumps(manifest))
     cases = [depthwise_case(options.batch, (64, 56, 1), "f32", "nhwc")]
     for op, activation in (("activation", "relu6"), ("activation", "logistic"), ("batch_norm", "relu6")):
