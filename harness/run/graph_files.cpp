@@ -56,15 +56,11 @@ std::string file_stem(const std::string& name) {
 LoadedModel load_model(const GraphRequest& request) {
   LoadedModel model;
   InputShapes shapes;
-  std::map<std::string, Path> files;
+  std::map<std::string, std::pair<Path, NpyArray>> given;
   for (const std::string& text : request.inputs) {
     const auto [name, file] = split_assignment(text, "--inputs", "NAME=FILE.npy");
-    const std::string content = read_file(files[name] = model.files.emplace_back(file));
-    try {
-      shapes[name] = {parse_npy(content).shape, true};
-    } catch (const InputError& error) {
-      throw InputError(file + ": " + error.what());
-    }
+    given[name] = {model.files.emplace_back(file), read_npy(file)};
+    shapes[name] = {given[name].second.shape, true};
   }
   for (const std::string& text : request.input_shapes) {
     const auto [name, sizes] = split_assignment(text, "--input-shape", "NAME=1x3x224x224");
@@ -77,9 +73,10 @@ LoadedModel load_model(const GraphRequest& request) {
   for (const auto& [name, shape] : shapes) {
     const ValueId input = input_named(model.graph, name, shape.is_hint ? "--inputs" : "--input-shape");
     const Value& value = model.graph.values[input];
-    if (files.contains(name))
-      model.stated_inputs[input] =
-          std::make_shared<Tensor>(load_npy(files.at(name), value.shape, value.dtype));
+    if (!given.contains(name)) continue;
+    auto& [path, array] = given.at(name);
+    model.stated_inputs[input] =
+        std::make_shared<Tensor>(load_npy(path, value.shape, value.dtype, std::move(array)));
   }
   return model;
 }

@@ -69,6 +69,11 @@ Shape parse_shape(std::string_view header) {
   return shape.empty() ? Shape{1} : shape;
 }
 
+// Starts the action's error with the file's name.
+auto naming(const Path& file, const auto& action) try { return action(); } catch (const InputError& error) {
+  throw InputError(file.string() + ": " + error.what());
+}
+
 }  // namespace
 
 NpyArray parse_npy(std::string_view content) {
@@ -117,18 +122,20 @@ Tensor to_tensor(const NpyArray& array, DType type) {
   return {type, array.values};
 }
 
-Tensor load_npy(const Path& file, const Shape& shape, DType type) {
+NpyArray read_npy(const Path& file) {
   const std::string content = read_file(file);
-  try {
-    const NpyArray array = parse_npy(content);
-    if (!same_extents(array.shape, shape)) {
+  return naming(file, [&] { return parse_npy(content); });
+}
+
+Tensor load_npy(const Path& file, const Shape& shape, DType type, std::optional<NpyArray> array) {
+  if (!array) array = read_npy(file);
+  return naming(file, [&] {
+    if (!same_extents(array->shape, shape)) {
       throw InputError(
-          fmt::format("its shape is {}, but the case needs {}", shape_text(array.shape), shape_text(shape)));
+          fmt::format("its shape is {}, but the case needs {}", shape_text(array->shape), shape_text(shape)));
     }
-    return to_tensor(array, type);
-  } catch (const InputError& error) {
-    throw InputError(file.string() + ": " + error.what());
-  }
+    return to_tensor(*array, type);
+  });
 }
 
 std::string npy_content(const Tensor& tensor, const Shape& shape) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "harness/support/files.h"
 
 namespace fuselab {
@@ -16,8 +18,10 @@ NpyArray parse_npy(std::string_view content);
 // Rounds floats to a float type; refuses values that the type cannot hold.
 Tensor to_tensor(const NpyArray& array, DType type);
 
-// The tensor in a file, which must have `shape`, extents of 1 aside. Errors name the file.
-Tensor load_npy(const Path& file, const Shape& shape, DType type);
+// The errors of these two name the file.
+NpyArray read_npy(const Path& file);
+// The tensor must have `shape`, extents of 1 aside. `array` is the file's content, if that is read already.
+Tensor load_npy(const Path& file, const Shape& shape, DType type, std::optional<NpyArray> array = {});
 
 std::string npy_content(const Tensor& tensor, const Shape& shape);
 

@@ -129,6 +129,14 @@ def test_a_last_size_that_is_no_size_is_refused(project, sizes):
     assert (run.code, f"not '{sizes}'" in run.err) == (2, True)
 
 
+def test_an_input_may_come_through_a_pipe(project):
+    model = write_graph(project, {"x": {}}, [node("relu", "x", "y")])
+    np.save(project.folder / "x.npy", np.ones(3, np.float32))
+    process = project.start("graph", model, "--dry-run", "--inputs", "x=/dev/stdin", stdin=subprocess.PIPE, text=False)
+    _, errors = process.communicate((project.folder / "x.npy").read_bytes())
+    assert process.returncode == 0, errors
+
+
 def test_a_scalar_can_be_flattened(project):
     tensors = {"x": {"shape": [3]}, "y": {"shape": [1, 1]}}
     model = write_graph(project, tensors, [node("mean", "x", "m", axes=[0]), node("flatten", "m", "y")])
