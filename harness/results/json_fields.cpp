@@ -24,6 +24,15 @@ const std::string& JsonReader::text() const {
   return json_.get_ref<const std::string&>();
 }
 
+double JsonReader::real() const {
+  if (json_.is_number()) return json_.get<double>();
+  // JSON has no infinity and no NaN, so those are text.
+  char* end = nullptr;
+  const double value = json_.is_string() ? std::strtod(text().c_str(), &end) : 0;
+  expect(end != nullptr && *end == '\0' && !text().empty(), "expected a number");
+  return value;
+}
+
 void JsonReader::read_case(CaseRecord& record) {
   Json json;
   read(json);

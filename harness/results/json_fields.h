@@ -150,7 +150,7 @@ class JsonReader {
       expect(json_.is_number() && json_ >= 0 && json_ <= 0x1p53, "expected a number from 0 to 2^53");
       value = std::llround(json_.get<double>());
     } else if constexpr (std::is_same_v<Value, double>) {
-      value = json_.is_number() ? json_.get<double>() : std::stod(text());
+      value = real();
     } else if constexpr (NamedEnum<Value>) {
       const Names& names = names_of(value);
       const auto found = std::ranges::find(names, text());
@@ -189,6 +189,7 @@ class JsonReader {
 
   static void expect(bool holds, const char* complaint, const char* detail = "");
   const std::string& text() const;
+  double real() const;
   void read_case(CaseRecord& record);
 
   const Json& json_;

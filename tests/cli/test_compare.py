@@ -102,6 +102,14 @@ def test_a_bad_file_is_named(project, command):
         assert (run.code, "bad.json" in run.err) == (2, True)
 
 
+@pytest.mark.parametrize(("seconds", "code"), [("inf", 0), ("long", 2), ("1 h", 2), ("", 2), (True, 2)])
+def test_what_is_no_number_is_named(project, seconds, code):
+    document = project.read(write_run(project, "run.json", BASE))
+    document["run"]["seconds"] = seconds
+    run = project.fuselab("export", project.write("run.json", document), "--format", "csv", "-o", "x.csv")
+    assert (run.code, "run.seconds: expected a number" in run.err) == (code, code == 2)
+
+
 def test_a_baseline_raises_an_alarm_for_a_slower_kernel_only(project):
     project.neon("relu")
     assert project.fuselab("run", project.config().name, "-o", "base.json").code == 0
