@@ -13,8 +13,7 @@ namespace fuselab {
 
 std::vector<std::int32_t> read_processor_list(const std::string& text) {
   std::set<std::int32_t> processors;
-  std::istringstream list(text);
-  for (std::string part; std::getline(list, part, ',');) {
+  for (const std::string& part : split(text, ',')) {
     std::istringstream range(part);
     std::int32_t first = -1;
     std::int32_t last = -1;

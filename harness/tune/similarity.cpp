@@ -26,9 +26,10 @@ bool is_power_of_two(double value) {
 
 }  // namespace
 
-double Similarity::Aspect::distance(std::uint32_t one, std::uint32_t other) const {
-  if (is_nominal) return one != other ? 1 : 0;
-  return (position[one] - position[other]) * (position[one] - position[other]);
+double Similarity::Aspect::distance(const Space::Point& one, const Space::Point& other) const {
+  if (is_nominal) return one[parameter] != other[parameter] ? 1 : 0;
+  const double apart = position[one[parameter]] - position[other[parameter]];
+  return apart * apart;
 }
 
 Similarity::Similarity(const Space& space) : space_(space) {
@@ -64,11 +65,8 @@ void Similarity::add_aspects(std::size_t parameter) {
 
 double Similarity::between(std::size_t one, std::size_t other) const {
   double distance = 0;
-  for (std::size_t index = 0; index < aspects_.size(); ++index) {
-    const std::size_t parameter = aspects_[index].parameter;
-    distance += weights_[index] *
-                aspects_[index].distance(space_.points[one][parameter], space_.points[other][parameter]);
-  }
+  for (std::size_t index = 0; index < aspects_.size(); ++index)
+    distance += weights_[index] * aspects_[index].distance(space_.points[one], space_.points[other]);
   return std::exp(-distance);
 }
 
@@ -95,12 +93,9 @@ Eigen::VectorXd Similarity::gradient(std::span<const std::size_t> points,
     for (Eigen::Index row = column + 1; row < count; ++row) {
       const double pull =
           (solved[row] * solved[column] / variance - inverse(row, column)) * covariance(row, column);
-      for (Eigen::Index index = 0; index < last; ++index) {
-        const Aspect& aspect = aspects_[index];
+      for (Eigen::Index index = 0; index < last; ++index)
         slope[index] -= pull * weights_[index] *
-                        aspect.distance(space_.points[points[row]][aspect.parameter],
-                                        space_.points[points[column]][aspect.parameter]);
-      }
+                        aspects_[index].distance(space_.points[points[row]], space_.points[points[column]]);
     }
   }
   return slope;

@@ -31,7 +31,7 @@ class Similarity {
     bool is_nominal = false;
     double usual_weight = 0;
 
-    double distance(std::uint32_t one, std::uint32_t other) const;
+    double distance(const Space::Point& one, const Space::Point& other) const;
   };
 
   void add_aspects(std::size_t parameter);

@@ -1,7 +1,5 @@
 #include "harness/model/import/quantized_nodes.h"
 
-#include <set>
-
 namespace fuselab {
 namespace {
 
@@ -23,8 +21,7 @@ class NodeQuantizer {
         graph_.values.resize(values);
       }
     }
-    for (const std::size_t position : replaced_)
-      graph_.nodes.erase(graph_.nodes.begin() + static_cast<std::ptrdiff_t>(position));
+    std::erase_if(graph_.nodes, [](const Node& node) { return node.outputs.empty(); });
   }
 
  private:
@@ -107,14 +104,13 @@ class NodeQuantizer {
       graph_.nodes[next] = std::move(activation);
     }
     graph_.nodes[position] = std::move(node);
-    replaced_.insert(*last);
+    // It is erased at the end, so that no position changes meanwhile.
+    graph_.nodes[*last].outputs.clear();
   }
 
   Graph& graph_;
   const Uses uses_;
   const DequantizedConstants& dequantized_;
-  // The last comes first, so that erasing one moves none of the others.
-  std::set<std::size_t, std::greater<>> replaced_;
 };
 
 }  // namespace
