@@ -59,8 +59,8 @@ add_subdirectory(reference)
 add_subdirectory(harness)
 add_subdirectory(packaging)
 
-# The program looks for the built-in kernels and configs beside itself.
-foreach(folder kernels configs)
+# The program looks for the built-in operators, kernels and configs beside itself.
+foreach(folder operators kernels configs)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/${folder} SYMBOLIC)
 endforeach()
 

@@ -6,7 +6,6 @@
 #include "harness/device/processor_list.h"
 #include "harness/spec/config.h"
 #include "harness/spec/ids.h"
-#include "reference/registry.h"
 
 namespace fuselab {
 namespace {
@@ -21,13 +20,14 @@ std::string listed(const Values& values, const Describe& describe, std::string_v
 std::string_view dtype_name(DType type) { return traits(type).name; }
 
 std::string describe_field(const Field& field) {
-  constexpr std::array<const char*, 7> kKinds{"true or false",
+  constexpr std::array<const char*, 8> kKinds{"true or false",
                                               "a count",
                                               "a number",
                                               "",
                                               "[height, width]",
                                               "a shape",
-                                              "same, valid or [top, bottom, left, right]"};
+                                              "same, valid or [top, bottom, left, right]",
+                                              "a number"};
   const auto text = [&](const FieldValue& value) { return field_text(field, value); };
   const std::string values = field.kind == FieldKind::choice
                                  ? listed(field.values, text)
@@ -50,6 +50,7 @@ void print_operator(const Operator& op) {
   print_line(fmt::format("  {}: {}", info.name, info.summary));
   std::vector<Names> rows{{"tensors", tensors(false) + " -> " + tensors(true)},
                           {"dtype", listed(info.dtypes, dtype_name)}};
+  if (info.is_formula()) rows.push_back({"axes", join(info.axes, " ")});
   for (const Field& field : info.fields) rows.push_back({field.name, describe_field(field)});
   print_table(rows, "    ");
 }
@@ -134,7 +135,7 @@ void print_devices(const std::vector<std::vector<Device>>& lists) {
 
 void print_catalogue() {
   print_line("Operators");
-  for (const Operator* op : all_operators()) print_operator(*op);
+  for (const Operator* op : builtin_operators()) print_operator(*op);
 
   print_line("\nActivations");
   std::vector<Names> rows;
@@ -150,7 +151,7 @@ void print_catalogue() {
       "\nKernels (a field that is not shown can have any value; a parameter's first value is its default)");
   std::vector<Names> matrix{{"operator"}};
   for (const DTypeTraits& type : kDTypes) matrix.front().emplace_back(type.name);
-  for (const Operator* op : all_operators()) {
+  for (const Operator* op : builtin_operators()) {
     const Kernels kernels = load_builtin_manifests(*op);
     for (const auto& kernel : kernels) print_kernel(*kernel);
     Names& row = matrix.emplace_back(Names{op->info().name});

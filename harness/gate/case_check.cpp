@@ -136,6 +136,7 @@ class CaseCheck {
       }
       ++candidate->assessment.input_sets;
       candidate->assessment.error.merge(outcome.verdict.error);
+      candidate->assessment.unbounded += found.unbounded();
       evidence_[candidate].merge(found);
     }
   }

@@ -54,7 +54,7 @@ std::vector<Simplification> simplifications(const ResolvedCase& resolved) {
                           : grows                            ? field.name + " > 1"
                                   : fmt::format("{} is {}", field.name, field_text(field, value))});
   }
-  if (c.shape.size() > 4 && !resolved.broadcast) {
+  if (c.shape.size() > 4 && !resolved.broadcast && !c.op->info().is_formula()) {
     const auto fold = [](Case& changed) {
       changed.shape[changed.shape.size() - 4] =
           element_count({changed.shape.begin(), changed.shape.end() - 3});
@@ -86,8 +86,10 @@ class Diagnosis {
     const Showing& mapped = wider ? *wider : best_;
     if (const ErrorMap map(mapped.test, mapped.outcome.buffer, mapped.outcome.verdict); !map.empty()) {
       fault.map = map.picture();
-      const Tensor& input = test.tensors.inputs.front();
-      const std::string pattern = map.pattern(input[outcome.verdict.position % input.size()]);
+      const Inputs& inputs = test.tensors.inputs;
+      const bool has_input = !inputs.empty() && !inputs[0].empty();
+      const std::string pattern =
+          map.pattern(has_input ? inputs[0][outcome.verdict.position % inputs[0].size()] : kNaN);
       if (!pattern.empty()) fault.patterns.push_back(pattern);
     }
     fault.patterns.insert(fault.patterns.end(), conditions_.begin(), conditions_.end());
@@ -147,7 +149,7 @@ class Diagnosis {
   // Several rows, each one short of a multiple of 16, tell a row's tail from the tensor's and show its
   // length.
   static std::optional<Case> with_long_tails(Case c) {
-    if (c.shape.size() == 1) c.shape.insert(c.shape.begin(), 1);
+    if (c.shape.size() == 1 && !c.op->info().is_formula()) c.shape.insert(c.shape.begin(), 1);
     const std::optional<Case> wide = widened(c, 5);
     if (!wide) return std::nullopt;
     Shape extents;
@@ -179,7 +181,10 @@ class Diagnosis {
         Shape smaller = extents();
         if (value < 1 || value >= smaller[axis]) return false;
         smaller[axis] = value;
-        return try_instead(resized(probe_form(current()), smaller)) == Attempt::failed;
+        const std::optional<Case> c = resized(probe_form(current()), smaller);
+        // An operator's requirements may have moved the extents up again.
+        return c && multiply_adds(*c) <= multiply_adds(current()) &&
+               c->op->axes(*c)[axis].value < extents()[axis] && try_instead(c) == Attempt::failed;
       };
       if (shows_at(1) || shows_at(2) || shows_at(extents()[axis] % 32)) continue;
       for (std::int64_t step = extents()[axis] / 2; step > 0;) {

@@ -27,9 +27,40 @@ std::vector<double> all_values(DType type) {
   return values;
 }
 
+// Whether twice the first axis, with the inputs twice over, gives the outputs twice over. A formula need not.
+bool repeats_along_first_axis(const ResolvedCase& period) {
+  const Case& c = period.c;
+  if (!c.op->info().is_formula()) return true;
+  Shape extents = axis_values(c.op->axes(c), &Axis::value);
+  extents.front() *= 2;
+  const std::optional<Case> twice = resized(c, extents);
+  if (!twice) return false;
+  const ResolvedCase doubled(*twice);
+  const TestVector once = make_test_vector(period, {});
+  Inputs inputs = once.tensors.inputs;
+  for (std::size_t input = 0; input < inputs.size(); ++input) {
+    const Tensor& own = once.tensors.inputs[input];
+    inputs[input] = Tensor(own.dtype, doubled.tensors[input].size());
+    for (std::int64_t index = 0; index < inputs[input].size(); ++index)
+      inputs[input].set(index, own[index % own.size()]);
+  }
+  const TestVector repeated = given_test_vector(doubled, std::move(inputs), {}, false);
+  return std::ranges::equal(repeated.tensors.outputs, once.tensors.outputs,
+                            [](const Expected& whole, const Expected& part) {
+                              for (std::int64_t index = 0; index < whole.size(); ++index) {
+                                if (whole.bound[index] != part.bound[index % part.size()] ||
+                                    !part.accepts(index % part.size(), whole.value[index]))
+                                  return false;
+                              }
+                              return true;
+                            });
+}
+
 }  // namespace
 
 std::vector<ValueSweep> value_sweeps(const Case& c, const Manifest& kernel) {
+  // A formula is checked only where its inputs' domains lie.
+  if (c.op->info().is_formula()) return {};
   const std::size_t inputs = c.op->input_count();
   const Range range = input_range(c, kernel.allowances);
   const std::vector<TensorSpec> specs = c.op->tensors(c);
@@ -115,7 +146,8 @@ std::optional<HugeCase> huge_case(const Case& c, const Variant& variant) {
     Shape repeated = axis_values(c.op->axes(period->c), &Axis::value);
     repeated.front() *= ceil_div(kHugeBytes, largest);
     const std::optional<Case> whole = resized(period->c, repeated);
-    if (whole && Binding(variant, ResolvedCase(*whole)).broken_requirement() == nullptr)
+    if (whole && Binding(variant, ResolvedCase(*whole)).broken_requirement() == nullptr &&
+        repeats_along_first_axis(*period))
       return HugeCase{*period, ResolvedCase(*whole)};
   }
   return std::nullopt;

@@ -42,9 +42,11 @@ std::string describe_input(const TestVector& test, std::size_t input, std::size_
     return fmt::format("{} = {}", element_name(test, input, at),
                        stored_text(values[at % values.size()], values.dtype));
   };
-  if (resolved.name(input).role != Role::input && shape.size() == 1)
+  // A formula may read any element of any input.
+  const bool is_aligned = !resolved.c.op->info().is_formula();
+  if (is_aligned && resolved.name(input).role != Role::input && shape.size() == 1)
     return one(resolved.c.op->channel_of(resolved.c, output, index));
-  if (resolved.c.op->terms(resolved.c) == 1 && !resolved.c.op->info().has_quantized_weights &&
+  if (is_aligned && resolved.c.op->terms(resolved.c) == 1 && !resolved.c.op->info().has_quantized_weights &&
       broadcasts_to(shape, resolved.tensors[output].shape)) {
     return one(broadcast_index(index, resolved.tensors[output].shape, shape));
   }

@@ -6,8 +6,8 @@ namespace fuselab {
 
 void for_each_input_group(const Case& c, const Candidates& candidates, Kinds kinds, bool vary,
                           const VisitInputGroup& visit) {
-  std::vector<InputKind> order = input_kinds(c.dtype);
-  if (kinds == Kinds::most_telling && is_float(c.dtype) && c.op->terms(c) > 1) {
+  std::vector<InputKind> order = input_kinds(c);
+  if (kinds == Kinds::most_telling && is_float(c.dtype) && c.op->terms(c) > 1 && !c.op->info().is_formula()) {
     std::iter_swap(order.begin(), std::ranges::find(order, InputKind::small_integers));
   }
   std::set<const Candidate*> served;

@@ -73,6 +73,7 @@ class ProbeLister {
       add_fields(form);
       add_usual_forms(form);
       if (kernel_.allowances.half_arithmetic) add_long_sum(form);
+      add_stated_extents(form);
       add_large(form);
     }
     add_memory_forms(base);
@@ -226,6 +227,21 @@ class ProbeLister {
       extents[axis] = kLongSum;
       if (const std::optional<Case> c = resized(form.c, extents); c && c->op->terms(*c) >= kLongSum)
         return add_with(form, ones, axis, kLongSum);
+    }
+  }
+
+  // The operator's longest reductions, and the extents that the manifest lists.
+  void add_stated_extents(const ProbeBase& form) {
+    for (std::size_t axis = 0; axis < form.axes.size(); ++axis) {
+      if (form.axes[axis].longest > 0)
+        add_with(form, Shape(form.axes.size(), 1), axis, form.axes[axis].longest);
+    }
+    for (const auto& [axis, extents] : kernel_.supports.axes) {
+      Case listed = form.c;
+      for (const std::int64_t extent : extents) {
+        listed.shape[axis] = extent;
+        add_with(form, axis_values(form.axes, &Axis::small), axis, axes_of(listed)[axis].value);
+      }
     }
   }
 

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::int64_t kSampledElements = 4099;
 constexpr double kNearlyEvery = 0.99;
+constexpr double kMostUnbounded = 0.25;
 
 std::uint64_t next_serial() {
   static std::atomic<std::uint64_t> serial = 0;
@@ -75,6 +76,10 @@ TestVector given_test_vector(const ResolvedCase& resolved, Inputs inputs, const 
 }
 
 Evidence::Evidence(const TestVector& test) {
+  for (const Expected& output : test.tensors.outputs) {
+    unbounded_ += std::ranges::count(output.bound, kInfinity);
+    formula_elements_ += test.resolved.c.op->info().is_formula() ? output.size() : 0;
+  }
   const Expected& expected = test.tensors.outputs.front();
   for (std::int64_t index = 0; index < expected.size() && !zeros_fail_; ++index)
     zeros_fail_ = !expected.accepts(index, 0);
@@ -94,9 +99,19 @@ void Evidence::merge(const Evidence& other) {
   for (const auto& [value, count] : other.counts_) counts_[value] += count;
   sampled_ += other.sampled_;
   zeros_fail_ |= other.zeros_fail_;
+  unbounded_ += other.unbounded_;
+  formula_elements_ += other.formula_elements_;
 }
 
 std::optional<std::string> Evidence::emptiness() const {
+  if (formula_elements_ > 0 &&
+      static_cast<double>(unbounded_) > kMostUnbounded * static_cast<double>(formula_elements_)) {
+    return fmt::format(
+        "{} of {} elements have no finite bound, since the formula is undefined or overflows there; state a "
+        "`range` "
+        "for its inputs",
+        unbounded_, formula_elements_);
+  }
   if (!zeros_fail_) return "an output of zeros would pass";
   const auto open = counts_.find(kInfinity);
   const std::int64_t unconstrained = open == counts_.end() ? 0 : open->second;

@@ -48,12 +48,17 @@ class Evidence {
   void merge(const Evidence& other);
   // Why a pass would be empty; nothing if it would not be.
   std::optional<std::string> emptiness() const;
+  // The elements with no finite bound, which take any value.
+  std::int64_t unbounded() const { return unbounded_; }
 
  private:
   // Of the values that are common in a test vector.
   std::map<double, std::int64_t> counts_;
   std::int64_t sampled_ = 0;
   bool zeros_fail_ = false;
+  std::int64_t unbounded_ = 0;
+  // Of a formula, whose inputs are drawn so that nearly all have a bound.
+  std::int64_t formula_elements_ = 0;
 };
 
 }  // namespace fuselab

@@ -56,6 +56,7 @@ VariantRecord record_of(const Variant& variant) {
   if (std::exchange(last.first, kernel.source.serial) != kernel.source.serial)
     last.second = is_builtin(kernel) ? Path() : folder_of(kernel.path) / kernel.path.filename();
   record.manifest = last.second;
+  if (!is_builtin(*kernel.op)) record.operator_file = kernel.op->info().file;
   return record;
 }
 

@@ -15,6 +15,8 @@ struct Assessment {
   std::int64_t probes = 0;
   // Sets of inputs on the case itself.
   std::int64_t input_sets = 0;
+  // The elements in those that had no finite bound.
+  std::int64_t unbounded = 0;
   // No launch so far has used a program that holds other variants too.
   bool built_alone = true;
   // Checks that not every variant gets, each with "passed", "failed", or kLeftOut and the reason.
@@ -45,6 +47,8 @@ struct VariantRecord {
   std::string source_hash{};
   // Empty for a built-in kernel.
   Path manifest{};
+  // Empty for a built-in operator.
+  Path operator_file{};
   Names features{};
   // As the manifest states them.
   Json allowances{};
@@ -61,6 +65,7 @@ struct VariantRecord {
     io("parameters", self.parameters, Key::required);
     io("source_hash", self.source_hash);
     io("manifest", self.manifest);
+    io("operator", self.operator_file);
     io("features", self.features);
     io("allowances", self.allowances);
     io("valid_for", self.valid_for);
@@ -167,6 +172,7 @@ struct Result : Assessment {
                std::string built = self.built_alone ? "alone" : "in a batch";
                inner("probes", self.probes, Key::written);
                inner("input_sets", self.input_sets, Key::written);
+               inner("unbounded", self.unbounded);
                inner("built", built);
                inner.others(self.extras, {"built"});
                inner("shrunk_to", self.shrunk_to);

@@ -22,12 +22,16 @@ std::string config_file(const std::string& name) {
 JsonNode config_of_table(const Table& table, const Path& file) {
   if (table.entries.empty()) throw InputError(file.string() + ": the table has no entries");
   std::set<std::string> kernels;
+  std::set<std::string> operators;
   Json cases = Json::array();
   for (const TableEntry& entry : table.entries) {
     kernels.insert(entry.best.manifest.empty() ? "builtin" : entry.best.manifest.string());
+    if (!entry.best.operator_file.empty()) operators.insert(entry.best.operator_file);
     cases.push_back(entry.c.json());
   }
-  return JsonNode::of({{"kernels", kernels}, {"cases", cases}}, file);
+  Json config{{"kernels", kernels}, {"cases", cases}};
+  if (!operators.empty()) config["operators"] = operators;
+  return JsonNode::of(config, file);
 }
 
 }  // namespace

@@ -15,20 +15,6 @@ bool lists(const Values& values, const Value& value) {
   return values.empty() || std::find(values.begin(), values.end(), value) != values.end();
 }
 
-double field_value(const FieldValue& value) {
-  return std::visit(
-      []<typename Value>(const Value& held) {
-        if constexpr (std::is_same_v<Value, Shape>) {
-          return name_number("explicit");
-        } else if constexpr (std::is_same_v<Value, std::string>) {
-          return name_number(held);
-        } else {
-          return static_cast<double>(held);
-        }
-      },
-      value);
-}
-
 // The usual spacing keeps rows aligned as a framework would, and differs from tensor to tensor.
 Spacing spacing_of(const ResolvedCase& resolved, std::size_t tensor) {
   const TensorName& name = resolved.name(tensor);
@@ -112,7 +98,7 @@ double Binding::value_of(const Symbol& symbol) const {
     case Kind::parameter:
       return variant_.values[symbol.index];
     case Kind::field:
-      return field_value(c.fields.at(c.op->info().fields[symbol.index].name));
+      return field_number(c.fields.at(c.op->info().fields[symbol.index].name));
     case Kind::operator_symbol:
       return resolved_.symbols[symbol.index];
     case Kind::a:

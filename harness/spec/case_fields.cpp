@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "reference/common/geometry.h"
-#include "reference/registry.h"
 
 namespace fuselab {
 namespace {
@@ -64,12 +63,6 @@ void require_few_cases(const JsonNode& node, double count) {
                           count, kMostCases));
 }
 
-const Operator& read_operator(const JsonNode& node) {
-  Names names;
-  for (const Operator* op : all_operators()) names.push_back(op->info().name);
-  return *all_operators()[node.one_of(names, "operator")];
-}
-
 DType read_dtype(const JsonNode& node) {
   Names names;
   for (const DTypeTraits& type : kDTypes) names.emplace_back(type.name);
@@ -114,18 +107,19 @@ Range read_range(const JsonNode& node) {
   return range;
 }
 
+std::int64_t read_extent(const JsonNode& node) { return node.whole(1, kLargestExtent, "an extent"); }
+
 Shape read_shape(const JsonNode& node, std::optional<Layout> layout) {
-  const auto extent = [](const JsonNode& value) { return value.whole(1, kLargestExtent, "an extent"); };
   if (node.is_object()) {
     if (!layout) node.fail("this operator has no layout, so its shape is an array, such as [1, 56, 56, 24]");
     node.allow_keys({"n", "h", "w", "c"});
-    return Image{node.find("n") ? extent(node.at("n")) : 1, extent(node.at("h")), extent(node.at("w")),
-                 extent(node.at("c")), *layout}
+    return Image{node.find("n") ? read_extent(node.at("n")) : 1, read_extent(node.at("h")),
+                 read_extent(node.at("w")), read_extent(node.at("c")), *layout}
         .shape();
   }
   if (!node.is_array()) node.fail_type("an array of extents");
   Shape shape;
-  for (const JsonNode& element : node.one_or_many()) shape.push_back(extent(element));
+  for (const JsonNode& element : node.one_or_many()) shape.push_back(read_extent(element));
   return shape;
 }
 
@@ -137,6 +131,11 @@ FieldValue read_field(const JsonNode& node, const Field& field) {
       return node.whole(1, kLargestCount, field.name);
     case FieldKind::real:
       if (node.single() < 0) node.fail(field.name + " cannot be negative");
+      return node.number();
+    case FieldKind::number:
+      // Kernels take it as a float.
+      if (std::abs(node.single()) < 0x1p53F && node.number() == std::floor(node.number()))
+        return static_cast<std::int64_t>(node.number());
       return node.number();
     case FieldKind::pair:
       return read_numbers(node, 2, 1, "[height, width]");

@@ -6,7 +6,6 @@
 // The values of a case's fields, as configs, manifests and results spell them.
 namespace fuselab {
 
-const Operator& read_operator(const JsonNode& node);
 DType read_dtype(const JsonNode& node);
 // The members of an object whose keys are tensors, by the tensors' own names.
 JsonNode::Members tensor_members(const JsonNode& node, const Operator& op,
@@ -15,6 +14,7 @@ JsonNode::Members tensor_members(const JsonNode& node, const Operator& op,
 Range read_range(const JsonNode& node);
 Quantization read_quantization(const JsonNode& entry);
 
+std::int64_t read_extent(const JsonNode& node);
 // An array, or, where the operator has a layout, an object of n, h, w and c.
 Shape read_shape(const JsonNode& node, std::optional<Layout> layout = std::nullopt);
 FieldValue read_field(const JsonNode& node, const Field& field);

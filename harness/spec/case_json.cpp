@@ -42,7 +42,9 @@ Json case_json(const Case& c) {
   add_fields(true);
   object["dtype"] = traits(c.dtype).name;
   for (const auto& [name, type] : c.dtypes) object["dtypes"][name] = traits(type).name;
-  object["shape"] = c.shape;
+  const Names& axes = c.op->info().axes;
+  if (axes.empty()) object["shape"] = c.shape;
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) object[axes[axis]] = c.shape[axis];
   add_fields(false);
   if (c.op->info().takes_activation) object["activation"] = activation_json(c.activation);
   if (c.in_place) object["in_place"] = true;

@@ -65,24 +65,27 @@ void verify_inputs(const JsonNode& entry, Case& c) {
 }
 
 Names keys_of(const Operator& op) {
-  Names keys{"op",      "shape",        "dtype",  "activation", "parameters", "in_place",
-             "strided", "quantization", "inputs", "range",      "tolerance",  "dtypes"};
+  Names keys = common_case_keys();
+  if (op.info().is_formula()) std::erase(keys, "shape");
+  keys.insert(keys.end(), op.info().axes.begin(), op.info().axes.end());
   for (const Field& field : op.info().fields) keys.push_back(field.name);
   if (op.info().has_quantized_weights) keys.emplace_back("per_channel");
   return keys;
 }
 
-std::vector<const Operator*> operators_of(const JsonNode& entry) {
+std::vector<const Operator*> operators_of(const JsonNode& entry, const Operators& own) {
   // A misspelt "op" deserves its suggestion too.
   if (!entry.find("op")) {
     Names any;
-    for (const Operator* op : all_operators()) std::ranges::copy(keys_of(*op), std::back_inserter(any));
+    for (const Operators& operators : {own, builtin_operators()}) {
+      for (const Operator* op : operators) std::ranges::copy(keys_of(*op), std::back_inserter(any));
+    }
     entry.allow_keys(any);
   }
   std::vector<const Operator*> operators;
   Names keys;
   for (const JsonNode& name : entry.at("op").one_or_many()) {
-    operators.push_back(&read_operator(name));
+    operators.push_back(&read_operator(name, own));
     std::ranges::copy_if(keys_of(*operators.back()), std::back_inserter(keys),
                          [&](const std::string& key) { return !contains(keys, key); });
   }
@@ -110,14 +113,21 @@ std::vector<Choices> choices_of(const JsonNode& entry, const Operator& op) {
   add("dtypes", false, [](const JsonNode& value, Case& c) {
     for (const auto& [name, type] : tensor_members(value, *c.op)) c.dtypes[name] = read_dtype(type);
   });
-  entry.at("shape");
+  for (const std::string& axis : op.info().axes) {
+    entry.at(axis);
+    add(axis, false, [](const JsonNode& value, Case& c) { c.shape.push_back(read_extent(value)); });
+  }
   const bool has_layout = op.find_field("layout") != nullptr;
   const bool many_layouts = has_layout && entry.elements_of("layout").size() > 1;
-  add("shape", true, [=](const JsonNode& value, Case& c) {
+  const auto read_own_shape = [=](const JsonNode& value, Case& c) {
     if (many_layouts && value.is_array())
       value.fail(R"(a case that lists both layouts needs the form {"n": 1, "h": 56, "w": 56, "c": 24})");
     c.shape = read_shape(value, has_layout ? std::optional(layout_of(c)) : std::nullopt);
-  });
+  };
+  if (!op.info().is_formula()) {
+    entry.at("shape");
+    add("shape", true, read_own_shape);
+  }
   if (const std::optional<JsonNode> node = entry.find("activation")) {
     Choices& choices = all.emplace_back();
     for (const JsonNode& value : node->one_or_many()) {
@@ -145,16 +155,22 @@ double product_size(const std::vector<Choices>& all) {
 
 }  // namespace
 
-double count_cases(const JsonNode& entry) {
+const Names& common_case_keys() {
+  static const Names keys{"op",       "shape",   "dtype",        "dtypes", "activation", "parameters",
+                          "in_place", "strided", "quantization", "inputs", "range",      "tolerance"};
+  return keys;
+}
+
+double count_cases(const JsonNode& entry, const Operators& own) {
   double count = 0;
-  for (const Operator* op : operators_of(entry)) count += product_size(choices_of(entry, *op));
+  for (const Operator* op : operators_of(entry, own)) count += product_size(choices_of(entry, *op));
   return count;
 }
 
-std::vector<Case> read_cases(const JsonNode& entry) {
-  require_few_cases(entry, count_cases(entry));
+std::vector<Case> read_cases(const JsonNode& entry, const Operators& own) {
+  require_few_cases(entry, count_cases(entry, own));
   std::vector<Case> cases;
-  for (const Operator* op : operators_of(entry)) {
+  for (const Operator* op : operators_of(entry, own)) {
     const std::vector<Choices> all = choices_of(entry, *op);
     Shape sizes;
     for (const Choices& choices : all) sizes.push_back(std::ssize(choices));

@@ -37,16 +37,26 @@ void ConfigReader::require_own_name(const std::shared_ptr<const Manifest>& kerne
                   kernel->path.string(), kernel->name, other->path.string()));
 }
 
-std::shared_ptr<const Manifest> ConfigReader::named_kernel(const JsonNode& name) {
+void ConfigReader::require_own_name(const JsonNode& place, const Operator& op) {
+  const Operator& other = *operators_.try_emplace(op.info().name, &op).first->second;
+  if (&other == &op) return;
+  const auto origin = [](const Operator& one) {
+    return is_builtin(one) ? "the built-in one" : one.info().file;
+  };
+  place.fail(fmt::format("two operators are called {}, and results could not tell them apart: {} and {}",
+                         op.info().name, origin(other), origin(op)));
+}
+
+std::shared_ptr<const Manifest> ConfigReader::named_kernel(const JsonNode& name, const Operators& own) {
   std::error_code error;
   const Path path = std::filesystem::canonical(name.path(), error);
   if (error) name.fail(fmt::format("cannot read {}: {}", name.path().string(), error.message()));
   std::shared_ptr<const Manifest>& kernel = by_path_[path];
-  if (!kernel) kernel = std::make_shared<const Manifest>(read_manifest(JsonNode::load(name.path())));
+  if (!kernel) kernel = std::make_shared<const Manifest>(read_manifest(JsonNode::load(name.path()), own));
   return kernel;
 }
 
-void ConfigReader::add_kernels(const JsonNode& root, Config& config) {
+void ConfigReader::add_kernels(const JsonNode& root, const Operators& own, Config& config) {
   const auto add = [&](const std::shared_ptr<const Manifest>& kernel) {
     require_own_name(kernel);
     if (std::ranges::find(config.kernels, kernel) == config.kernels.end()) config.kernels.push_back(kernel);
@@ -57,7 +67,7 @@ void ConfigReader::add_kernels(const JsonNode& root, Config& config) {
     if (to_lower(name.text()) == "builtin") {
       with_builtin = true;
     } else {
-      add(config.named_kernels.emplace_back(named_kernel(name)));
+      add(config.named_kernels.emplace_back(named_kernel(name, own)));
     }
   }
   if (!with_builtin) return;
@@ -77,17 +87,29 @@ Config ConfigReader::read(const JsonNode& root) {
   root.require_version(1);
   if (!root.find("cases") && (root.find("backend") || root.find("extends")))
     root.fail(R"(this is a kernel's manifest; name it under "kernels" in a config)");
-  root.allow_keys({"version", "name", "kernels", "cases"});
+  if (!root.find("cases") && root.find("formula"))
+    root.fail(R"(this is an operator's file; name it under "operators" in a config)");
+  root.allow_keys({"version", "name", "operators", "kernels", "cases"});
   Config config{
       root.file(), root.find("name") ? root.at("name").text() : root.file().stem().string(), {}, {}, {}};
 
+  Operators own;
+  for (const JsonNode& file :
+       root.find("operators") ? root.at("operators").one_or_many() : std::vector<JsonNode>{}) {
+    if (std::error_code error; !std::filesystem::exists(std::filesystem::status(file.path(), error)))
+      file.fail(fmt::format("cannot read {}: {}", file.path().string(), error.message()));
+    require_own_name(file, *own.emplace_back(&load_operator(file.path())));
+  }
   const std::vector<JsonNode> entries = root.at("cases").one_or_many();
   double count = 0;
-  for (const JsonNode& entry : entries) count += count_cases(entry);
+  for (const JsonNode& entry : entries) count += count_cases(entry, own);
   require_few_cases(root.at("cases"), count);
-  for (const JsonNode& entry : entries) config.entries.push_back({entry.place(), read_cases(entry), {}});
+  for (const JsonNode& entry : entries) {
+    config.entries.push_back({entry.place(), read_cases(entry, own), {}});
+    for (const Case& c : config.entries.back().cases) require_own_name(entry, *c.op);
+  }
 
-  add_kernels(root, config);
+  add_kernels(root, own, config);
   for (std::size_t index = 0; index < entries.size(); ++index) {
     ConfigEntry& entry = config.entries[index];
     for (const JsonNode& set : entries[index].elements_of("parameters"))

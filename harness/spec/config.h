@@ -29,10 +29,12 @@ class ConfigReader {
   Config read(const JsonNode& root);
 
  private:
-  void add_kernels(const JsonNode& root, Config& config);
-  std::shared_ptr<const Manifest> named_kernel(const JsonNode& name);
+  void add_kernels(const JsonNode& root, const Operators& own, Config& config);
+  std::shared_ptr<const Manifest> named_kernel(const JsonNode& name, const Operators& own);
+  void require_own_name(const JsonNode& place, const Operator& op);
   void require_own_name(const std::shared_ptr<const Manifest>& kernel);
 
+  std::map<std::string, const Operator*> operators_;
   std::map<const Operator*, Kernels> builtin_;
   std::map<Path, std::shared_ptr<const Manifest>> by_path_;
   std::map<std::tuple<const Operator*, Backend, std::string>, std::shared_ptr<const Manifest>> by_name_;

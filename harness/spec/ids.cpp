@@ -73,6 +73,18 @@ std::string case_id(const Case& c) {
   return join(parts, "/");
 }
 
+Shape shape_in_id(const std::string& case_id) {
+  for (const std::string& part : split(case_id, '/')) {
+    if (part.empty() || part.find_first_not_of("0123456789x") != std::string::npos || part.front() == 'x')
+      continue;
+    Shape shape;
+    for (const std::string& extent : split(part, 'x'))
+      shape.push_back(std::strtoll(extent.c_str(), nullptr, 10));
+    return std::ranges::min(shape) > 0 ? shape : Shape{};
+  }
+  return {};
+}
+
 std::string variant_id(const Variant& variant) {
   std::string id;
   for (const char character : variant.kernel->name) {

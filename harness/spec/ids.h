@@ -18,6 +18,8 @@ std::string field_text(const Field& field, const FieldValue& value);
 // Such as elementwise/add/f32/1x56x56x24/brelu(6). Stored results and tables rely on these staying
 // as they are.
 std::string case_id(const Case& c);
+// Empty if the text is no case's id.
+Shape shape_in_id(const std::string& case_id);
 // Such as my_add/vec_size=4,local_x=64.
 std::string variant_id(const Variant& variant);
 

@@ -41,6 +41,17 @@ void read_supports(const JsonNode& node, Manifest& manifest) {
     for (const JsonNode& value : each(field.name, takes_array(field)))
       supports.fields[field.name].push_back(read_field(value, field));
   }
+  const Names& axes = manifest.op->info().axes;
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    keys.push_back(axes[axis]);
+    Names alternatives;
+    for (const JsonNode& value : each(axes[axis], false))
+      alternatives.push_back(
+          fmt::format("{} == {}", axes[axis], supports.axes[axis].emplace_back(read_extent(value))));
+    if (!alternatives.empty())
+      manifest.requirements.emplace_back(join(alternatives, " || "), node.at(axes[axis]).place(),
+                                         Scope(*manifest.op));
+  }
   node.allow_keys(keys);
   for (const JsonNode& value : each("dtype", false)) supports.dtypes.push_back(read_dtype(value));
   if (const std::optional<JsonNode> stated = node.find("dtypes")) {
@@ -173,7 +184,7 @@ std::vector<double> read_parameter_values(const JsonNode& node) {
   return values;
 }
 
-Manifest read_manifest(const JsonNode& file) {
+Manifest read_manifest(const JsonNode& file, const Operators& own) {
   const auto [root, bases] = resolve_extends(file);
   Manifest manifest;
   manifest.path = file.file();
@@ -181,7 +192,7 @@ Manifest read_manifest(const JsonNode& file) {
   manifest.backend = read_backend(root);
   manifest.name = root.at("name").text();
   if (manifest.name.empty()) root.at("name").fail("a kernel needs a name");
-  manifest.op = &read_operator(root.at("op"));
+  manifest.op = &read_operator(root.at("op"), own);
   for (const char* form : {"broadcast", "strided", "in_place", "per_channel"})
     manifest.supports.forms[form] = {false};
   for (const Field& field : manifest.op->info().fields) {
@@ -213,6 +224,7 @@ Manifest read_manifest(const JsonNode& file) {
   read_allowances(root, manifest, scope);
   read_defines(root, manifest, scope);
   read_build(root, manifest);
+  if (manifest.op->info().is_formula()) manifest.hash = hash_text(manifest.hash + manifest.op->info().hash);
   return manifest;
 }
 
@@ -224,6 +236,7 @@ bool is_builtin(const Manifest& kernel) {
 }
 
 std::vector<std::shared_ptr<const Manifest>> load_builtin_manifests(const Operator& op) {
+  if (!is_builtin(op)) return {};
   std::set<Path> files;
   std::error_code ignored;
   for (const fs::directory_entry& entry :

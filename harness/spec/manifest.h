@@ -3,6 +3,7 @@
 #include "harness/spec/case_fields.h"
 #include "harness/spec/expression.h"
 #include "harness/spec/launch.h"
+#include "harness/spec/operators.h"
 #include "harness/spec/source.h"
 
 namespace fuselab {
@@ -20,6 +21,9 @@ struct Supports {
   std::map<std::size_t, std::vector<DType>> tensor_dtypes;
   std::vector<ActivationPattern> activations;
   std::vector<Shape> shapes;
+  // By the axis's position. They are among the manifest's requirements too, which the probes know how to
+  // meet.
+  std::map<std::size_t, Shape> axes;
   std::map<std::string, std::vector<FieldValue>> fields;
   // broadcast, strided, in_place and per_channel, which are off unless stated.
   std::map<std::string, std::vector<bool>> forms;
@@ -100,7 +104,7 @@ struct Manifest {
   bool propagates_nan = false;
 };
 
-Manifest read_manifest(const JsonNode& file);
+Manifest read_manifest(const JsonNode& file, const Operators& own = {});
 std::vector<double> read_parameter_values(const JsonNode& node);
 
 Path builtin_kernels_folder();

@@ -48,6 +48,14 @@ const std::vector<InputKind>& input_kinds(DType type) {
   return is_quantized(type) ? quantized : plain;
 }
 
+std::vector<InputKind> input_kinds(const Case& c) {
+  using enum InputKind;
+  std::vector<InputKind> kinds = input_kinds(c.dtype);
+  if (c.op->info().reduces && is_float(c.dtype))
+    kinds.insert(kinds.end(), {offset_rows, constant_rows, negative_rows, dominant_element, scaled_rows});
+  return kinds;
+}
+
 const ResolvedCase* QuantizationFit::for_variant(const Variant& variant) {
   constexpr auto kPlainers = static_cast<std::size_t>(Plainer::count);
   const std::size_t varied = vary_ && !stated_.quantization.empty() ? kPlainers : 0;

@@ -185,12 +185,15 @@ const ShapeSamples::Fit& ShapeConditions::fit(const Variant& variant, const Symb
 
 std::string ShapeConditions::of(const Variant& variant) {
   Names own_shape;
-  for (std::size_t axis = 0; axis < resolved_.c.shape.size(); ++axis)
+  Names extents;
+  for (std::size_t axis = 0; axis < resolved_.c.shape.size(); ++axis) {
     own_shape.push_back(same_extent(resolved_.c.shape, axis));
+    extents.push_back(fmt::format("s{}", axis));
+  }
   try {
     // Reading it again shows that it is within the limits on expressions.
     const std::string text = Writer(*this, variant).text().value_or(join(own_shape, "&&"));
-    return Expression(text, "", Scope(Names{"s0", "s1", "s2", "s3", "s4", "s5"})).text();
+    return Expression(text, "", Scope(extents)).text();
   } catch (const InputError&) {
     // It is past them, or the manifest's padding has no value at some other shape.
     return join(own_shape, "&&");

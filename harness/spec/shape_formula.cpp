@@ -16,7 +16,10 @@ Range range_of_result(const Operation& operation, const std::vector<ShapeFormula
   if (operation.name == "?") return {std::min(first.low, last.low), std::max(first.high, last.high)};
   if (operation.name == "%") return first.low >= 0 && last.low > 0 ? Range{0, last.high} : unknown;
   const bool divides = operation.name == "/" || operation.name == "ceil_div";
-  const bool is_monotonic = operation.apply != nullptr && !contains({"==", "!=", "!"}, operation.name);
+  const bool is_function =
+      operation.form == Operation::Form::call && operation.result == Operation::Result::real;
+  const bool is_monotonic =
+      operation.apply != nullptr && !is_function && !contains({"==", "!=", "!", "abs"}, operation.name);
   // The extremes of a monotonic operation lie at the corners.
   if (!is_monotonic || (divides && last.holds(0))) return unknown;
   const auto [low, high] =
@@ -31,9 +34,7 @@ ShapeFormula::ShapeFormula(double value)
     : term{.symbol = {.value = value}}, range{value, value}, is_whole(std::fmod(value, 1) == 0) {}
 
 ShapeFormula::ShapeFormula(std::string_view name, std::vector<ShapeFormula> operands) {
-  const Operation& operation = *std::ranges::find_if(all_operations(), [&](const Operation& row) {
-    return row.name == name && row.operands == operands.size();
-  });
+  const Operation& operation = operation_named(name, operands.size());
   range = range_of_result(operation, operands);
   is_whole = is_finite(range) && operation.result != Operation::Result::real &&
              (operation.result != Operation::Result::whole_if_operands_are ||

@@ -41,6 +41,20 @@ std::optional<std::string> value_name(double value) {
 
 std::string value_text(double value) { return value_name(value).value_or(fmt::format("{}", value)); }
 
+double field_number(const FieldValue& value) {
+  return std::visit(
+      []<typename Value>(const Value& held) {
+        if constexpr (std::is_same_v<Value, Shape>) {
+          return name_number("explicit");
+        } else if constexpr (std::is_same_v<Value, std::string>) {
+          return name_number(held);
+        } else {
+          return static_cast<double>(held);
+        }
+      },
+      value);
+}
+
 Scope::Scope(const Operator& op)
     : symbols_{{"a", {Kind::a}},
                {"b", {Kind::b}},
@@ -116,9 +130,11 @@ bool Scope::add_let(const std::string& name, const JsonNode& definition) {
   return is_free(name) && lets_.emplace(to_lower(name), definition).second;
 }
 
-void Scope::add_name(const std::string& name) {
-  symbols_.try_emplace(to_lower(name), Symbol{.value = name_value(name)});
+void Scope::add_constant(const std::string& name, double value) {
+  symbols_.try_emplace(to_lower(name), Symbol{.value = value});
 }
+
+void Scope::add_name(const std::string& name) { add_constant(name, name_value(name)); }
 
 Scope Scope::with_thread_share() const {
   Scope scope = *this;

@@ -12,6 +12,9 @@ struct Symbol {
   enum class Kind : std::uint8_t {
     constant,
     variable,
+    // These two stand only in an operator's formula.
+    index,
+    array,
     parameter,
     field,
     operator_symbol,
@@ -68,6 +71,7 @@ double name_value(std::string_view name);
 std::optional<std::string> value_name(double value);
 // The name, or the number in its shortest form.
 std::string value_text(double value);
+double field_number(const FieldValue& value);
 
 // The names that expressions may use, in any letter case.
 class Scope {
@@ -80,6 +84,7 @@ class Scope {
   // False if the name is taken.
   bool add_parameter(const std::string& name, std::size_t index);
   bool add_let(const std::string& name, const JsonNode& definition);
+  void add_constant(const std::string& name, double value);
   void add_name(const std::string& name);
   Scope with_thread_share() const;
 

@@ -89,8 +89,26 @@ std::span<const Operation> all_operations() {
        "fuselab_min({}, {})", true},
       {"max", call, 2, whole_if_operands_are, [](double x, double y) { return std::max(x, y); },
        "fuselab_max({}, {})", true},
+      {"round", call, 1, whole, [](double x, double) { return std::round(x); }, "round({})"},
+      {"abs", call, 1, whole_if_operands_are, [](double x, double) { return std::abs(x); }, "fabs({})"},
+      {"sqrt", call, 1, real, [](double x, double) { return std::sqrt(x); }, "sqrt({})"},
+      {"rsqrt", call, 1, real, [](double x, double) { return 1 / std::sqrt(x); }, "(1 / sqrt({}))"},
+      {"pow", call, 2, real, [](double x, double y) { return std::pow(x, y); }, "pow({}, {})"},
+      {"exp", call, 1, real, [](double x, double) { return std::exp(x); }, "exp({})"},
+      {"expm1", call, 1, real, [](double x, double) { return std::expm1(x); }, "expm1({})"},
+      {"log", call, 1, real, [](double x, double) { return std::log(x); }, "log({})"},
+      {"log1p", call, 1, real, [](double x, double) { return std::log1p(x); }, "log1p({})"},
+      {"tanh", call, 1, real, [](double x, double) { return std::tanh(x); }, "tanh({})"},
+      {"erf", call, 1, real, [](double x, double) { return std::erf(x); }, "erf({})"},
+      {"sin", call, 1, real, [](double x, double) { return std::sin(x); }, "sin({})"},
+      {"cos", call, 1, real, [](double x, double) { return std::cos(x); }, "cos({})"},
   });
   return kOperations;
+}
+
+const Operation& operation_named(std::string_view name, std::size_t operands) {
+  return *std::ranges::find_if(
+      all_operations(), [&](const Operation& row) { return row.name == name && row.operands == operands; });
 }
 
 double Term::evaluate(const Lookup& lookup) const {

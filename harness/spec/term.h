@@ -37,6 +37,7 @@ struct Operation {
 };
 
 std::span<const Operation> all_operations();
+const Operation& operation_named(std::string_view name, std::size_t operands);
 
 // A node of an expression's tree: an operation on its operands, or else a symbol.
 struct Term {
@@ -47,6 +48,8 @@ struct Term {
   const Operation* operation = nullptr;
   Symbol symbol{};
   std::vector<Term> operands{};
+  // Where it starts in its text, for faults that only a case shows. Zero unless it can have such a fault.
+  std::size_t column = 0;
 
   bool is_constant() const { return operation == nullptr && symbol.kind == Symbol::Kind::constant; }
   bool is_truth() const { return operation != nullptr && operation->result == Operation::Result::truth; }

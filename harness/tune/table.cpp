@@ -1,7 +1,5 @@
 #include "harness/tune/table.h"
 
-#include "harness/spec/case_fields.h"
-
 namespace fuselab {
 namespace {
 
@@ -12,7 +10,8 @@ constexpr std::int64_t kTableVersion = 1;
 void TableEntry::validate() try {
   if (backend.empty()) backend = device.find("neon:") != std::string::npos ? "neon" : "opencl";
   emulated |= timing.counted();
-  const std::size_t rank = read_shape(JsonNode::of(c.json(), "case").at("shape")).size();
+  const std::size_t rank = shape().size();
+  if (rank == 0) throw std::invalid_argument("the case's id has no shape");
   // A condition ends up in users' programs, so it may hold nothing but arithmetic.
   condition_of(best, rank);
   if (default_variant) condition_of(*default_variant, rank);

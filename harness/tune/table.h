@@ -25,7 +25,7 @@ struct TableEntry {
   std::string stale_source{};
   std::string stale_driver{};
 
-  Shape shape() const { return c.json().at("shape"); }
+  Shape shape() const { return shape_in_id(case_id); }
   std::string staleness() const { return stale_source.empty() ? stale_driver : stale_source; }
 
   static void fields(auto& self, auto& io) {

@@ -3,7 +3,6 @@
 #include "harness/device/compile/source_hash.h"
 #include "harness/spec/case_reader.h"
 #include "harness/spec/config.h"
-#include "reference/registry.h"
 
 namespace fuselab {
 namespace {
@@ -14,13 +13,14 @@ void keep_latest(auto& latest, const Timestamp& when, const auto& value) {
 
 // Those among which the variant's kernel would be on this machine.
 Kernels kernels_here(const TableEntry& entry, const VariantRecord& variant) {
+  Operators own;
   if (std::error_code ignored; !variant.manifest.empty()) {
     if (!std::filesystem::exists(variant.manifest, ignored)) return {};
-    return {std::make_shared<Manifest>(read_manifest(JsonNode::load(variant.manifest)))};
+    if (!variant.operator_file.empty()) own = {&load_operator(variant.operator_file)};
+    return {std::make_shared<Manifest>(read_manifest(JsonNode::load(variant.manifest), own))};
   }
-  const auto op =
-      std::ranges::find(all_operators(), entry.c.op(), [](const Operator* one) { return one->info().name; });
-  Kernels kernels = op != all_operators().end() ? load_builtin_manifests(**op) : Kernels{};
+  const Operator* op = find_builtin_operator(entry.c.op());
+  Kernels kernels = op != nullptr ? load_builtin_manifests(*op) : Kernels{};
   std::erase_if(kernels, [&](const auto& kernel) {
     return kernel->name != variant.kernel || name_of(kernel->backend) != entry.backend;
   });
@@ -110,8 +110,9 @@ std::optional<bool> TableBuilder::is_todays_source(const TableEntry& entry, cons
       Json c = entry.c.json();
       c.erase("inputs");
       const std::optional<Variant> today = variant_of(variant, *kernel);
-      return known->second = today && source_hash(*today, read_cases(JsonNode::of(c, entry.case_id)).at(0),
-                                                  "") == variant.source_hash;
+      return known->second =
+                 today && source_hash(*today, read_cases(JsonNode::of(c, entry.case_id), {kernel->op}).at(0),
+                                      "") == variant.source_hash;
     }
   } catch (const InputError&) {
     // It could be read when it was measured.

@@ -64,10 +64,8 @@ Bounded Arithmetic::add(Bounded left, Bounded right) const {
 }
 
 Bounded Arithmetic::multiply(Bounded left, Bounded right) const {
-  const double product = left.value * right.value;
-  if (std::isinf(left.value) || std::isinf(right.value)) return {product, 0};
-  return rounded(
-      {product, left.error * std::abs(right.value) + right.error * (std::abs(left.value) + left.error)});
+  if (std::isinf(left.value) || std::isinf(right.value)) return {left.value * right.value, 0};
+  return rounded(exact_product(left, right));
 }
 
 Bounded Arithmetic::divide(Bounded left, Bounded right) const {

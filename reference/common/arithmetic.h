@@ -12,6 +12,12 @@ struct Bounded {
 
 inline constexpr Bounded kOutsideDomain{kNaN, kInfinity};
 
+// Before it is rounded.
+inline Bounded exact_product(Bounded left, Bounded right) {
+  return {left.value * right.value,
+          left.error * std::abs(right.value) + right.error * (std::abs(left.value) + left.error)};
+}
+
 // OpenCL's limits for built-in functions in the full profile, in units in the last place.
 struct UlpLimits {
   double exp, log, tanh, sqrt, rsqrt, divide, pow, erf;
@@ -40,6 +46,10 @@ class Sum {
     smallest_ = std::min(smallest_, term.value == 0 ? kInfinity : std::abs(term.value));
     ++terms_;
   }
+
+  // As integers give it.
+  Bounded without_rounding() const { return {value_, error_}; }
+  double magnitude() const { return magnitude_; }
 
  private:
   friend class Arithmetic;

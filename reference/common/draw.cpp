@@ -15,14 +15,19 @@ double with_sign(double value, Sign sign) {
 }  // namespace
 
 std::string_view name_of(InputKind kind) {
-  constexpr std::array<std::string_view, 8> kNames{"ordinary values",
-                                                   "wide magnitudes",
-                                                   "values at and beside 0, A and B",
-                                                   "small integers",
-                                                   "values of one sign",
-                                                   "one shared scale",
-                                                   "saturating values",
-                                                   "one scale and several zero points"};
+  constexpr std::array<std::string_view, 13> kNames{"ordinary values",
+                                                    "wide magnitudes",
+                                                    "values at and beside 0, A and B",
+                                                    "small integers",
+                                                    "values of one sign",
+                                                    "one shared scale",
+                                                    "saturating values",
+                                                    "one scale and several zero points",
+                                                    "rows with a large mean and a small spread",
+                                                    "constant rows",
+                                                    "rows far below zero",
+                                                    "one dominant element in each row",
+                                                    "rows of different magnitudes"};
   return kNames.at(static_cast<std::size_t>(kind));
 }
 

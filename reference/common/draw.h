@@ -22,7 +22,15 @@ enum class InputKind : std::uint8_t {
   saturating,
   // Quantized types only: ordinary values with one scale, but a zero point for each tensor.
   own_zero_points,
+  // The rest are for the rows that a formula reduces. This has a large mean and a small spread.
+  offset_rows,
+  constant_rows,
+  negative_rows,
+  dominant_element,
+  scaled_rows,
 };
+
+constexpr bool is_row_pattern(InputKind kind) { return kind >= InputKind::offset_rows; }
 
 std::string_view name_of(InputKind kind);
 
@@ -53,6 +61,7 @@ class Draw {
 
   InputKind kind() const { return kind_; }
   const Precision& precision() const { return precision_; }
+  Range range() const { return range_; }
   Random& random() { return random_; }
   // Positive where the activation's domain needs a result that is not negative.
   Sign result_sign() const { return activation_.needs_nonnegative_input() ? Sign::positive : Sign::any; }

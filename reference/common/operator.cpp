@@ -88,7 +88,7 @@ void Operator::canonicalize(Case& c) const {
     throw CaseError("dtype", fmt::format("{} is not defined for {}; it takes {}", info_.name,
                                          traits(c.dtype).name, fmt::join(names, ", ")));
   }
-  validate_extents("shape", c.shape);
+  if (!info_.is_formula()) validate_extents("shape", c.shape);
   for (const Field& field : info_.fields) {
     if (field.kind == FieldKind::shape && !c.extents(field.name).empty())
       validate_extents(field.name, c.extents(field.name));
@@ -99,7 +99,7 @@ void Operator::canonicalize(Case& c) const {
 
   const std::vector<TensorSpec> specs = tensors(c);
   for (const TensorSpec& spec : specs) {
-    if (spec.present()) validate_extents("shape", spec.shape);
+    if (spec.present()) validate_extents(info_.is_formula() ? info_.axes.front() : "shape", spec.shape);
   }
   if (c.in_place && !info_.can_be_in_place) throw CaseError("in_place", info_.name + " cannot work in place");
   if (c.in_place && specs.front().size() != specs[input_count()].size()) {
@@ -122,7 +122,7 @@ void Operator::validate_dtypes(Case& c) const {
                 [&](const auto& entry) { return entry.second == specs.at(tensor_index(entry.first)).dtype; });
   for (const auto& [name, type] : c.dtypes) {
     const std::string_view kind = kind_of(specs[tensor_index(name)].dtype);
-    if (kind_of(type) == kind) continue;
+    if (kind_of(type) == kind || (info_.is_formula() && !is_quantized(type))) continue;
     throw CaseError("dtypes." + name, fmt::format("with the dtype {}, {} needs {} type, which {} is not",
                                                   traits(c.dtype).name, name, kind, traits(type).name));
   }

@@ -9,7 +9,8 @@ namespace fuselab {
 // Of any one tensor.
 inline constexpr double kMostElements = 0x1p40;
 
-enum class FieldKind : std::uint8_t { flag, count, real, choice, pair, shape, padding };
+// A real is not negative. A number may be, and is held as an integer if it is whole.
+enum class FieldKind : std::uint8_t { flag, count, real, choice, pair, shape, padding, number };
 
 struct Field {
   std::string name;
@@ -71,6 +72,8 @@ struct Axis {
   std::int64_t step = 1;
   // Outputs along it in a probe that every form gets, enough for several blocks; 0 for no such probe.
   std::int64_t extended = 0;
+  // Its value in a probe of one very long reduction; 0 for no such probe.
+  std::int64_t longest = 0;
 };
 
 struct OperatorInfo {
@@ -87,6 +90,14 @@ struct OperatorInfo {
   bool has_quantized_weights = false;
   // Every kernel gets a macro such as SRC_TYPE for each tensor, not only one that has `supports.dtypes`.
   bool defines_tensor_types = false;
+
+  // The rest is for an operator from a file. A case states its axes by name, and they are its shape.
+  std::vector<std::string> axes{};
+  bool reduces = false;
+  std::string file{};
+  std::string hash{};
+
+  bool is_formula() const { return !axes.empty(); }
 };
 
 // One tensor for each of OperatorInfo::tensors but the outputs.

@@ -32,6 +32,8 @@ Json value_schema(FieldKind kind) {
       return {{"type", "integer"}, {"minimum", 1}};
     case FieldKind::real:
       return {{"type", "number"}, {"minimum", 0}};
+    case FieldKind::number:
+      return {{"type", "number"}};
     case FieldKind::choice:
       return {{"enum", Json::array()}};
     case FieldKind::pair:

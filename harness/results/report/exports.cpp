@@ -202,7 +202,7 @@ std::string kernel_tuner(const RunRecord& run, Names& warnings) {
   const Result& first = *results.front();
   const Json head{{"device_name", run.device_of(first).name},
                   {"kernel_name", first.variant.kernel},
-                  {"problem_size", first.c.json().value("shape", Json::array())},
+                  {"problem_size", first.c.json().value("shape", Json(shape_in_id(first.case_id)))},
                   {"tune_params_keys", names},
                   {"tune_params", lists},
                   {"objective", "time"}};
