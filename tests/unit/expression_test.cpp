@@ -130,7 +130,7 @@ TEST(Printer, ItsCodeCompilesAndAgrees) {
   write_file(source, code + "}\n", false);
   for (const Names& language : {Names{"c", "-std=c99"}, Names{"c++", "-std=c++11"}}) {
     const Finished built = run_program({{"c++", "-x", language[0], language[1], "-Wall", "-Wextra", "-Werror",
-                                         "-ffp-contract=off", source, "-o", program, "-lm"}},
+                                         "-fno-builtin", "-ffp-contract=off", source, "-o", program, "-lm"}},
                                        120);
     ASSERT_EQ(built.status, 0) << built.output;
     const Names lines = split_lines(run_program({{program}}, 60).output);

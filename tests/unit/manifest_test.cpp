@@ -98,7 +98,7 @@ TEST(Expression, KnowsTheCase) {
 }
 
 TEST(Expression, RefusesEverythingElse) {
-  for (const char* expression : {"a = 1", "2 ^ 3", "1, 2", "sin(1)", "1 +", "(1", "", "1 & 2", "3x", "_pi",
+  for (const char* expression : {"a = 1", "2 ^ 3", "1, 2", "sinh(1)", "1 +", "(1", "", "1 & 2", "3x", "_pi",
                                  "begin", "src.dim6", "1 2", "floor(1, 2)", "."}) {
     EXPECT_THAT(complaint([&] { value_of(expression); }), HasSubstr("k.json: $.tiles[0]: ")) << expression;
   }
