@@ -125,10 +125,9 @@ class CaseCheck {
           (obstacles_.contains(candidate) && candidate->assessment.input_sets == 0))
         continue;
       CheckOptions options = check_options_for(group, candidate->assessment.input_sets == 0);
-      if (options.guard_pages &&
-          Binding(candidate->variant, group.resolved).evaluate(candidate->variant.kernel->call.threads) > 1) {
+      options.with_other_data = options.guard_pages;
+      if (options.guard_pages && threads_for(Binding(candidate->variant, group.resolved)) > 1)
         options.launches = kThreadedLaunches;
-      }
       Outcome outcome;
       if (!judge(evaluator_, *candidate, test, options, &outcome)) {
         obstacles_[candidate] = outcome;

@@ -23,10 +23,12 @@ bool call_mentions(const Manifest& kernel, const std::function<bool(const Symbol
   const auto in_define = [&](const Define& define) {
     return std::holds_alternative<Expression>(define.value) && has(std::get<Expression>(define.value));
   };
-  const CallSpec& call = kernel.call;
-  return std::ranges::any_of(call.arguments, has, &ArgumentSpec::value) ||
-         std::ranges::any_of(call.global, has) || (call.work && has(*call.work)) ||
-         std::ranges::any_of(kernel.defines, in_define);
+  const auto in_step = [&](const CallSpec& step) {
+    return std::ranges::any_of(step.arguments,
+                               [&](const ArgumentSpec& each) { return each.mentions(wanted); }) ||
+           std::ranges::any_of(step.global, has) || (step.work && has(*step.work));
+  };
+  return std::ranges::any_of(kernel.steps, in_step) || std::ranges::any_of(kernel.defines, in_define);
 }
 
 // A kernel that is told its extents one by one cannot know of more than it is told.
@@ -92,9 +94,9 @@ std::set<std::int64_t> tile_sizes(const Variant& variant, const Case& c) {
   for (const Expression& tile : kernel.tiles) sizes.push_back(binding.evaluate(tile));
   const auto vector = std::ranges::find(kernel.parameters, "vec_size", &Parameter::name);
   if (vector != kernel.parameters.end()) sizes.push_back(variant.values[vector - kernel.parameters.begin()]);
-  if (!kernel.call.local.empty()) {
-    sizes.push_back(binding.evaluate(kernel.call.local.front()) *
-                    (vector != kernel.parameters.end() ? sizes.back() : 1));
+  const double lanes = vector != kernel.parameters.end() ? sizes.back() : 1;
+  for (const CallSpec& step : kernel.steps) {
+    if (!step.local.empty()) sizes.push_back(binding.evaluate(step.local.front()) * lanes);
   }
   std::set<std::int64_t> tiles;
   for (const double size : sizes) {

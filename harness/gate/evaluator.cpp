@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "harness/device/compile/signature_check.h"
 #include "harness/gate/sampling.h"
 #include "harness/gate/sanitizer_report.h"
 #include "harness/spec/launch_plan.h"
@@ -19,6 +20,8 @@ constexpr std::size_t kMostLogLines = 30;
 constexpr std::size_t kMostLogBytes = 6000;
 constexpr int kRetriesAlone = 4;
 constexpr const char* kErratic = "; other launches on the same inputs passed";
+constexpr const char* kOnlyConstants =
+    "but it is not timed, so it may only read constants and write `buffers`; move work on data to `steps`";
 constexpr std::size_t kCopySamples = 5;
 constexpr std::int32_t kLaunchesToShowLeak = 64;
 
@@ -43,6 +46,28 @@ bool may_be_the_machines(const Outcome& outcome) {
   return outcome.status == Status::crash && outcome.kind != FaultKind::memory;
 }
 
+// Such as "in step 2 (multiply): ", where the manifest has several calls.
+std::string call_prefix(const Launch& launch, std::int32_t call) {
+  if (call < 0 || std::cmp_greater_equal(call, launch.calls()) || launch.call(call).label.empty()) return "";
+  return fmt::format("in {}: ", launch.call(call).label);
+}
+
+std::string describe_verdict(const TestVector& test, const Launch& launch, const Verdict& verdict) {
+  const Buffer& buffer = launch.buffers.at(verdict.buffer);
+  if (verdict.finding == Finding::prepare) {
+    return fmt::format(
+        "`prepare` {} {}, {}", verdict.count > 0 ? "wrote to" : "reads",
+        verdict.count > 0 || buffer.output < 0 ? buffer.name : test.resolved.name(buffer.input).name,
+        kOnlyConstants);
+  }
+  if (verdict.finding == Finding::wrong_fill) {
+    return fmt::format("place {} of {}'s layout holds no element, and is not its fill of {} ({} wrong)",
+                       verdict.position / traits(buffer.dtype).bytes, buffer.name, buffer.final_fill,
+                       counted(verdict.count, "spare place"));
+  }
+  return describe_finding(test, buffer, verdict);
+}
+
 }  // namespace
 
 Outcome Evaluator::outcome_of(const Reply& reply, const Launch& launch) const {
@@ -58,19 +83,34 @@ Outcome Evaluator::outcome_of(const Reply& reply, const Launch& launch) const {
   const auto* died = std::get_if<Died>(&reply);
   if (died == nullptr)
     return {Status::crash, FaultKind::signal, "the kernel broke the worker's stream of replies"};
-  if (died->cause == Death::guard_page && died->buffer < std::ssize(launch.buffers)) {
+  Outcome outcome = outcome_of_death(*died, launch);
+  outcome.message.insert(0, call_prefix(launch, died->call));
+  // Poison may have been taken for an index.
+  for (std::size_t buffer = 0; buffer < launch.buffers.size(); ++buffer) {
+    if (died->call < 0 || died->call >= std::ssize(launch.prepare) || !launch.buffers[buffer].is_data() ||
+        !launch.call(died->call).is_given(buffer))
+      continue;
+    outcome.message +=
+        fmt::format("\n`prepare` is given {}, {}", launch.buffers[buffer].name, kOnlyConstants);
+    break;
+  }
+  return outcome;
+}
+
+Outcome Evaluator::outcome_of_death(const Died& died, const Launch& launch) const {
+  if (died.cause == Death::guard_page && died.buffer < std::ssize(launch.buffers)) {
     return {Status::fail, FaultKind::out_of_bounds,
-            "read or wrote memory " + describe_place(launch.buffers[died->buffer], died->position) +
+            "read or wrote memory " + describe_place(launch.buffers[died.buffer], died.position) +
                 ", and hit a guard page"};
   }
-  std::string message = "the kernel " + describe(*died, worker_.timeout_seconds());
-  if (died->cause == Death::timeout) return {Status::timeout, FaultKind::timeout, message};
+  std::string message = "the kernel " + describe(died, worker_.timeout_seconds());
+  if (died.cause == Death::timeout) return {Status::timeout, FaultKind::timeout, message};
   if (!trim(worker_.printed()).empty())
     message += "; it printed:\n" + excerpt(worker_.printed().substr(0, 1000));
   return {Status::crash,
-          died->cause == Death::exit     ? FaultKind::exit
-          : died->cause == Death::memory ? FaultKind::memory
-                                         : FaultKind::signal,
+          died.cause == Death::exit     ? FaultKind::exit
+          : died.cause == Death::memory ? FaultKind::memory
+                                        : FaultKind::signal,
           message};
 }
 
@@ -96,19 +136,22 @@ Launch Evaluator::set_up(Candidate& candidate, const TestVector& test) {
                          {},
                          error.out_of_range()});
   }
-  const Program program = pool_.builder().program({&kernel, macros_for(binding), candidate.alone}, worker_);
+  const BuildSpec spec(binding, candidate.alone);
+  const Program program = pool_.builder().program(spec, worker_);
   if (!program.binary) {
     throw LaunchFailure({program.failure.timed_out ? Status::timeout : Status::build_error,
                          program.failure.timed_out ? FaultKind::timeout : FaultKind::compile,
                          excerpt(program.failure.log)});
   }
-  const auto name_entry = [&](Call& call, const std::string& letters) {
-    if (const std::optional<std::string> mismatch = signature_mismatch(kernel, call, letters))
-      throw LaunchFailure({Status::build_error, FaultKind::signature, *mismatch});
-    call.entry += program.suffix;
-  };
-  name_entry(launch.call, program.signatures.front());
-  for (Call& prepare : launch.prepare) name_entry(prepare, program.signatures.back());
+  for (std::vector<Call>* calls : {&launch.steps, &launch.prepare}) {
+    for (Call& call : *calls) {
+      const std::string& letters =
+          program.signatures.at(std::ranges::find(spec.entries, call.entry) - spec.entries.begin());
+      if (const std::optional<std::string> mismatch = signature_mismatch(kernel, call, letters))
+        throw LaunchFailure({Status::build_error, FaultKind::signature, *mismatch});
+      call.entry += program.suffix;
+    }
+  }
   launch.program = program.binary->hash;
   candidate.assessment.built_alone &= program.alone() || pool_.is_sanitizer();
   Reply loaded = worker_.load(launch.program, program.binary->bytes);
@@ -130,7 +173,8 @@ Outcome Evaluator::check(Candidate& candidate, const TestVector& test, const Che
                         options.guard_pages ? candidate.alignment : 0,
                         options.return_outputs,
                         pool_.is_sanitizer(),
-                        options.timeout_factor};
+                        options.timeout_factor,
+                        options.with_other_data};
     Reply reply = worker_.ask(request);
     if (const std::optional<SanitizerFinding> finding =
             pool_.is_sanitizer() ? read_sanitizer_report(worker_.printed()) : std::nullopt) {
@@ -154,9 +198,12 @@ Outcome Evaluator::check(Candidate& candidate, const TestVector& test, const Che
     Outcome outcome{.verdict = expect<Verdict>(std::move(reply), request.launch)};
     if (outcome.verdict.finding == Finding::none) return outcome;
     outcome.status = Status::fail;
-    outcome.kind = static_cast<FaultKind>(outcome.verdict.finding);
+    outcome.kind = outcome.verdict.finding == Finding::wrong_fill
+                       ? FaultKind::mismatch
+                       : static_cast<FaultKind>(outcome.verdict.finding);
     outcome.buffer = request.launch.buffers.at(outcome.verdict.buffer);
-    outcome.message = describe_finding(test, outcome.buffer, outcome.verdict);
+    outcome.message = call_prefix(request.launch, outcome.verdict.call) +
+                      describe_verdict(test, request.launch, outcome.verdict);
     return outcome;
   }
 }
@@ -181,8 +228,7 @@ Outcome Evaluator::attempt(Candidate& candidate, const TestVector& test,
   }
   const bool repeats = may_be_the_machines(run());
   Worker::CleanState clean(worker_);
-  pool_.builder().rebuild({&kernel, macros_for(Binding(candidate.variant, test.resolved)), candidate.alone},
-                          worker_);
+  pool_.builder().rebuild({Binding(candidate.variant, test.resolved), candidate.alone}, worker_);
   Outcome cleanly = run();
   for (int launch = 1; launch < kRetriesAlone && cleanly.status == Status::pass; ++launch) cleanly = run();
   if (may_be_the_machines(cleanly)) pool_.builder().require_working_device(kernel.backend, worker_);
@@ -209,7 +255,7 @@ Outcome Evaluator::confirm(Candidate& candidate, const TestVector& test, const C
     first = evaluate(candidate, test, repeated);
   }
   if (!is_failure(first.status) || candidate.alone || first.kind == FaultKind::manifest) return first;
-  const BuildSpec spec{candidate.variant.kernel, macros_for(Binding(candidate.variant, test.resolved))};
+  const BuildSpec spec(Binding(candidate.variant, test.resolved), false);
   if (pool_.builder().program(spec, worker_).alone()) return first;
 
   Candidate batched = candidate;
@@ -231,7 +277,9 @@ Timing Evaluator::measure(Candidate& candidate, const TestVector& test, const Sa
   const Stage stage{set_up(candidate, test)};
   expect<Done>(worker_.ask(stage), stage.launch);
   timing.unit = pool_.device().emulated() ? Unit::instructions : Unit::ns;
-  timing.threads = std::ssize(stage.launch.call.shares);
+  timing.threads = 1;
+  for (const Call& step : stage.launch.steps)
+    timing.threads = std::max(timing.threads, std::ssize(step.shares));
   const Sample request{purpose_ == Purpose::time && !timing.counted() &&
                        pool_.device().info.type == DeviceType::cpu};
   std::vector<Cost> costs;

@@ -23,6 +23,8 @@ struct CheckOptions {
   bool guard_pages = false;
   bool return_outputs = false;
   std::int32_t timeout_factor = 1;
+  // See protocol::Check.
+  bool with_other_data = false;
 };
 
 struct Outcome {
@@ -62,6 +64,7 @@ class Evaluator {
   Outcome check(Candidate& candidate, const TestVector& test, const CheckOptions& options);
   Timing measure(Candidate& candidate, const TestVector& test, const Sampler& sampler);
   Outcome outcome_of(const protocol::Reply& reply, const Launch& launch) const;
+  Outcome outcome_of_death(const protocol::Died& died, const Launch& launch) const;
   template <typename Wanted>
   Wanted expect(protocol::Reply reply, const Launch& launch) const;
 

@@ -10,10 +10,8 @@ namespace {
 constexpr std::int32_t kHugeTimeoutFactor = 30;
 
 void add_builds(const InputGroup& group, std::set<BuildSpec>& builds) {
-  for (const Candidate* candidate : group.candidates) {
-    builds.insert({candidate->variant.kernel, macros_for(Binding(candidate->variant, group.resolved)),
-                   candidate->alone});
-  }
+  for (const Candidate* candidate : group.candidates)
+    builds.emplace(Binding(candidate->variant, group.resolved), candidate->alone);
 }
 
 InputSpec input_spec_for(const Evaluator& evaluator, const InputGroup& group) {

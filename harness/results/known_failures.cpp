@@ -32,8 +32,8 @@ std::vector<KnownFailure> read_known_failures(const JsonNode& root) {
     root.require_version(1);
     root.allow_keys({"version", "known_failures"});
   }
-  const Names kinds{"mismatch",         "unwritten",   "out_of_bounds", "input_modified",
-                    "nondeterministic", "build_error", "crash",         "timeout"};
+  const Names kinds{"mismatch", "unwritten",   "out_of_bounds", "input_modified", "nondeterministic",
+                    "prepare",  "build_error", "crash",         "timeout"};
   std::vector<KnownFailure> all;
   for (const JsonNode& entry : (root.is_object() ? root.at("known_failures") : root).elements()) {
     entry.allow_keys({"id", "device", "reason", "kind"});

@@ -21,6 +21,12 @@ Json allowances_json(const Manifest& kernel) {
     for (const Expression& border : padding.border) entry["border"].push_back(border.text());
     if (padding.fill) entry["fill"] = padding.fill->text();
   }
+  for (const auto& [tensor, layout] : kernel.layouts) {
+    Json& entry = object["layouts"][kernel.op->info().tensors[tensor].name];
+    entry = layout.lanes > 0 ? Json{{"name", fmt::format("nc{0}hw{0}", layout.lanes)}}
+                             : Json{{"size", layout.size.text()}, {"index", layout.index.text()}};
+    if (layout.fill) entry["fill"] = layout.fill->text();
+  }
   return object;
 }
 

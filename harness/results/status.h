@@ -31,6 +31,7 @@ enum class FaultKind : std::uint8_t {
   out_of_bounds,
   input_modified,
   nondeterministic,
+  prepare,
   // Of a build error.
   compile,
   signature,
@@ -55,10 +56,10 @@ enum class FaultKind : std::uint8_t {
 
 inline const Names& names_of(FaultKind /*any*/) {
   static const Names names{
-      "other",     "mismatch",  "unwritten", "out_of_bounds", "input_modified", "nondeterministic",
-      "compile",   "signature", "manifest",  "signal",        "exit",           "memory",
-      "driver",    "timeout",   "feature",   "range",         "device_limit",   "local_size",
-      "unchecked", "sanitizer", "replay"};
+      "other",      "mismatch",  "unwritten", "out_of_bounds", "input_modified", "nondeterministic",
+      "prepare",    "compile",   "signature", "manifest",      "signal",         "exit",
+      "memory",     "driver",    "timeout",   "feature",       "range",          "device_limit",
+      "local_size", "unchecked", "sanitizer", "replay"};
   return names;
 }
 

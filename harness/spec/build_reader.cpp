@@ -1,6 +1,7 @@
 #include "harness/spec/build_reader.h"
 
 #include <atomic>
+#include <fstream>
 #include <nlohmann/json.hpp>
 #include <regex>
 #include <sstream>
@@ -144,13 +145,30 @@ void add_mentioned_files(Manifest& manifest, const Names& flags) {
   }
 }
 
+// Anything else would stand for further files, which are neither hashed nor sent to a remote device.
+void add_linked(const Path& file, Source& source) {
+  source.add_data(file);
+  // An ELF file's type follows its 16 bytes of identification, and is 1 for an object.
+  std::string start(17, 0);
+  std::ifstream(file).read(start.data(), std::ssize(start));
+  if (!start.starts_with("!<arch>") && !(start.starts_with("\177ELF") && start.back() == 1))
+    throw InputError(file.string() + ": is neither an object nor a static archive that holds its objects");
+  source.linked.push_back(file);
+}
+
 }  // namespace
 
 void read_build(const JsonNode& root, Manifest& manifest) {
   static std::atomic<std::uint64_t> readings = 0;
   Source& source = manifest.source;
   source.serial = ++readings;
-  source.path = fs::absolute(root.at("source").path());
+  std::vector<JsonNode> units = root.elements_of("sources");
+  const std::vector<JsonNode> linked = root.elements_of("link");
+  if (!linked.empty() && manifest.backend == Backend::opencl)
+    root.at("link").fail("the opencl back end links nothing; list further files in `sources`");
+  if (root.find("source") || (units.empty() && linked.empty()))
+    units.insert(units.begin(), root.at("source"));
+  source.path = fs::absolute(units.empty() ? root.file() : units.front().path());
   for (const JsonNode& folder : root.elements_of("includes")) {
     if (std::error_code ignored; !fs::is_directory(folder.path(), ignored))
       folder.fail(folder.path().string() + " is not a folder");
@@ -162,22 +180,32 @@ void read_build(const JsonNode& root, Manifest& manifest) {
   for (const JsonNode& option : options)
     std::ranges::copy(reader.words_of(option.text()), back_inserter(words));
   const Names variables = manifest.backend == Backend::opencl ? driver_variables() : Names{};
-  try {
-    manifest.options = reader.read(words);
-    Names flags = manifest.options;
+  const auto blaming = [](const JsonNode& node, const auto& read) {
+    try {
+      read();
+    } catch (const InputError& error) {
+      node.fail(error.what());
+    }
+  };
+  const JsonNode& first = units.empty() ? linked.front() : units.front();
+  Names flags;
+  blaming(first, [&] {
+    flags = manifest.options = reader.read(words);
     for (const std::string& variable : variables) {
       const std::string value = variable.substr(variable.find('=') + 1);
       if (trim(value).starts_with('-'))
         std::ranges::copy(reader.read(reader.words_of(value), false), back_inserter(flags));
     }
-    manifest.include_folders.push_back(builtin_kernels_folder() / "common");
-    source.folders = search_path(manifest);
-    source.add(source.path);
+  });
+  manifest.include_folders.push_back(builtin_kernels_folder() / "common");
+  source.folders = search_path(manifest);
+  for (const JsonNode& unit : units)
+    blaming(unit, [&] { source.add(source.units.emplace_back(fs::absolute(unit.path()))); });
+  for (const JsonNode& file : linked) blaming(file, [&] { add_linked(fs::absolute(file.path()), source); });
+  blaming(first, [&] {
     reader.add_files();
     if (!source.self_contained) add_mentioned_files(manifest, flags);
-  } catch (const InputError& error) {
-    root.at("source").fail(error.what());
-  }
+  });
   for (const std::string& variable : variables) source.hash = hash_text(source.hash + variable);
   manifest.hash = hash_text(root.json().dump() + source.hash);
 }

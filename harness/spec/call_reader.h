@@ -4,10 +4,11 @@
 
 namespace fuselab {
 
-// The keys that describe a launch on this back end.
+// The keys that describe one call on this back end.
 Names call_keys(Backend backend);
 
-// Reads them from a manifest or its "prepare". The manifest's operator, back end and buffers are set.
-CallSpec read_call(const JsonNode& node, const Manifest& manifest, const Scope& scope);
+// Reads `prepare`, and `steps` or the one call that stands for them. The manifest's operator, back end and
+// buffers are set.
+void read_calls(const JsonNode& root, Manifest& manifest, const Scope& scope);
 
 }  // namespace fuselab

@@ -2,10 +2,22 @@
 
 #include <fmt/format.h>
 
+#include "harness/spec/layouts.h"
+
 namespace fuselab {
 namespace {
 
 constexpr double kLargestUint = 0xffffffffU;
+
+constexpr std::size_t kPointerBytes = 8;
+
+std::string entry_name(const Binding& binding, const EntrySpec& entry) {
+  std::string name = entry.texts.front();
+  // Adding zero turns -0 into 0.
+  for (std::size_t at = 0; at < entry.values.size(); ++at)
+    name += value_text(binding.evaluate(entry.values[at]) + 0.0) + entry.texts[at + 1];
+  return name;
+}
 
 class Planner {
  public:
@@ -19,7 +31,11 @@ class Planner {
       buffer_of_.push_back(needs_buffer      ? static_cast<std::int32_t>(launch_.buffers.size())
                            : lies_over_input ? 0
                                              : -1);
-      if (needs_buffer) launch_.buffers.push_back(binding_.buffer(tensor));
+      const Role role = resolved.name(tensor).role;
+      if (needs_buffer) {
+        launch_.buffers.emplace_back(laid_out(binding_, tensor)).is_constant =
+            role == Role::coefficients || role == Role::derived;
+      }
     }
     for (const auto& [name, size] : binding_.kernel().buffers) {
       buffer_of_.push_back(static_cast<std::int32_t>(launch_.buffers.size()));
@@ -28,57 +44,78 @@ class Planner {
       scratch.dtype = resolved.c.dtype;
       scratch.bytes = binding_.whole(size, 0, 0x1p40);
     }
-    if (const std::optional<CallSpec>& prepare = binding_.kernel().prepare)
-      launch_.prepare.push_back(call(*prepare));
-    launch_.call = call(binding_.kernel().call);
+    launch_.prepare = calls(binding_.kernel().prepare, "prepare");
+    launch_.steps = calls(binding_.kernel().steps, "step");
     return std::move(launch_);
   }
 
  private:
-  void add_acl_tensor(const ArgumentSpec& spec, std::vector<Argument>& arguments) const {
-    const Buffer& buffer = binding_.buffer(spec.memory);
-    const auto add_bytes = [&](std::int64_t bytes) {
-      if (static_cast<double>(bytes) > kLargestUint)
-        throw ManifestError("ACL's arguments are 32 bits wide, and " + buffer.name + " is too large for them",
-                            true);
-      arguments.push_back({.kind = ArgumentKind::uint32, .integer = bytes});
-    };
-    for (std::size_t dimension = 0; dimension < spec.acl_steps.size(); ++dimension) {
-      add_bytes(buffer.strides[dimension]);
-      add_bytes(buffer.strides[dimension] * binding_.whole(spec.acl_steps[dimension], 0, kLargestAclStep));
+  // Both ends are little-endian, so an integer's low bytes come first.
+  void append_scalar(const ScalarType& type, const Expression& value, Argument& argument) const {
+    std::array<std::byte, sizeof(double)> bytes{};
+    if (type.is_integer()) {
+      argument.integer = binding_.whole(value, type.lowest, type.highest);
+      store_raw(bytes.data(), 0, argument.integer);
+    } else if (type.bytes == sizeof(double)) {
+      store_raw(bytes.data(), 0, binding_.evaluate(value));
+    } else {
+      store_element(bytes.data(), 0, type.bytes == 2 ? DType::f16 : DType::f32, binding_.evaluate(value));
     }
-    add_bytes(spec.acl_offset ? binding_.whole(*spec.acl_offset, 0, kLargestUint) : buffer.elements.offset);
+    argument.bytes.append(reinterpret_cast<const char*>(bytes.data()), type.bytes);
+  }
+
+  // Lays the value out as C does, and gives its alignment.
+  std::size_t write_value(const ArgumentSpec& spec, Argument& argument) const {
+    const auto pad_to = [&](std::size_t multiple) {
+      argument.bytes.resize((argument.bytes.size() + multiple - 1) / multiple * multiple);
+      return multiple;
+    };
+    if (spec.kind == ArgumentKind::pointer) {
+      if (buffer_of(spec) >= 0) argument.pointers.push_back({0, buffer_of(spec)});
+      argument.bytes.resize(kPointerBytes);
+      return kPointerBytes;
+    }
+    for (const Expression& value : spec.values) append_scalar(*spec.type, value, argument);
+    // A vector of three takes the room of four.
+    if (spec.kind == ArgumentKind::vector) return pad_to(std::bit_ceil(argument.bytes.size()));
+    std::size_t alignment = spec.type != nullptr ? spec.type->bytes : 1;
+    for (const ArgumentSpec& member : spec.members) {
+      if (binding_.evaluate(member.condition) == 0) continue;
+      Argument part;
+      alignment = std::max(alignment, pad_to(write_value(member, part)));
+      for (const Pointer& pointer : part.pointers)
+        argument.pointers.push_back({std::ssize(argument.bytes) + pointer.offset, pointer.buffer});
+      argument.bytes += part.bytes;
+    }
+    return pad_to(alignment);
+  }
+
+  std::int32_t buffer_of(const ArgumentSpec& spec) const {
+    return spec.memory ? buffer_of_[*spec.memory] : -1;
   }
 
   Argument argument(const ArgumentSpec& spec) const {
-    Argument argument{.kind = spec.kind};
-    switch (spec.kind) {
-      case ArgumentKind::image:
-        if (buffer_of_[spec.memory] < 0)
-          throw ManifestError(spec.value.place() + ": the tensor is absent, so the image needs an \"if\"",
-                              false);
-        argument.integer = binding_.whole(spec.value, 1, kLargestWhole);
-        argument.height = binding_.whole(spec.height, 1, kLargestWhole);
-        [[fallthrough]];
-      case ArgumentKind::pointer:
-        argument.buffer = buffer_of_[spec.memory];
-        break;
-      case ArgumentKind::float32:
-        argument.real = static_cast<float>(binding_.evaluate(spec.value));
-        break;
-      default:
-        argument.integer =
-            binding_.whole(spec.value, integer_limits(spec.kind).low, integer_limits(spec.kind).high);
+    Argument argument{.kind = spec.kind, .buffer = buffer_of(spec)};
+    if (spec.kind == ArgumentKind::image) {
+      if (argument.buffer < 0)
+        throw ManifestError(spec.values[0].place() + ": the tensor is absent, so the image needs an \"if\"",
+                            false);
+      argument.integer = binding_.whole(spec.values[0], 1, kLargestWhole);
+      argument.height = binding_.whole(spec.values[1], 1, kLargestWhole);
+    } else if (spec.kind == ArgumentKind::local) {
+      argument.integer = binding_.whole(spec.values[0], 0, kLargestUint);
+    } else if (spec.kind != ArgumentKind::pointer) {
+      write_value(spec, argument);
     }
+    if (spec.type != nullptr)
+      argument.type = spec.type->letter + (spec.values.size() > 1 ? std::to_string(spec.values.size()) : "");
     return argument;
   }
 
   std::vector<Argument> arguments(const CallSpec& call) const {
     std::vector<Argument> all;
     for (const ArgumentSpec& spec : call.arguments) {
-      if (binding_.evaluate(spec.condition) == 0) continue;
-      all.push_back(argument(spec));
-      if (!spec.acl_steps.empty()) add_acl_tensor(spec, all);
+      if (binding_.evaluate(spec.condition) != 0) all.push_back(argument(spec));
     }
     return all;
   }
@@ -97,7 +134,12 @@ class Planner {
   }
 
   Call call(const CallSpec& spec) {
-    Call call{spec.entry, {}, {}, {}};
+    Call call{entry_name(binding_, spec.entry), {}, {}, {}, spec.place};
+    if (!is_identifier(call.entry)) {
+      throw ManifestError(fmt::format("{}.entry: '{}' for {} is not the name of a function", spec.place,
+                                      call.entry, result_id(binding_.resolved().c, binding_.variant())),
+                          false);
+    }
     set_sizes(spec, call);
     const std::int64_t work = spec.work ? binding_.whole(*spec.work, 0, kLargestWhole) : 1;
     const std::int64_t threads =
@@ -109,6 +151,20 @@ class Planner {
     return call;
   }
 
+  std::vector<Call> calls(const std::vector<CallSpec>& specs, std::string_view noun) {
+    std::vector<Call> all;
+    for (std::size_t at = 0; at < specs.size(); ++at) {
+      if (binding_.evaluate(specs[at].condition) == 0) continue;
+      Call& added = all.emplace_back(call(specs[at]));
+      if (specs.size() > 1) {
+        added.label = fmt::format("{} {} ({})", noun, at + 1, added.entry);
+      } else if (noun == "prepare") {
+        added.label = added.entry;
+      }
+    }
+    return all;
+  }
+
   Binding binding_;
   Launch launch_;
   // For each tensor and then each scratch buffer; -1 for an absent tensor.
@@ -117,11 +173,26 @@ class Planner {
 
 }  // namespace
 
-Range integer_limits(ArgumentKind kind) {
-  if (kind == ArgumentKind::int32) return {traits(DType::s32).lowest, traits(DType::s32).highest};
-  return kind == ArgumentKind::int64 ? Range{-kLargestWhole, kLargestWhole} : Range{0, kLargestUint};
+Launch plan_launch(Binding binding) { return Planner(std::move(binding)).plan(); }
+
+Names entries_for(const Binding& binding) {
+  Names entries;
+  for (const auto* calls : {&binding.kernel().steps, &binding.kernel().prepare}) {
+    for (const CallSpec& call : *calls) {
+      if (binding.evaluate(call.condition) == 0) continue;
+      std::string name = entry_name(binding, call.entry);
+      if (is_identifier(name) && !contains(entries, name)) entries.push_back(std::move(name));
+    }
+  }
+  return entries;
 }
 
-Launch plan_launch(Binding binding) { return Planner(std::move(binding)).plan(); }
+double threads_for(const Binding& binding) {
+  double most = 1;
+  for (const CallSpec& step : binding.kernel().steps) {
+    if (binding.evaluate(step.condition) != 0) most = std::max(most, binding.evaluate(step.threads));
+  }
+  return most;
+}
 
 }  // namespace fuselab

@@ -5,11 +5,7 @@
 namespace fuselab {
 
 inline constexpr double kLargestWhole = 0x1p53;
-inline constexpr double kLargestAclStep = 0x1p20;
 inline constexpr double kMostThreads = 256;
-
-// The values that an integer argument of this kind can take.
-Range integer_limits(ArgumentKind kind);
 
 // The variant cannot be launched on this case, and is skipped there.
 class NotLaunchable : public std::runtime_error {
@@ -19,5 +15,10 @@ class NotLaunchable : public std::runtime_error {
 
 // Buffers, arguments and sizes; the program is left to fill in. Throws ManifestError or NotLaunchable.
 Launch plan_launch(Binding binding);
+
+// The functions that the launch calls, each once. A name that no function can have is left to plan_launch.
+Names entries_for(const Binding& binding);
+// Of the step that has most.
+double threads_for(const Binding& binding);
 
 }  // namespace fuselab

@@ -18,7 +18,10 @@ bool only_shapes_the_launch(const Manifest& kernel, std::size_t parameter) {
   const auto uses = [&](const Expression& expression) {
     return expression.mentions([&](const Symbol& symbol) { return symbol.is_parameter(parameter); });
   };
-  if (!uses(kernel.call.threads) && std::ranges::none_of(kernel.call.local, uses)) return false;
+  const auto shapes = [&](const CallSpec& step) {
+    return uses(step.threads) || std::ranges::any_of(step.local, uses);
+  };
+  if (std::ranges::none_of(kernel.steps, shapes)) return false;
   const std::string macro = to_upper(kernel.parameters[parameter].name);
   const auto names_it = [&](const std::string& text) { return text.find(macro) != std::string::npos; };
   const auto in_text = [&](const Define& define) {
@@ -82,6 +85,13 @@ bool macros_vary_with_probes(const Manifest& kernel) {
     if (symbol.kind == Kind::field) return !kernel.op->info().fields[symbol.index].names_the_operation;
     return symbol.kind == Kind::operator_symbol || symbol.kind >= Kind::broadcast;
   };
+  const auto picks_entry = [&](const CallSpec& call) {
+    return call.condition.mentions(varies) ||
+           std::ranges::any_of(call.entry.values,
+                               [&](const Expression& value) { return value.mentions(varies); });
+  };
+  if (std::ranges::any_of(kernel.steps, picks_entry) || std::ranges::any_of(kernel.prepare, picks_entry))
+    return true;
   return std::ranges::any_of(kernel.defines, [&](const Define& define) {
     const auto* expression = std::get_if<Expression>(&define.value);
     return define.condition.mentions(varies) || (expression != nullptr && expression->mentions(varies));

@@ -8,6 +8,7 @@
 #include "harness/spec/call_reader.h"
 #include "harness/spec/cpu_target.h"
 #include "harness/spec/extends.h"
+#include "harness/spec/layouts.h"
 
 namespace fuselab {
 namespace {
@@ -87,7 +88,7 @@ void read_lets(const JsonNode& root, Scope& scope) {
       definition.fail(fmt::format("'{}' already means something in expressions", name));
   }
   // Each is parsed where it is used. This finds the faults of those that are not.
-  const Scope widest = scope.with_thread_share();
+  const Scope widest = with_coordinates(scope.with_thread_share());
   for (const auto& [name, definition] : lets) Expression(name, definition.place(), widest);
 }
 
@@ -153,10 +154,10 @@ std::string read_feature(const JsonNode& node, Backend backend) {
 }
 
 Backend read_backend(const JsonNode& root) {
-  const Names common{"version",    "name",     "op",       "backend", "source",     "supports",
-                     "parameters", "requires", "features", "tiles",   "defines",    "options",
-                     "includes",   "buffers",  "prepare",  "padding", "arithmetic", "accuracy",
-                     "range",      "nan",      "made_for", "extends", "let"};
+  const Names common{"version",  "name",     "op",         "backend",  "source",  "supports", "parameters",
+                     "requires", "features", "tiles",      "defines",  "options", "includes", "buffers",
+                     "prepare",  "padding",  "arithmetic", "accuracy", "range",   "nan",      "made_for",
+                     "extends",  "sources",  "link",       "steps",    "layouts", "let"};
   Names keys = common;
   for (const Backend backend : {Backend::opencl, Backend::neon})
     std::ranges::copy(call_keys(backend), std::back_inserter(keys));
@@ -216,12 +217,9 @@ Manifest read_manifest(const JsonNode& file, const Operators& own) {
     if (manifest.op->tensor_index(to_lower(name)) >= 0) size.fail("the operator has a tensor of this name");
     manifest.buffers.emplace_back(to_lower(name), Expression(size, scope));
   }
-  manifest.call = read_call(root, manifest, scope);
-  if (const std::optional<JsonNode> prepare = root.find("prepare")) {
-    prepare->allow_keys(call_keys(manifest.backend));
-    manifest.prepare = read_call(*prepare, manifest, scope);
-  }
+  read_calls(root, manifest, scope);
   read_allowances(root, manifest, scope);
+  read_layouts(root, manifest, scope);
   read_defines(root, manifest, scope);
   read_build(root, manifest);
   if (manifest.op->info().is_formula()) manifest.hash = hash_text(manifest.hash + manifest.op->info().hash);

@@ -1,8 +1,7 @@
 #pragma once
 
+#include "harness/spec/call_spec.h"
 #include "harness/spec/case_fields.h"
-#include "harness/spec/expression.h"
-#include "harness/spec/launch.h"
 #include "harness/spec/operators.h"
 #include "harness/spec/source.h"
 
@@ -51,29 +50,6 @@ struct Define {
   std::variant<Expression, std::string> value;
 };
 
-struct ArgumentSpec {
-  ArgumentKind kind = ArgumentKind::pointer;
-  // A position among the operator's tensors, or past them among the manifest's buffers.
-  std::size_t memory = 0;
-  Expression condition{1};
-  // A scalar, the bytes of local memory, or an image's width.
-  Expression value{};
-  Expression height{};
-  // For ACL's argument list: one step for each dimension of its rank.
-  std::vector<Expression> acl_steps{};
-  std::optional<Expression> acl_offset{};
-};
-
-struct CallSpec {
-  std::string entry;
-  std::vector<ArgumentSpec> arguments;
-  std::vector<Expression> global;
-  std::vector<Expression> local;
-  bool exact_global = false;
-  std::optional<Expression> work;
-  Expression threads{1};
-};
-
 // A kernel: its source, what it claims to handle, and how it is built and launched.
 struct Manifest {
   Path path;
@@ -96,11 +72,12 @@ struct Manifest {
   Names options;
   std::vector<Path> include_folders;
   std::vector<std::pair<std::string, Expression>> buffers;
-  std::optional<CallSpec> prepare;
-  CallSpec call;
+  std::vector<CallSpec> prepare;
+  std::vector<CallSpec> steps;
   Allowances allowances;
   // By the tensor's position.
   std::map<std::size_t, Padding> padding;
+  std::map<std::size_t, LayoutSpec> layouts;
   bool propagates_nan = false;
 };
 

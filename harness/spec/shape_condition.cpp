@@ -5,6 +5,7 @@
 #include <set>
 
 #include "harness/spec/launch_plan.h"
+#include "harness/spec/layouts.h"
 
 namespace fuselab {
 namespace {
@@ -43,8 +44,9 @@ class ShapeConditions::Writer {
       require_whole(padding.read_after_bytes, {0, kLargestPadding});
       for (const Expression& border : padding.border) require_whole(border, {0, kLargestPadding});
     }
-    if (kernel.prepare) require_call(*kernel.prepare);
-    require_call(kernel.call);
+    for (const auto& [tensor, layout] : kernel.layouts) require_whole(layout.size, {1, kLargestLayout});
+    for (const CallSpec& call : kernel.prepare) require_call(call);
+    for (const CallSpec& call : kernel.steps) require_call(call);
     if (needs_quantization_) return std::nullopt;
     return terms_.empty() ? "1" : join({terms_.begin(), terms_.end()}, "&&");
   }
@@ -104,35 +106,41 @@ class ShapeConditions::Writer {
     require_whole(value, {std::min(1.0, value.at(shape())), value.at(shape())});
   }
 
+  // Other shapes must decide as the case's own does.
+  bool applies(const Expression& condition) {
+    if (!condition.mentions(follows_shape))
+      return condition.mentions(&Symbol::depends_on_quantization) || binding_.evaluate(condition) != 0;
+    const ShapeFormula holds = formula(condition.tree()).truth();
+    require_same(holds);
+    return holds.at(shape()) != 0;
+  }
+
   void require_argument(const ArgumentSpec& argument) {
-    if (argument.condition.mentions(follows_shape)) {
-      const ShapeFormula is_passed = formula(argument.condition.tree()).truth();
-      require_same(is_passed);
-      if (is_passed.at(shape()) == 0) return;
-    } else if (!argument.condition.mentions(&Symbol::depends_on_quantization) &&
-               binding_.evaluate(argument.condition) == 0) {
-      return;
+    if (!applies(argument.condition)) return;
+    for (const Expression& value : argument.values) {
+      if (argument.type == nullptr) {
+        require_no_larger(value);
+      } else if (argument.type->is_integer()) {
+        require_whole(value, {argument.type->lowest, argument.type->highest});
+      }
     }
-    if (argument.kind == ArgumentKind::local || argument.kind == ArgumentKind::image) {
-      require_no_larger(argument.value);
-      require_no_larger(argument.height);
-    } else if (argument.kind != ArgumentKind::pointer && argument.kind != ArgumentKind::float32) {
-      require_whole(argument.value, integer_limits(argument.kind));
-    }
-    if (argument.acl_steps.empty()) return;
-    const Range limits = integer_limits(ArgumentKind::uint32);
-    for (std::size_t dimension = 0; dimension < argument.acl_steps.size(); ++dimension) {
-      const ShapeFormula stride = formula(Symbol{Symbol::Kind::stride, argument.memory, dimension});
-      require_whole(argument.acl_steps[dimension], {0, kLargestAclStep});
-      require_whole(stride, limits);
-      require_whole({"*", {stride, formula(argument.acl_steps[dimension].tree())}}, limits);
-    }
-    require_whole(argument.acl_offset ? formula(argument.acl_offset->tree())
-                                      : formula(Symbol{Symbol::Kind::offset, argument.memory}),
-                  limits);
+    for (const ArgumentSpec& member : argument.members) require_argument(member);
+  }
+
+  static bool computes_with_share(const ArgumentSpec& argument) {
+    const auto computes = [](const Expression& value) {
+      return value.tree().operation != nullptr && value.mentions(&Symbol::is_share);
+    };
+    return std::ranges::any_of(argument.values, computes) ||
+           std::ranges::any_of(argument.members, computes_with_share);
   }
 
   void require_call(const CallSpec& call) {
+    if (!applies(call.condition)) return;
+    // Another entry would be another function than was checked.
+    for (const Expression& value : call.entry.values) {
+      if (value.mentions(follows_shape)) require_same(formula(value.tree()));
+    }
     for (const Expression& size : call.global) require_whole(size, {.low = 0});
     for (std::size_t dimension = 0; dimension < call.local.size(); ++dimension) {
       require_no_larger(call.local[dimension]);
@@ -159,9 +167,8 @@ class ShapeConditions::Writer {
       share_ = {boundary(thread), boundary(thread + 1)};
       for (const ArgumentSpec& argument : call.arguments) {
         // The shares above are those of this number of threads.
-        if (argument.value.tree().operation != nullptr && argument.value.mentions(&Symbol::is_share))
-          require_same(threads);
-        if (thread == 0 || argument.value.mentions(&Symbol::is_share)) require_argument(argument);
+        if (computes_with_share(argument)) require_same(threads);
+        if (thread == 0 || argument.mentions(&Symbol::is_share)) require_argument(argument);
       }
     }
   }

@@ -27,7 +27,11 @@ struct Source {
   void add_mentioned(std::string_view text, const Path& beside);
   bool holds(const Path& file) const { return known.contains(std::filesystem::weakly_canonical(file)); }
 
+  // The first source, or the manifest if there is none.
   Path path;
+  // All that are compiled, and the archives and objects that are linked with them.
+  std::vector<Path> units;
+  std::vector<Path> linked;
   // Where includes are looked for.
   std::vector<Path> folders;
   // In the order of their first inclusion. A file that links give several paths is here under each.

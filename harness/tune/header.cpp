@@ -85,6 +85,7 @@ std::string acceptance_code(const VariantRecord& variant) {
       terms.emplace_back(name == "arithmetic" ? "options.half_arithmetic"
                          : name == "accuracy" ? "options.relaxed_accuracy"
                          : name == "padding"  ? "options.padding"
+                         : name == "layouts"  ? "options.layouts"
                                               : "(static_cast<void>(options), false)");
     }
   }

@@ -51,6 +51,8 @@ struct Options {
   bool relaxed_accuracy = false;
   // The caller's tensors have the padding that Choice::allowances describes.
   bool padding = false;
+  // And likewise the layouts.
+  bool layouts = false;
   // The caller's inputs lie between these.
   double lowest_input = -HUGE_VAL;
   double highest_input = HUGE_VAL;

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "harness/spec/launch_plan.h"
 #include "harness/support/parallel.h"
 #include "harness/tune/case_tuning.h"
 #include "harness/tune/table_lookup.h"
@@ -62,9 +63,7 @@ class Tuner {
     std::vector<Variant> variants = usable_variants(planned, runner_.device());
     if (!runner_.device_record().emulated) return variants;
     const ResolvedCase resolved(planned.c);
-    const auto threads = [&](const Variant& variant) {
-      return Binding(variant, resolved).evaluate(variant.kernel->call.threads);
-    };
+    const auto threads = [&](const Variant& variant) { return threads_for(Binding(variant, resolved)); };
     std::map<const Manifest*, double> fewest;
     for (const Variant& variant : variants) {
       double& least = fewest.try_emplace(variant.kernel, kInfinity).first->second;

@@ -92,6 +92,8 @@ class Project:
         base = {"name": stem, "op": "activation", "source": file, "entry": "relu"}
         base |= {"supports": {"dtype": ["f32"]}, "args": ["src", "dst", {"int": "dst.size"}]}
         base |= {"backend": "opencl", "global": ["dst.size"]} if file.endswith(".cl") else {"backend": "neon"}
+        if "steps" in manifest:
+            base = {key: value for key, value in base.items() if key not in ("entry", "args", "global")}
         self.kernels.append(self.write(f"{stem}.json", base | manifest).name)
 
     def opencl(self, name, /, body="dst[i] = fmax(src[i], 0.0f);", before="", **manifest):

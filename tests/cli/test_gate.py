@@ -186,8 +186,11 @@ def test_sanitize_does_not_blame_a_kernel_for_oclgrinds_limits(project):
     kernel void relu(global const float* kept, global float* dst) {
       dst[get_global_id(0)] = fmax(kept[get_global_id(0)], 0.0f);
     }"""
-    prepare = {"entry": "stage", "args": ["src", "kept"], "global": ["dst.size"]}
-    project.kernel("staged.cl", source, args=["kept", "dst"], buffers={"kept": "4 * dst.size"}, prepare=prepare)
+    steps = [
+        {"entry": "stage", "args": ["src", "kept"], "global": ["dst.size"]},
+        {"entry": "relu", "args": ["kept", "dst"], "global": ["dst.size"]},
+    ]
+    project.kernel("staged.cl", source, buffers={"kept": "4 * dst.size"}, steps=steps)
     run = project.check("--sanitize")
     assert run.verdicts() == ["pass", "pass"]
     assert run.results[1]["checked"]["uninitialised_values"] == "passed"

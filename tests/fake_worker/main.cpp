@@ -25,7 +25,7 @@ class FakeDevice {
   }
 
   Reply operator()(const Check& check) {
-    arguments_ = check.launch.call.shares.front();
+    arguments_ = check.launch.steps.at(0).shares.front();
     note("check");
     Verdict verdict;
     if (arguments_.at(1).integer == arguments_.at(2).integer)
@@ -34,7 +34,7 @@ class FakeDevice {
   }
 
   Reply operator()(const Stage& stage) {
-    arguments_ = stage.launch.call.shares.front();
+    arguments_ = stage.launch.steps.at(0).shares.front();
     return Done{};
   }
 

@@ -119,8 +119,8 @@ TEST_F(Extends, RefusesCyclesAndLongChains) {
 }
 
 TEST_F(Extends, ALetOfTheChildHoldsInTheExpressionsOfTheBase) {
-  EXPECT_EQ(child(R"("name": "a")").call.global[0].text(), "dst.size / (vec_size * 2)");
-  EXPECT_EQ(child(R"("let": {"STEP": 3})").call.global[0].text(), "dst.size / 3");
+  EXPECT_EQ(child(R"("name": "a")").steps[0].global[0].text(), "dst.size / (vec_size * 2)");
+  EXPECT_EQ(child(R"("let": {"STEP": 3})").steps[0].global[0].text(), "dst.size / 3");
 }
 
 TEST(Let, IsSeenThrough) {

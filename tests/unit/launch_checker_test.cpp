@@ -37,7 +37,9 @@ class CopyingDevice final : public Device {
     std::memcpy(&at(1, 0), &at(0, 0), kCopiedBytes);
     if (stray_) at(stray_->buffer, stray_->offset) ^= std::byte{1};
   }
-  std::int64_t measure(const std::string& /*program*/, const Call& /*call*/) override { return 0; }
+  std::int64_t measure(const std::string& /*program*/, const Call& /*call*/, bool /*cold*/) override {
+    return 0;
+  }
   std::int64_t measure_copy(std::int64_t /*bytes*/) override { return 0; }
 
  private:
@@ -62,7 +64,8 @@ protocol::Verdict check_copy(std::optional<CopyingDevice::Stray> stray) {
   CopyingDevice device(stray);
   LaunchChecker checker(device);
   checker.keep(std::move(tensors));
-  return checker.check({.launch = {"copy", {src, dst}, {}, {}}, .launches = 2, .guard_page_alignment = 1});
+  return checker.check(
+      {.launch = {"copy", {src, dst}, {}, {Call{}}}, .launches = 2, .guard_page_alignment = 1});
 }
 
 TEST(DeviceMemory, ARightKernelPasses) { EXPECT_EQ(check_copy({}).finding, protocol::Finding::none); }

@@ -124,11 +124,12 @@ TEST(Macros, PrintConstantsExactly) {
 
 TEST(Launch, RoundsTheGlobalSizeUpUnlessItMustBeExact) {
   const std::string members = R"("args": [], "global": ["src.size", 3], "local": [64, 2])";
-  EXPECT_THAT(plan_launch(Bound(kDepthwise, members).binding()).call.global, ElementsAre(640, 4));
+  EXPECT_THAT(plan_launch(Bound(kDepthwise, members).binding()).steps[0].global, ElementsAre(640, 4));
   EXPECT_THROW(plan_launch(Bound(kDepthwise, members + R"(, "exact_global": true)").binding()),
                NotLaunchable);
   EXPECT_TRUE(plan_launch(Bound(kDepthwise, R"("args": [], "global": [5, 3], "local": [0, 2])").binding())
-                  .call.local.empty());
+                  .steps[0]
+                  .local.empty());
 }
 
 TEST(Launch, AnIntegerMustBeWholeAndInRange) {
@@ -139,6 +140,7 @@ TEST(Launch, AnIntegerMustBeWholeAndInRange) {
   EXPECT_THAT(cause(R"({"int": "src.size / 4"})"), HasSubstr("is 157.5"));
   EXPECT_THAT(cause(R"({"int": 2147483648})"), HasSubstr("must be from"));
   EXPECT_THAT(cause(R"({"uint": -1})"), HasSubstr("must be from 0"));
+  EXPECT_THAT(cause(R"({"struct": [{"char2": [0, 128]}]})"), HasSubstr("must be from -128 to 127"));
   EXPECT_EQ(cause(R"({"long": 2147483648})"), "");
 }
 
@@ -149,8 +151,81 @@ TEST(Launch, GivesAclItsArgumentsAndPadding) {
       "padding": {"src": {"row_multiple": 4, "border": [1, 2], "read_after_bytes": 16}})")
                       .binding());
   // Rows of 1 + 8 + 1 floats, and planes of 2 + 3 + 2 rows.
-  EXPECT_THAT(integers_of(launch.call), ElementsAre(0, 4, 16, 40, 40, 280, 0, 84));
+  EXPECT_THAT(integers_of(launch.steps[0]), ElementsAre(0, 4, 16, 40, 40, 280, 0, 84));
   EXPECT_EQ(launch.buffers.front().bytes, 576);
+}
+
+TEST(Launch, GivesAclItsListsWithExtents) {
+  const Bound bound(kDepthwise, R"("global": [1],
+      "args": [{"acl": "src", "form": "TENSOR4D_T"}, {"acl": "src", "form": "TENSOR3D_T", "offset": 8}])");
+  EXPECT_THAT(integers_of(plan_launch(bound.binding()).steps[0]),
+              ElementsAre(0, 20, 140, 1260, 5, 7, 9, 2, 0, 0, 20, 140, 5, 7, 9, 8));
+}
+
+TEST(Launch, RefusesWhatCannotBeCalled) {
+  const std::vector<std::pair<const char*, const char*>> rows{
+      {R"("global": [1], "args": [{"int3": [1, 2]}])", "has 3 elements, not 2"},
+      {R"("global": [1], "args": [{"int": [1, 2]}])", "expected an expression"},
+      {R"("global": [1], "args": [{"struct": ["src"]}])", "an OpenCL struct holds only"},
+      {R"("global": [1], "args": [{"struct": []}])", "needs a member"},
+      {R"("global": [1], "args": [], "steps": [])", "each step has its own 'entry'"},
+      {R"("global": [1], "args": [], "link": ["a.o"])", "links nothing"},
+      {R"("global": [1], "args": [], "prepare": {"entry": "p{1", "args": [], "global": 1})", "is not closed"},
+      {R"("global": [1], "args": [], "prepare": {"entry": "p{-1}", "args": [], "global": 1})", "'p-1' for"},
+      {R"("supports": {"strided": true}, "layouts": {"src": "nc4hw4"})", "cannot be strided"},
+      {R"("padding": {"src": {"border": 1}}, "layouts": {"src": "nc4hw4"})", "read_after_bytes"},
+      {R"("let": {"place": "i0"}, "tiles": ["place"])", "unknown name 'i0'"}};
+  for (const auto& row : rows) {
+    EXPECT_THAT(complaint([&] { plan_launch(Bound(kDepthwise, row.first).binding()); }),
+                HasSubstr(row.second));
+  }
+}
+
+Shape places_of(const std::string& layout, const std::string& case_json = kDepthwise) {
+  Shape places;
+  for_each_place(
+      plan_launch(Bound(case_json, R"("layouts": {"src": )" + layout + "}").binding()).buffers[0].layout,
+      [&](std::int64_t place) { places.push_back(place); });
+  return places;
+}
+
+Shape places_by_index(const std::string& index) {
+  return places_of(R"({"size": 4096, "index": ")" + index + "\"}");
+}
+
+TEST(Layout, GivesEachElementThePlaceThatItsIndexSays) {
+  for (const std::string index :
+       {"4095 - (i0 + 5 * (i1 + 7 * (i2 + 9 * i3)))", "(i0 * 2 + i3) * 64 + (i1 + i2) % 7 * 9 + i2",
+        "(i0 + 5 * i1 + 35 * i2 + 315 * i3 + i5) * 11 % 631",
+        "(has_bias ? -i0 + 5 : i0) + 8 * i1 + 64 * (i3 && i2 < 9 ? 20 - i2 : i2)"}) {
+    const Expression one(index, "", Scope(Names{"i0", "i1", "i2", "i3", "i5", "has_bias"}));
+    Shape wanted;
+    for (std::int64_t at = 0; at < 630; ++at) {
+      const Shape values{at % 5, at / 5 % 7, at / 35 % 9, at / 315, 0, 1};
+      wanted.push_back(std::llround(
+          one.evaluate([&](const Symbol& name) { return static_cast<double>(values[name.index]); })));
+    }
+    EXPECT_EQ(places_by_index(index), wanted) << index;
+  }
+}
+
+TEST(Layout, BlocksChannelsWhereverTheCaseHasThem) {
+  const std::string start = R"({"op": "batch_norm", "layout": )";
+  EXPECT_THAT(places_of(R"("nc4hw4")", start + R"("nhwc", "shape": [1, 1, 2, 5]})"),
+              ElementsAre(0, 1, 2, 3, 8, 4, 5, 6, 7, 12));
+  EXPECT_THAT(places_of(R"("nc8hw8")", start + R"("nchw", "shape": [2, 2, 2, 1]})"),
+              ElementsAre(0, 8, 1, 9, 16, 24, 17, 25));
+}
+
+TEST(Layout, NamesTheElementThatHasNoPlaceOfItsOwn) {
+  const std::vector<std::pair<const char*, const char*>> rows{
+      {"i0 / 2", "is 0.5 for src.0,0,0,1. .*whole"},
+      {"i0 - i1", "is -1 for src.0,0,1,0. .*from 0 to 4095"},
+      {"i0 + 5 * i1 + 35 * i2 + 4095 * i3", "is 4096 for src.1,0,0,1. .*from 0 to 4095"},
+      {"i0 + 4 * i1 + 100 * i2 + 1000 * i3", "is 4 for src.0,0,1,0. .*earlier element"},
+      {"1 / i0", "is inf for src.0,0,0,0."}};
+  for (const auto& row : rows)
+    EXPECT_THAT(complaint([&] { places_by_index(row.first); }), testing::ContainsRegex(row.second));
 }
 
 TEST(Launch, InPlaceSharesOneBufferAndAbsentTensorsAreNull) {
@@ -159,7 +234,7 @@ TEST(Launch, InPlaceSharesOneBufferAndAbsentTensorsAreNull) {
           R"({"op": "batch_norm", "shape": [1, 1, 2, 3], "in_place": true, "has_gamma": false, "strided": {"src": {"offset": 2, "gap": 1}}})",
           R"("global": [1], "args": ["src", "gamma", "dst", {"int": "dst.offset"}, {"int": "dst.stride1"}])")
           .binding());
-  EXPECT_THAT(integers_of(launch.call), ElementsAre(0, -1, 0, 8, 16));
+  EXPECT_THAT(integers_of(launch.steps[0]), ElementsAre(0, -1, 0, 8, 16));
   EXPECT_EQ(launch.buffers.front().bytes, 36);
 }
 

@@ -67,6 +67,15 @@ TEST(ShapeCondition, KeepsArgumentsWithinTheirTypes) {
   EXPECT_FALSE(serves(with(R"({"long": "dst.size * dst.size"})"), {1, 1LL << 30}));
 }
 
+TEST(ShapeCondition, KeepsTheLaunchesAndEntriesThatWereChecked) {
+  for (const std::string call : {R"("entry": "p", "if": "dst.dim0 % 4")", R"("entry": "p{dst.dim0 % 4}")"}) {
+    const std::string condition = condition_of(
+        kRows, R"("args": [], "global": 1, "prepare": [{"args": [], "global": 1, )" + call + "}]");
+    EXPECT_TRUE(serves(condition, {3, 8})) << condition;
+    EXPECT_FALSE(serves(condition, {3, 9})) << condition;
+  }
+}
+
 TEST(ShapeCondition, NeverAsksForABroadcastThatIsNotClaimed) {
   const std::string condition = condition_of(
       R"({"op": "elementwise", "function": "add", "shape": [1, 100], "rhs_shape": [100]})", R"("tiles": [])");
@@ -84,6 +93,8 @@ TEST(ShapeCondition, HoldsExactlyWhereALaunchCanBePlanned) {
       const char* members :
       {R"("requires": ["pad_left == 1 || dst.h > 7", "dst.size % 3"])",
        R"("requires": "(src.c % 2) / (src.c % 4) + 1")",
+       R"("global": [1], "args": [{"struct": [{"uchar2": [1, "src.w"]}, {"short": ["dst.h / 2"]}]}])",
+       R"("layouts": {"bias": {"size": "src.c * src.w / 2 + 1000", "index": "i0"}})",
        R"("global": [1], "args": [{"int": "dst.w / 2"}, {"uint": "src.h - 5"}])",
        R"("global": ["src.stride2 / 32"], "args": [], "buffers": {"t": "dst.h * dst.c / 5"})",
        R"("global": [1], "args": [{"int": "src.stride2 / 64"}], "padding": {"src": {"row_multiple": 4, "border": [0, 2]}})",

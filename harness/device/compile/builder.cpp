@@ -13,27 +13,6 @@ namespace {
 
 constexpr std::int64_t kLargestBatch = 12;
 
-std::string_view describe_letter(char letter) {
-  switch (letter) {
-    case signature::kPointer:
-      return "a pointer";
-    case signature::kLocal:
-      return "local memory";
-    case signature::kImage:
-      return "an image";
-    case signature::kInt32:
-      return "a 32-bit integer";
-    case signature::kInt64:
-      return "a 64-bit integer";
-    case signature::kInteger:
-      return "an integer";
-    case signature::kFloat:
-      return "a float";
-    default:
-      return "of a type that args cannot pass";
-  }
-}
-
 // Whether the compiler has found a fault at some line of the source, as no trouble of its own would make it.
 bool points_at_source(const std::string& log) {
   static const std::regex place(R"(:\d+:\d+: (fatal )?error|^error: .*:\d+:\d+: |undefined reference)");
@@ -45,8 +24,8 @@ bool points_at_source(const std::string& log) {
 Manifest control_kernel(Backend backend) {
   Manifest kernel;
   kernel.backend = backend;
-  kernel.call.entry = "control";
   kernel.source.path = "/fuselab/control.c";
+  kernel.source.units = {kernel.source.path};
   kernel.source.files = {{kernel.source.path,
                           backend == Backend::opencl
                               ? "kernel void control(global int* dst) { *dst = 1; }"
@@ -57,47 +36,21 @@ Manifest control_kernel(Backend backend) {
 
 }  // namespace
 
-std::optional<std::string> signature_mismatch(const Manifest& kernel, const Call& call,
-                                              std::string_view letters) {
-  using namespace signature;
-  if (letters == kAnything) return std::nullopt;
-  const std::string file = kernel.source.path.filename();
-  if (letters == kMissing)
-    return fmt::format("{}: $.entry: {} defines no kernel named {}", kernel.path.string(), file, call.entry);
-  const auto mismatch = [&](const std::string& how) {
-    return fmt::format("{}: $.args do not match the signature of {} in {}: {}", kernel.path.string(),
-                       call.entry, file, how);
-  };
-  const std::vector<Argument>& arguments = call.shares.front();
-  if (arguments.size() != letters.size()) {
-    return mismatch(fmt::format("it takes {}, but args gives {}", counted(std::ssize(letters), "argument"),
-                                arguments.size()));
-  }
-  // In the order of ArgumentKind.
-  constexpr std::array<char, 7> kLetters{kPointer, kInt32, kInt32, kInt64, kFloat, kLocal, kImage};
-  for (std::size_t index = 0; index < letters.size(); ++index) {
-    const char given = kLetters.at(static_cast<std::size_t>(arguments[index].kind));
-    if (letters[index] == given || letters[index] == kUnknown ||
-        (letters[index] == kInteger && (given == kInt32 || given == kInt64)))
-      continue;
-    return mismatch(fmt::format("argument {} is {}, but args gives {}", index + 1,
-                                describe_letter(letters[index]), describe_letter(given)));
-  }
-  return std::nullopt;
-}
-
 std::string Builder::cache_key(const BuildSpec& spec, bool alone) const {
   const Manifest& kernel = *spec.kernel;
   const Source& source = toolchain_->source(kernel, spec.macros);
-  Names parts{toolchain_->identity(kernel), join(entries_of(kernel), " "), source.hash,
-              macro_text(spec.macros), alone ? "alone" : "batch"};
+  Names parts{toolchain_->identity(kernel), join(spec.entries, " "), source.hash, macro_text(spec.macros),
+              alone ? "alone" : "batch"};
   for (const SourceFile& file : source.files) parts.push_back(file.path);
+  parts.insert(parts.end(), source.units.begin(), source.units.end());
   return hash_text(join(parts, "\n"));
 }
 
 void Builder::remember(const BuildSpec& spec, const Program& program) {
   const std::scoped_lock lock(mutex_);
-  if (program.alone()) programs_[{spec.kernel, spec.macros, !spec.alone}] = program;
+  BuildSpec other = spec;
+  other.alone = !spec.alone;
+  if (program.alone()) programs_[other] = program;
   programs_[spec] = program;
 }
 
@@ -115,12 +68,12 @@ std::optional<Program> Builder::find(const BuildSpec& spec) {
 void Builder::require_working_device(Backend backend, Worker& worker) {
   using namespace protocol;
   const Macros none;
-  const Compiled compiled = toolchain_->compile(control_kernel(backend), {&none, 1}, worker);
+  const Compiled compiled = toolchain_->compile(control_kernel(backend), {"control"}, {&none, 1}, worker);
   if (const auto* failed = std::get_if<BuildFailure>(&compiled.outcome)) {
     if (failed->timed_out) return;
     throw DeviceError("even a trivial kernel does not build: " + std::string(trim(failed->log)));
   }
-  Check check{.launch = {"control", {Buffer{}}, {}, {"control", {{Argument{.buffer = 0}}}, {1}, {}}},
+  Check check{.launch = {"control", {Buffer{}}, {}, {{"control", {{Argument{.buffer = 0}}}, {1}, {}}}},
               .unguarded = true};
   check.launch.buffers[0].bytes = sizeof(std::int32_t);
   const Reply reply = worker.persist([&] {
@@ -136,7 +89,9 @@ void Builder::require_working_device(Backend backend, Worker& worker) {
 }
 
 Compiled Builder::compile_alone(const BuildSpec& spec, Worker& worker) {
-  const auto compile = [&] { return toolchain_->compile(*spec.kernel, {&spec.macros, 1}, worker); };
+  const auto compile = [&] {
+    return toolchain_->compile(*spec.kernel, spec.entries, {&spec.macros, 1}, worker);
+  };
   Compiled compiled = compile();
   const auto* failure = std::get_if<BuildFailure>(&compiled.outcome);
   if (failure == nullptr || failure->timed_out || (has_built_ && points_at_source(failure->log)))
@@ -158,8 +113,8 @@ std::vector<Builder::Batch> Builder::build(const Batch& batch, Worker& worker) {
   const Manifest& kernel = *batch.front()->kernel;
   std::vector<Macros> builds;
   for (const BuildSpec* spec : batch) builds.push_back(spec->macros);
-  Compiled compiled =
-      batch.size() == 1 ? compile_alone(*batch.front(), worker) : toolchain_->compile(kernel, builds, worker);
+  Compiled compiled = batch.size() == 1 ? compile_alone(*batch.front(), worker)
+                                        : toolchain_->compile(kernel, batch.front()->entries, builds, worker);
   auto* built = std::get_if<protocol::Built>(&compiled.outcome);
   if (batch.size() == 1 && built == nullptr) {
     remember(*batch.front(), {nullptr, "", {}, std::get<BuildFailure>(compiled.outcome)});
@@ -179,7 +134,7 @@ std::vector<Builder::Batch> Builder::build(const Batch& batch, Worker& worker) {
   const auto binary =
       std::make_shared<const Binary>(Binary{hash_text(as_text(built->binary)), std::move(built->binary)});
   cache_.store(*binary);
-  const std::ptrdiff_t entries = std::ssize(entries_of(kernel));
+  const std::ptrdiff_t entries = std::ssize(batch.front()->entries);
   auto signatures = built->signatures.begin();
   for (std::size_t position = 0; position < count; ++position, signatures += entries) {
     const BuildSpec& spec = *batch[compiled.members[position]];
@@ -202,9 +157,9 @@ void Builder::build_all(const std::set<BuildSpec>& specs, std::size_t lanes, con
   const auto size = static_cast<std::size_t>(ceil_div(per_lane, ceil_div(per_lane, kLargestBatch)));
   std::vector<Batch> batches;
   for (const BuildSpec* spec : missing) {
-    const bool joins = !batches.empty() && batches.back().size() < size &&
-                       batches.back().front()->kernel == spec->kernel && !spec->alone &&
-                       !batches.back().front()->alone;
+    const bool joins =
+        !batches.empty() && batches.back().size() < size && batches.back().front()->kernel == spec->kernel &&
+        batches.back().front()->entries == spec->entries && !spec->alone && !batches.back().front()->alone;
     (joins ? batches.back() : batches.emplace_back()).push_back(spec);
   }
   while (!batches.empty()) {

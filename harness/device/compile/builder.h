@@ -4,15 +4,23 @@
 #include <functional>
 
 #include "harness/device/compile/program_cache.h"
+#include "harness/spec/launch_plan.h"
 #include "harness/spec/macros.h"
 
 namespace fuselab {
 
 struct BuildSpec {
-  const Manifest* kernel = nullptr;
+  BuildSpec(const Binding& binding, bool is_alone)
+      : kernel(&binding.kernel()),
+        entries(entries_for(binding)),
+        macros(macros_for(binding)),
+        alone(is_alone) {}
+
+  const Manifest* kernel;
+  Names entries;
   Macros macros;
   // Not as part of a batch.
-  bool alone = false;
+  bool alone;
 
   auto operator<=>(const BuildSpec&) const = default;
 };
@@ -54,9 +62,5 @@ class Builder {
   std::map<BuildSpec, Program> programs_;
   std::atomic<bool> has_built_ = false;
 };
-
-// Why a call's arguments cannot be passed to a function with this signature; nothing if they can.
-std::optional<std::string> signature_mismatch(const Manifest& kernel, const Call& call,
-                                              std::string_view letters);
 
 }  // namespace fuselab

@@ -62,14 +62,14 @@ Compiler::Compiler(std::string program, const CpuTarget& target)
   identity_ = hash_text(banner_ + identity_);
 }
 
-Names Compiler::command(const Manifest& kernel, const Names& first) const {
+Names Compiler::command(const Manifest& kernel, const Names& first, const Path& unit) const {
   std::string architecture =
       fmt::format("-march={}", kernel.features.empty() ? target_.baseline_march : target_.feature_march);
   for (const std::string& name : kernel.features)
     architecture += std::ranges::find(target_.features, name, &CpuFeature::name)->march;
   Names words = start_;
   words.insert(words.end(), {architecture, "-O2", "-fPIC"});
-  if (language_of(kernel) == Language::cpp) words.emplace_back("-std=gnu++20");
+  if (language_of(kernel, unit) == Language::cpp) words.emplace_back("-std=gnu++20");
   words.insert(words.end(), first.begin(), first.end());
   words.insert(words.end(), kernel.options.begin(), kernel.options.end());
   for (const Path& folder : kernel.include_folders) words.push_back("-I" + folder.string());

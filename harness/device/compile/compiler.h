@@ -19,7 +19,7 @@ class Compiler {
   bool is_clang() const { return banner_.find("clang") != std::string::npos; }
 
   // The compiler with the kernel's flags and include folders. `first` goes before the kernel's flags.
-  Names command(const Manifest& kernel, const Names& first = {}) const;
+  Names command(const Manifest& kernel, const Names& first = {}, const Path& unit = {}) const;
   // Whether the file is one of the compiler's own headers or libraries.
   bool owns(const Path& file) const;
   // Whether something in the folder could take the place of a header that the compiler's own include.

@@ -26,13 +26,13 @@ std::string with_suffix(const std::string& text, const std::set<std::string>& na
 
 const std::string_view kSignatureTemplates = R"(
 namespace fuselab_signature {
-template <class T> struct Letter { static constexpr char value = __is_enum(T) ? 'n' : __is_class(T) || sizeof(T) > 8 ? 'x' : '?'; };
+template <class T> struct Letter { static constexpr char value = __is_enum(T) ? 'n' : __is_class(T) || __is_union(T) ? 'S' : sizeof(T) > 16 ? 'x' : sizeof(T) > 8 ? 'v' : '?'; };
 template <class T> struct Letter<T*> { static constexpr char value = 'p'; };
 template <class T> struct Letter<T&> { static constexpr char value = 'p'; };
 #define FUSELAB_LETTER(T, letter) template <> struct Letter<T> { static constexpr char value = letter; };
 #define FUSELAB_INTEGER(T) FUSELAB_LETTER(signed T, 'n') FUSELAB_LETTER(unsigned T, 'n')
 FUSELAB_INTEGER(char) FUSELAB_INTEGER(short) FUSELAB_INTEGER(int) FUSELAB_INTEGER(long) FUSELAB_INTEGER(long long)
-FUSELAB_LETTER(bool, 'n') FUSELAB_LETTER(char, 'n') FUSELAB_LETTER(float, 'f') FUSELAB_LETTER(double, 'x') FUSELAB_LETTER(__fp16, 'x')
+FUSELAB_LETTER(bool, 'n') FUSELAB_LETTER(char, 'n') FUSELAB_LETTER(float, 'f') FUSELAB_LETTER(double, 'd') FUSELAB_LETTER(__fp16, 'h')
 template <unsigned Size> struct Text { char characters[Size]; };
 template <unsigned Size, class Result, class... Parameters>
 constexpr Text<Size + sizeof...(Parameters)> of(const char (&prefix)[Size], Result (*)(Parameters...)) {
@@ -46,7 +46,7 @@ constexpr Text<Size + sizeof...(Parameters)> of(const char (&prefix)[Size], Resu
 
 std::string signature_text(const std::string& entry) {
   return fmt::format(
-      "# 1 \"fuselab-signature\"\n[[gnu::used]] static constexpr auto fuselab_signature_of_{0}_ = "
+      "# 1 \"fuselab-signature-{0}\"\n[[gnu::used]] static constexpr auto fuselab_signature_of_{0}_ = "
       "::fuselab_signature::of(\"{1}{0}:\", &{0});\n",
       entry, kSignatureMark);
 }
@@ -88,7 +88,6 @@ bool NeonBatch::add(std::string_view preprocessed) {
 
 std::string NeonBatch::text() const {
   const bool is_cpp = language_of(kernel_) == Language::cpp;
-  const Names entries = entries_of(kernel_);
   std::set<std::string> names;
   std::string text;
   for (std::size_t part = 0; part <= headers_.size(); ++part) {
@@ -97,9 +96,9 @@ std::string NeonBatch::text() const {
       const std::string suffix = entry_suffix(position, builds_.size());
       // A namespace keeps C++ names apart, but for those with C linkage.
       std::set<std::string> renamed = is_cpp ? declarations.linked : declarations.names;
-      renamed.insert(entries.begin(), entries.end());
+      renamed.insert(entries_.begin(), entries_.end());
       std::string own = with_suffix(parts[part], renamed, suffix);
-      for (const std::string& entry : is_cpp&& part == headers_.size() ? entries : Names{})
+      for (const std::string& entry : is_cpp&& part == headers_.size() ? entries_ : Names{})
         own += signature_text(entry + suffix);
       text +=
           "# 1 \"kernel\"\n" + (is_cpp ? fmt::format("namespace fuselab{} {{\n{}}}\n", suffix, own) : own);

@@ -8,7 +8,7 @@ namespace fuselab {
 // Joins builds that were each preprocessed alone, so that the compiler parses their system headers once.
 class NeonBatch {
  public:
-  explicit NeonBatch(const Manifest& kernel) : kernel_(kernel) {}
+  NeonBatch(const Manifest& kernel, const Names& entries) : kernel_(kernel), entries_(entries) {}
 
   // False if the build cannot share a program with those before it.
   bool add(std::string_view preprocessed);
@@ -24,6 +24,7 @@ class NeonBatch {
   };
 
   const Manifest& kernel_;
+  const Names& entries_;
   Names headers_;
   std::vector<Build> builds_;
 };

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <regex>
 #include <utility>
 
 #include "harness/device/compile/compiler.h"
@@ -18,6 +19,8 @@ std::string signature_from_prototypes(const std::string& prototypes, const std::
   const std::size_t begin = start + entry.size() + 3;
   const std::string list = prototypes.substr(begin, prototypes.find(");", begin) - begin) + ",";
   if (list == "void,") return "";
+  // A declaration without a prototype.
+  if (list.starts_with("/*")) return std::string(signature::kAnything);
   std::string letters;
   char letter = signature::kUnknown;
   for (const std::string_view token : tokens_of(list)) {
@@ -25,10 +28,14 @@ std::string signature_from_prototypes(const std::string& prototypes, const std::
     if (token == ",") letters += std::exchange(letter, signature::kUnknown);
     if (token == "*") letter = signature::kPointer;
     if (letter != signature::kUnknown) continue;
-    if (token == "float" || token == "float32_t") letter = signature::kFloat;
-    if (token == "double" || token == "float16_t" || token == "__fp16") letter = signature::kOther;
-    if (contains({"int", "char", "size_t", "ptrdiff_t", "int32_t", "uint32_t", "int64_t", "uint64_t"}, token))
-      letter = signature::kInteger;
+    if (token == "float" || token == "float32_t") letter = 'f';
+    if (token == "double") letter = 'd';
+    if (token == "struct" || token == "union") letter = signature::kStruct;
+    if (contains({"float16_t", "__fp16", "_Float16"}, token)) letter = 'h';
+    static const std::regex integer("int|char|_Bool|size_t|ptrdiff_t|u?int(8|16|32|64|ptr)_t");
+    static const std::regex vector(R"((u?int|float)\d+x\d+_t)");
+    if (std::regex_match(token.begin(), token.end(), vector)) letter = signature::kVector;
+    if (std::regex_match(token.begin(), token.end(), integer)) letter = signature::kInteger;
   }
   return letters;
 }
@@ -66,27 +73,40 @@ std::string with_linker_errors(const std::string& log) {
 // One program's way through the compiler.
 class NeonBuild {
  public:
-  NeonBuild(const Compiler& compiler, const Manifest& kernel, double timeout_seconds)
-      : compiler_(compiler), kernel_(kernel), timeout_seconds_(timeout_seconds), main_(kernel.source.path) {}
+  NeonBuild(const Compiler& compiler, const Manifest& kernel, const Names& entries, double timeout_seconds)
+      : compiler_(compiler),
+        kernel_(kernel),
+        entries_(entries),
+        timeout_seconds_(timeout_seconds),
+        units_(kernel.source.units) {}
 
   // Builds from the files as they were when they were hashed.
   void use_copy(const Source& source) {
     const auto inside = [](const Path& path) { return "copy" / path.relative_path(); };
     for (const SourceFile& file : source.files) folder_.write(inside(file.path), copy_text(file));
     for (const Path& folder : source.folders) first_.push_back("-I" + (folder_ / inside(folder)).string());
-    main_ = folder_ / inside(source.path);
+    for (Path& unit : units_) unit = folder_ / inside(unit);
   }
 
   Compiled run(std::span<const Macros> builds) {
-    NeonBatch batch(kernel_);
+    NeonBatch batch(kernel_, entries_);
     std::vector<std::size_t> members;
     for (std::size_t position = 0; builds.size() > 1 && position < builds.size(); ++position) {
-      const Finished finished = from_source(builds[position], {"-E", "-o", folder_ / "text"}, "");
+      const Finished finished = from_source(units_[0], builds[position], {"-E", "-o", folder_ / "text"}, "");
       if (finished.status == 0 && batch.add(read_file(folder_ / "text"))) members.push_back(position);
       if (members.empty()) break;
     }
     if (members.size() <= 1) members = {0};
-    Finished finished = members.size() > 1 ? from_batch(batch) : alone(builds.front());
+    const Names entries = entries_of(entries_, members.size());
+    Finished finished = members.size() > 1 ? from_batch(batch, entries) : alone(builds.front());
+    protocol::Built built;
+    for (const std::string& entry : entries) {
+      const bool is_undefined =
+          finished.output.find("undefined reference to `" + entry + "'") != std::string::npos;
+      built.signatures.emplace_back(is_undefined ? signature::kMissing : signature::kAnything);
+    }
+    if (contains(built.signatures, signature::kMissing))
+      return {built, members, {read_.begin(), read_.end()}};
     if (!finished.status) {
       return {
           BuildFailure{
@@ -102,68 +122,113 @@ class NeonBuild {
     // Each build's static objects would be constructed whenever any is loaded.
     if (members.size() > 1 && binary.find("_GLOBAL__sub_I") != std::string::npos)
       return {BuildFailure{}, members};
-    const std::string listed = lists_prototypes() ? read_file(folder_ / "prototypes") : "";
-    protocol::Built built{as_bytes(binary), {}};
-    for (const std::string& entry : entries_of(kernel_, members.size())) {
-      built.signatures.push_back(lists_prototypes() ? signature_from_prototypes(listed, entry)
-                                                    : signature_from_binary(binary, entry));
-    }
+    built.binary = as_bytes(binary);
+    std::ranges::transform(entries, built.signatures.begin(), [&](const std::string& entry) {
+      const std::string letters = signature_from_binary(binary, entry);
+      return letters != signature::kAnything ? letters : signature_from_prototypes(prototypes_, entry);
+    });
     return {built, members, {read_.begin(), read_.end()}};
   }
 
  private:
-  bool is_cpp() const { return language_of(kernel_) == Language::cpp; }
+  bool is_cpp(const Path& unit) const { return language_of(kernel_, unit) == Language::cpp; }
   // An -include would reach further sources among the options too.
-  bool takes_signatures() const { return is_cpp() && std::ranges::none_of(kernel_.options, is_source_file); }
-  bool lists_prototypes() const { return language_of(kernel_) == Language::c && !compiler_.is_clang(); }
+  bool takes_signatures(const Path& unit) const {
+    return is_cpp(unit) && std::ranges::none_of(kernel_.options, is_source_file);
+  }
 
-  Names link_flags() const {
+  // These come after the source and before the kernel's flags, since the linker searches an archive only for
+  // what precedes it.
+  Names link_flags(const Names& entries) const {
+    std::string addresses = ".section .note.GNU-stack,\"\",%progbits\n.data\n.balign 8\n";
+    for (const std::string& entry : entries)
+      addresses += fmt::format(".globl {0}{1}\n{0}{1}: .dc.a {1}\n", protocol::kAddressPrefix, entry);
     // Symbols bind inside the library, so that a kernel named like a C function still calls its own.
-    Names flags{"-shared", "-Wl,--no-undefined,-Bsymbolic,--as-needed", "-o", folder_ / "kernel.so"};
-    if (lists_prototypes()) flags.insert(flags.end(), {"-aux-info", folder_ / "prototypes"});
+    Names flags{"-shared",
+                "-Wl,--no-undefined,-Bsymbolic,--as-needed",
+                "-o",
+                folder_ / "kernel.so",
+                "-x",
+                "assembler",
+                folder_.write("addresses", addresses),
+                "-x",
+                "none",
+                "-Wl,--start-group"};
+    flags.insert(flags.end(), objects_.begin(), objects_.end());
+    flags.insert(flags.end(), kernel_.source.linked.begin(), kernel_.source.linked.end());
+    flags.emplace_back("-Wl,--end-group");
     return flags;
   }
 
-  // The input comes before the kernel's flags, since the linker searches an archive only for what precedes
-  // it.
-  Finished from_source(const Macros& macros, Names flags, const std::string& tail) {
-    flags.insert(flags.end(), first_.begin(), first_.end());
-    if (takes_signatures())
+  Finished run_compiler(const Path& unit, const Names& flags, Names last) {
+    if (language_of(kernel_, unit) == Language::c && !compiler_.is_clang())
+      last.insert(last.end(), {"-aux-info", folder_ / "prototypes"});
+    Names command = compiler_.command(kernel_, flags, unit);
+    // Sources among the options are compiled along with the first.
+    for (const std::string& word : contains(flags, "-c") ? kernel_.options : Names{}) {
+      if (is_source_file(word)) std::erase(command, word);
+    }
+    const Finished finished = folder_.run(command, last, timeout_seconds_);
+    if (std::filesystem::exists(folder_ / "prototypes")) prototypes_ += read_file(folder_ / "prototypes");
+    return finished;
+  }
+
+  Finished from_source(const Path& unit, const Macros& macros, const Names& output, const std::string& tail) {
+    Names flags = first_;
+    if (takes_signatures(unit))
       flags.insert(flags.end(), {"-include", folder_.write("fuselab-templates", kSignatureTemplates)});
-    flags.insert(flags.end(),
-                 {"-include", folder_.write("head", macro_text(macros)), "-MD", "-MF", folder_ / "list", "-x",
-                  language_flag(kernel_), tail.empty() ? main_ : folder_.write("tail", tail), "-x", "none"});
+    flags.insert(flags.end(), {"-include", folder_.write("head", macro_text(macros)), "-MD", "-MF",
+                               folder_ / "list", "-x", language_flag(kernel_, unit),
+                               tail.empty() ? unit : folder_.write("tail", tail), "-x", "none"});
+    flags.insert(flags.end(), output.begin(), output.end());
     Names last{"-lm"};
-    if (!tail.empty()) last.insert(last.end(), {"-include", main_});
-    const Finished finished = folder_.run(compiler_.command(kernel_, flags), last, timeout_seconds_);
+    if (!tail.empty()) last.insert(last.end(), {"-include", unit});
+    const Finished finished = run_compiler(unit, flags, last);
     for (const Path& file : folder_.listed_in("list")) read_.insert(file);
     return finished;
   }
 
-  Finished from_batch(const NeonBatch& batch) const {
-    Names flags = link_flags();
-    flags.insert(flags.end(),
-                 {"-x", is_cpp() ? "c++-cpp-output" : "cpp-output", folder_.write("batch", batch.text())});
-    return folder_.run(compiler_.command(kernel_, flags), {"-lm"}, timeout_seconds_);
+  Finished from_batch(const NeonBatch& batch, const Names& entries) {
+    Names flags{"-x", is_cpp(units_[0]) ? "c++-cpp-output" : "cpp-output",
+                folder_.write("batch", batch.text())};
+    std::ranges::copy(link_flags(entries), std::back_inserter(flags));
+    return run_compiler(units_[0], flags, {"-lm"});
   }
 
+  // An entry that this source cannot name at file scope, as one inside a namespace, gets no signature here.
+  Finished with_signatures(const Path& unit, const Macros& macros, const Names& output) {
+    for (Names named = takes_signatures(unit) ? entries_ : Names{};;) {
+      std::string tail;
+      for (const std::string& entry : named) tail += replaced(signature_text(entry), "# 1", "#line 1");
+      const Finished finished = from_source(unit, macros, output, tail);
+      const auto is_lacking = [&](const std::string& entry) {
+        return finished.output.find("fuselab-signature-" + entry + ":1:") != std::string::npos;
+      };
+      if (finished.status.value_or(0) == 0 || std::erase_if(named, is_lacking) == 0) return finished;
+    }
+  }
+
+  // The first source is compiled last, in the command that links.
   Finished alone(const Macros& macros) {
-    std::string tail;
-    for (const std::string& entry : takes_signatures() ? entries_of(kernel_) : Names{})
-      tail += replaced(signature_text(entry), "# 1", "#line 1");
-    const Finished finished = from_source(macros, link_flags(), tail);
-    // An entry that cannot be named at file scope, as one inside a namespace, goes without a signature.
-    const bool lacks_entry =
-        finished.status > 0 && finished.output.find("fuselab-signature:1:") != std::string::npos;
-    return lacks_entry ? from_source(macros, link_flags(), "") : finished;
+    if (units_.empty()) return run_compiler({}, link_flags(entries_), {"-lm"});
+    for (const Path& unit : std::span(units_).subspan(1)) {
+      objects_.push_back(folder_ / fmt::format("{}-{}.o", objects_.size(), unit.stem().string()));
+      if (Finished finished = with_signatures(unit, macros, {"-c", "-o", objects_.back()});
+          finished.status != 0)
+        return finished;
+    }
+    return with_signatures(units_[0], macros, link_flags(entries_));
   }
 
   const Compiler& compiler_;
   const Manifest& kernel_;
+  const Names& entries_;
   double timeout_seconds_;
   BuildFolder folder_;
-  Path main_;
+  std::vector<Path> units_;
+  Names objects_;
   Names first_;
+  std::string prototypes_;
   std::set<std::string> read_;
 };
 
@@ -180,17 +245,19 @@ class NeonToolchain final : public Toolchain {
     return source_of_build(kernel, macros, cxx_);
   }
 
-  Compiled compile(const Manifest& kernel, std::span<const Macros> builds, Worker& worker) const override {
+  Compiled compile(const Manifest& kernel, const Names& entries, std::span<const Macros> builds,
+                   Worker& worker) const override {
     const Source& files = source(kernel, builds.front());
+    const bool can_be_copied = kernel.source.self_contained && files.linked.empty();
     // A batch would not show which warnings a build has alone.
     const auto is_strict = [](const std::string& flag) {
       return flag.starts_with("-Werror") || flag == "-pedantic-errors";
     };
-    if (!kernel.source.self_contained || language_of(kernel) == Language::assembly ||
+    if (!can_be_copied || files.units.size() > 1 || language_of(kernel) == Language::assembly ||
         std::ranges::any_of(kernel.options, is_strict))
       builds = builds.first(1);
     const auto build = [&](bool from_copy) {
-      NeonBuild job(compiler_, kernel, worker.timeout_seconds());
+      NeonBuild job(compiler_, kernel, entries, worker.timeout_seconds());
       if (from_copy) job.use_copy(files);
       Compiled compiled = job.run(builds);
       std::erase_if(compiled.system_files, [&](const std::string& file) { return files.holds(file); });
@@ -200,7 +267,7 @@ class NeonToolchain final : public Toolchain {
       Compiled compiled = build(false);
       if (changed_file(files) == nullptr) return compiled;
     }
-    if (const SourceFile* changed = changed_file(files); changed != nullptr && !kernel.source.self_contained)
+    if (const SourceFile* changed = changed_file(files); changed != nullptr && !can_be_copied)
       throw DeviceError(changed->path.string() + " has changed during the run; go on with --resume");
     return build(true);
   }

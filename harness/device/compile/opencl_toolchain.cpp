@@ -54,12 +54,18 @@ std::string add_tree(protocol::Build& request, const Manifest& kernel, const Sou
       request.options += " " + kernel.options[at];
     }
   }
-  // The source's own name may be one that #include cannot spell.
-  const std::string name = source.path.filename();
-  const bool is_spelt = name.find_first_of("\"\\\n") == std::string::npos;
-  if (!is_spelt) request.files[0].path = in_tree(source.path.parent_path() / "fuselab-source");
-  return lines + fmt::format("#include \"{}/{}\"\n", link_to(source.path.parent_path()),
-                             is_spelt ? name : "fuselab-source");
+  for (const Path& unit : source.units) {
+    // A source's own name may be one that #include cannot spell.
+    std::string name = unit.filename();
+    if (name.find_first_of("\"\\\n") != std::string::npos) {
+      name = "fuselab-" + hash_text(name);
+      for (protocol::File& file : request.files) {
+        if (file.path == in_tree(unit)) file.path = in_tree(unit.parent_path() / name);
+      }
+    }
+    lines += fmt::format("#include \"{}/{}\"\n", link_to(unit.parent_path()), name);
+  }
+  return lines;
 }
 
 void redirect_absolute_paths(protocol::Build& request, const Source& source) {
@@ -109,14 +115,15 @@ std::string batch_text(std::span<const Macros> builds, const Declarations& decla
   return text + clash_test(declarations.names);
 }
 
-std::optional<Declarations> shared_by_builds(const Manifest& kernel, std::span<const Macros> builds) {
+std::optional<Declarations> shared_by_builds(const Manifest& kernel, const Names& entries,
+                                             std::span<const Macros> builds) {
   if (builds.size() == 1 || !kernel.source.self_contained) return std::nullopt;
   Names texts;
   for (const Macros& macros : builds) texts.push_back(macro_text(macros));
   for (const SourceFile& file : kernel.source.files) texts.push_back(file.text);
   std::optional<Declarations> declarations = declarations_of(texts, false);
   if (!declarations || declarations->extensions.contains("all")) return std::nullopt;
-  for (const std::string& entry : entries_of(kernel)) declarations->names.insert(entry);
+  declarations->names.insert(entries.begin(), entries.end());
   return declarations;
 }
 
@@ -136,11 +143,12 @@ class OpenClToolchain final : public Toolchain {
     return source_of_build(kernel, macros, "");
   }
 
-  Compiled compile(const Manifest& kernel, std::span<const Macros> builds, Worker& worker) const override {
-    std::optional<Declarations> declarations = shared_by_builds(kernel, builds);
+  Compiled compile(const Manifest& kernel, const Names& entries, std::span<const Macros> builds,
+                   Worker& worker) const override {
+    std::optional<Declarations> declarations = shared_by_builds(kernel, entries, builds);
     if (!declarations) builds = builds.first(1);
     const Source& files = source(kernel, builds.front());
-    protocol::Build request{.source = "", .options = "", .entries = entries_of(kernel, builds.size())};
+    protocol::Build request{.source = "", .options = "", .entries = entries_of(entries, builds.size())};
     const std::string includes = add_tree(request, kernel, files);
     if (declarations) replace_pragma_once(request, files, *declarations);
     // Some drivers look their own cache up by this text alone.

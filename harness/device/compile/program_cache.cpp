@@ -29,16 +29,16 @@ std::string ProgramCache::stamp_of(const Names& files) {
   return stamp->second;
 }
 
-// An entry's lines: a hash of the rest, the binary's hash, the suffix, the signatures of the kernel and of
-// "prepare", the stamp of the system files, and their paths.
+// An entry's lines: a hash of the rest, the binary's hash, the suffix, the signatures with a ';' after each,
+// the stamp of the system files, and their paths.
 std::optional<Program> ProgramCache::find(const std::string& key) {
   try {
     const std::string entry = read_file(folder_ / "variants" / key);
     const Names lines = split_lines(entry);
-    if (lines.size() < 6 || lines[0] != hash_text(entry.substr(lines[0].size() + 1)) ||
-        lines[5] != stamp_of({lines.begin() + 6, lines.end()}))
+    if (lines.size() < 5 || lines[0] != hash_text(entry.substr(lines[0].size() + 1)) ||
+        lines[4] != stamp_of({lines.begin() + 5, lines.end()}))
       return std::nullopt;
-    Program program{find_binary(lines[1]), lines[2], {lines[3], lines[4]}, {}};
+    Program program{find_binary(lines[1]), lines[2], split(lines[3], ';'), {}};
     if (!program.binary) return std::nullopt;
     // The folder's limit goes by these times.
     std::error_code ignored;
@@ -60,9 +60,8 @@ void ProgramCache::write(const Path& name, std::string_view content) const {
 }
 
 void ProgramCache::store(const std::string& key, const Program& program, const Names& system_files) {
-  std::string entry =
-      fmt::format("{}\n{}\n{}\n{}\n{}\n", program.binary->hash, program.suffix, program.signatures.front(),
-                  program.signatures.back(), stamp_of(system_files));
+  std::string entry = fmt::format("{}\n{}\n{};\n{}\n", program.binary->hash, program.suffix,
+                                  join(program.signatures, ";"), stamp_of(system_files));
   for (const std::string& file : system_files) entry += file + "\n";
   write(Path("variants") / key, hash_text(entry) + "\n" + entry);
 }

@@ -17,7 +17,7 @@ struct Program {
   // Null if it did not build.
   std::shared_ptr<const Binary> binary;
   std::string suffix;
-  // In the order of entries_of.
+  // In the order of the build's entries.
   Names signatures;
   BuildFailure failure;
 

@@ -6,16 +6,17 @@
 
 namespace fuselab {
 
-Language language_of(const Manifest& kernel) {
+Language language_of(const Manifest& kernel, const Path& unit) {
   if (kernel.backend == Backend::opencl) return Language::opencl;
-  const std::string extension = kernel.source.path.extension();
+  if (kernel.source.units.empty()) return Language::assembly;
+  const std::string extension = (unit.empty() ? kernel.source.path : unit).extension();
   if (extension == ".c") return Language::c;
   return contains({".s", ".sx", ".asm"}, to_lower(extension)) ? Language::assembly : Language::cpp;
 }
 
-std::string language_flag(const Manifest& kernel) {
+std::string language_flag(const Manifest& kernel, const Path& unit) {
   constexpr std::array<const char*, 4> kFlags{"cl", "c", "c++", "assembler-with-cpp"};
-  return kFlags.at(static_cast<std::size_t>(language_of(kernel)));
+  return kFlags.at(static_cast<std::size_t>(language_of(kernel, unit)));
 }
 
 bool is_source_file(const std::string& word) {
@@ -23,21 +24,14 @@ bool is_source_file(const std::string& word) {
          contains({".c", ".cc", ".cpp", ".cxx", ".s"}, to_lower(Path(word).extension().string()));
 }
 
-Names entries_of(const Manifest& kernel) {
-  Names entries{kernel.call.entry};
-  if (kernel.prepare && kernel.prepare->entry != kernel.call.entry) entries.push_back(kernel.prepare->entry);
-  return entries;
-}
-
 std::string entry_suffix(std::size_t position, std::size_t builds) {
   return builds == 1 ? "" : fmt::format("_v{}", position);
 }
 
-Names entries_of(const Manifest& kernel, std::size_t builds) {
+Names entries_of(const Names& own, std::size_t builds) {
   Names entries;
   for (std::size_t position = 0; position < builds; ++position) {
-    for (const std::string& entry : entries_of(kernel))
-      entries.push_back(entry + entry_suffix(position, builds));
+    for (const std::string& entry : own) entries.push_back(entry + entry_suffix(position, builds));
   }
   return entries;
 }

@@ -8,20 +8,18 @@ namespace fuselab {
 
 enum class Language : std::uint8_t { opencl, c, cpp, assembly };
 
-Language language_of(const Manifest& kernel);
+// Of one of the kernel's sources; by default, the first.
+Language language_of(const Manifest& kernel, const Path& unit = {});
 // What a compiler's -x takes for it.
-std::string language_flag(const Manifest& kernel);
+std::string language_flag(const Manifest& kernel, const Path& unit = {});
 
 // Whether a word among a kernel's options is a further source, which is compiled on its own.
 bool is_source_file(const std::string& word);
 
-// The kernel's own entry, then that of "prepare" if it has one.
-Names entries_of(const Manifest& kernel);
-
 // What tells the entries of one program's builds apart. A build that is alone keeps the user's names.
 std::string entry_suffix(std::size_t position, std::size_t builds);
 // The entries of all of a program's builds.
-Names entries_of(const Manifest& kernel, std::size_t builds);
+Names entries_of(const Names& own, std::size_t builds);
 
 std::string macro_text(const Macros& macros);
 // A copy of the file, which compilers' messages call by the name of the original.

@@ -75,10 +75,9 @@ FilesRead files_of_opencl(const Manifest& kernel, const Macros& macros) {
     if (contains({"-D", "-U", "-include"}, word) && ++at < kernel.options.size())
       command.push_back(kernel.options[at]);
   }
+  for (const Path& unit : kernel.source.units) command.insert(command.end(), {"-include", unit});
   FilesRead files;
-  lister.add(
-      files[0], command,
-      {"-M", "-MG", "-MF", lister.list(), "-include", kernel.source.path, lister.asked_for(kernel.source)});
+  lister.add(files[0], command, {"-M", "-MG", "-MF", lister.list(), lister.asked_for(kernel.source)});
   return files;
 }
 
@@ -87,9 +86,12 @@ FilesRead files_of_neon(const Manifest& kernel, const Macros& macros, const Comp
   const Path list = lister.list();
   const Names head{"-include", lister.folder.write("head", macro_text(macros))};
   Names command = compiler.command(kernel, head);
-  // Further sources among the options are compiled on their own.
-  std::vector<Names> inputs{{"-iquote", kernel.source.path.parent_path(), "-include", kernel.source.path,
-                             "-x", language_flag(kernel), lister.asked_for(kernel.source)}};
+  std::vector<Names> inputs;
+  for (const Path& unit : kernel.source.units) {
+    inputs.push_back({"-iquote", unit.parent_path(), "-include", unit, "-x", language_flag(kernel, unit),
+                      lister.asked_for(kernel.source)});
+  }
+  // Further sources among the options are compiled on their own too.
   for (std::size_t at = command.size() - 1; at > 0; --at) {
     if (!is_source_file(command[at]) || command[at - 1] == "-include") continue;
     inputs.push_back({command[at]});

@@ -33,7 +33,8 @@ class Toolchain {
   virtual std::string identity(const Manifest& kernel) const = 0;
   virtual const Source& source(const Manifest& kernel, const Macros& macros) const = 0;
   // Builds share a program only where each means there what it means alone.
-  virtual Compiled compile(const Manifest& kernel, std::span<const Macros> builds, Worker& worker) const = 0;
+  virtual Compiled compile(const Manifest& kernel, const Names& entries, std::span<const Macros> builds,
+                           Worker& worker) const = 0;
 };
 
 // Builds in the worker, with the device's driver.

@@ -7,7 +7,7 @@
 // What the driver asks of a worker, and the answers. Every request gets exactly one reply.
 namespace fuselab::protocol {
 
-inline constexpr std::uint32_t kVersion = 3;
+inline constexpr std::uint32_t kVersion = 4;
 
 struct Hello {
   std::uint32_t version = kVersion;
@@ -91,6 +91,9 @@ struct Built {
   static void fields(auto& self, auto& io) { io(self.binary, self.signatures); }
 };
 
+// A CPU kernel's library exports the address of each entry under this prefix, since the entry may be hidden.
+inline constexpr const char* kAddressPrefix = "fuselab_address_of_";
+
 struct Load {
   std::string program;
   Bytes binary;
@@ -127,10 +130,12 @@ struct Check {
   bool unguarded = false;
   // Multiplies the timeout, for a probe far larger than the user's case.
   std::int32_t timeout_factor = 1;
+  // A launch on other data comes before the second, which finds all memory as that one left it.
+  bool with_other_data = false;
 
   static void fields(auto& self, auto& io) {
     io(self.launch, self.launches, self.pattern, self.guard_page_alignment, self.return_outputs,
-       self.unguarded, self.timeout_factor);
+       self.unguarded, self.timeout_factor, self.with_other_data);
   }
 };
 
@@ -140,21 +145,27 @@ enum class Finding : std::uint8_t {
   unwritten,
   out_of_bounds,
   input_modified,
-  nondeterministic
+  nondeterministic,
+  // It has written the buffer, or if that is data and the count is 0, the result needs it to read it.
+  prepare,
+  // A spare place of an output's layout does not hold the fill.
+  wrong_fill,
 };
 
 struct Verdict {
   Finding finding = Finding::none;
   std::int32_t buffer = -1;
-  // A byte offset into the buffer for out_of_bounds, otherwise the index of an element.
+  // A byte offset into the buffer for out_of_bounds and wrong_fill, otherwise the index of an element.
   std::int64_t position = 0;
   std::int64_t count = 0;
   ErrorSummary error;
   // Dense, one for each output: when asked for, and when values are wrong.
   std::vector<Tensor> outputs;
+  // The number of the call that did the damage, or that last wrote the wrong element; -1 if none is known.
+  std::int32_t call = -1;
 
   static void fields(auto& self, auto& io) {
-    io(self.finding, self.buffer, self.position, self.count, self.error, self.outputs);
+    io(self.finding, self.buffer, self.position, self.count, self.error, self.outputs, self.call);
   }
 };
 
@@ -225,9 +236,11 @@ struct Died {
   // For guard_page: what was touched.
   std::int32_t buffer = -1;
   std::int64_t position = 0;
+  // The number of the launch's call that was running, or -1.
+  std::int32_t call = -1;
 
   static void fields(auto& self, auto& io) {
-    io(self.cause, self.code, self.against_guard_pages, self.buffer, self.position);
+    io(self.cause, self.code, self.against_guard_pages, self.buffer, self.position, self.call);
   }
 };
 

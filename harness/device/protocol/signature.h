@@ -2,18 +2,19 @@
 
 #include <string_view>
 
-// A kernel's signature has one letter for each parameter.
+// A kernel's signature has one letter for each parameter: one of these, or that of a ScalarType. The letter
+// of an OpenCL vector is followed by its lanes.
 namespace fuselab::signature {
 
 inline constexpr char kPointer = 'p';
 inline constexpr char kLocal = 'l';
 inline constexpr char kImage = 'm';
-inline constexpr char kInt32 = 'i';
-inline constexpr char kInt64 = 'L';
+inline constexpr char kStruct = 'S';
+// A NEON vector of any type.
+inline constexpr char kVector = 'v';
 // A C integer of any width: AArch64 passes them all in the same registers.
 inline constexpr char kInteger = 'n';
-inline constexpr char kFloat = 'f';
-// A type that `args` cannot pass, such as double.
+// A type that `args` cannot pass, such as a sampler.
 inline constexpr char kOther = 'x';
 // A typedef, whose meaning the compiler does not tell.
 inline constexpr char kUnknown = '?';

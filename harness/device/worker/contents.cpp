@@ -27,7 +27,7 @@ template <typename Visit>
 void for_each_piece(std::span<const std::byte> source, std::int64_t start, std::int64_t length,
                     const Visit& visit) {
   const std::int64_t period = std::ssize(source);
-  std::int64_t from = (start % period + period) % period;
+  std::int64_t from = start >= 0 && start < period ? start : (start % period + period) % period;
   for (std::int64_t done = 0; done < length; from = 0) {
     const std::int64_t piece = std::min(length - done, period - from);
     visit(done, source.data() + from, piece);
@@ -112,6 +112,38 @@ void Contents::for_each_run(const Box& box, const Visit& visit) const {
   }
 }
 
+// As for_each_run, on the elements wherever they lie.
+template <typename Visit>
+void Contents::for_each_element_run(const Visit& visit) const {
+  if (buffer_.layout.empty()) return for_each_run(buffer_.elements, visit);
+  const std::int64_t size = traits(buffer_.dtype).bytes;
+  std::int64_t offset = 0;
+  std::int64_t dense = 0;
+  std::int64_t length = 0;
+  for_each_place(buffer_.layout, [&](std::int64_t place) {
+    if (place * size != offset + length) {
+      visit(offset, dense, length);
+      offset = place * size;
+      dense += std::exchange(length, 0);
+    }
+    length += size;
+  });
+  visit(offset, dense, length);
+}
+
+// Visits the stretches of a layout that hold no element, with their offset and length.
+template <typename Visit>
+void Contents::for_each_spare_run(const Visit& visit) const {
+  if (buffer_.layout.empty() || buffer_.padded.extents[0] == element_count(buffer_.elements.extents)) return;
+  const std::int64_t size = traits(buffer_.dtype).bytes;
+  std::string is_used(buffer_.padded.extents[0], 0);
+  for_each_place(buffer_.layout, [&](std::int64_t place) { is_used[place] = 1; });
+  for (std::size_t begin = 0, end = 0; (begin = is_used.find('\0', end)) != std::string::npos;) {
+    end = std::min(is_used.find(1, begin), is_used.size());
+    visit(static_cast<std::int64_t>(begin) * size, static_cast<std::int64_t>(end - begin) * size);
+  }
+}
+
 // Visits everything outside the box, the guards at both ends included.
 template <typename Visit>
 void Contents::for_each_gap(const Box& box, const Visit& visit) const {
@@ -129,9 +161,14 @@ void Contents::for_each_gap(const Box& box, const Visit& visit) const {
 }
 
 void Contents::write_guards() const {
-  for_each_gap(buffer_.elements, [&](std::int64_t offset, std::int64_t length) {
+  const auto write = [&](std::int64_t offset, std::int64_t length) {
     copy_repeating(placed_.data + offset, guard_bytes_, offset, length);
-  });
+  };
+  if (buffer_.layout.empty()) {
+    for_each_gap(buffer_.elements, write);
+  } else {
+    write(-placed_.guard, placed_.bytes + 2 * placed_.guard);
+  }
   if (!buffer_.has_fill) return;
   std::array<std::byte, 4> value{};
   store_element(value.data(), 0, buffer_.dtype, buffer_.fill);
@@ -140,12 +177,19 @@ void Contents::write_guards() const {
   });
 }
 
-void Contents::write_elements() const {
+std::span<const std::byte> Contents::initial_elements() const {
+  if (input_ != nullptr) return input_->bytes;
+  static std::map<std::uint32_t, std::vector<std::uint32_t>> poisons;
+  const std::uint32_t word = poison_word(buffer_.dtype, pattern_);
+  return std::as_bytes(std::span(poisons.try_emplace(word, kGuardPeriod, word).first->second));
+}
+
+void Contents::write_elements(std::int64_t first) const {
   if (buffer_.is_scratch()) return;
-  const std::uint32_t poison = poison_word(buffer_.dtype, pattern_);
-  for_each_run(buffer_.elements, [&](std::int64_t offset, std::int64_t dense, std::int64_t length) {
-    if (input_ != nullptr) return copy_repeating(placed_.data + offset, input_->bytes, dense, length);
-    fill_with(placed_.data + offset, length, &poison, sizeof poison);
+  const std::span<const std::byte> source = initial_elements();
+  const std::int64_t start = first * traits(buffer_.dtype).bytes;
+  for_each_element_run([&](std::int64_t offset, std::int64_t dense, std::int64_t length) {
+    copy_repeating(placed_.data + offset, source, start + dense, length);
   });
 }
 
@@ -153,20 +197,55 @@ void Contents::write_scratch() const {
   if (buffer_.is_scratch()) copy_repeating(placed_.data, guard_bytes_, 0, placed_.bytes);
 }
 
+bool Contents::scratch_is_poison() const {
+  bool is_same = true;
+  for_each_piece(
+      guard_bytes_, 0, placed_.bytes, [&](std::int64_t at, const std::byte* piece, std::int64_t bytes) {
+        is_same =
+            is_same && same_bytes({placed_.data + at, placed_.data + at + bytes}, {piece, piece + bytes});
+      });
+  return is_same;
+}
+
 std::optional<Contents::Damage> Contents::damaged_guards() const {
   std::optional<Damage> damage;
   for_each_gap(buffer_.padded, [&](std::int64_t offset, std::int64_t length) {
     note_differences(damage, placed_.data + offset, guard_bytes_, offset, length, 1);
   });
+  if (buffer_.output >= 0) return damage;
+  // An input's spare places are as little the kernel's as its elements.
+  Bytes fill(traits(buffer_.dtype).bytes);
+  store_element(fill.data(), 0, buffer_.dtype, buffer_.fill);
+  for_each_spare_run([&](std::int64_t offset, std::int64_t length) {
+    note_differences(damage, placed_.data + offset, buffer_.has_fill ? fill : guard_bytes_, offset, length,
+                     1);
+  });
+  return damage;
+}
+
+std::optional<Contents::Damage> Contents::wrong_fill() const {
+  std::optional<Damage> damage;
+  if (!buffer_.has_final_fill) return damage;
+  const double fill = nearest(buffer_.final_fill, buffer_.dtype);
+  for_each_spare_run([&](std::int64_t offset, std::int64_t length) {
+    for (std::int64_t at = offset; at < offset + length; at += traits(buffer_.dtype).bytes) {
+      if (load_element(placed_.data + at, 0, buffer_.dtype) == fill) continue;
+      if (!damage) damage = {at, 0};
+      ++damage->count;
+    }
+  });
   return damage;
 }
 
 std::optional<Contents::Damage> Contents::changed_input() const {
+  return input_ == nullptr || buffer_.output >= 0 ? std::nullopt : changed_elements();
+}
+
+std::optional<Contents::Damage> Contents::changed_elements() const {
   std::optional<Damage> damage;
-  if (input_ == nullptr || buffer_.output >= 0) return damage;
-  for_each_run(buffer_.elements, [&](std::int64_t offset, std::int64_t dense, std::int64_t length) {
-    note_differences(damage, placed_.data + offset, input_->bytes, dense, length,
-                     traits(buffer_.dtype).bytes);
+  const std::span<const std::byte> source = initial_elements();
+  for_each_element_run([&](std::int64_t offset, std::int64_t dense, std::int64_t length) {
+    note_differences(damage, placed_.data + offset, source, dense, length, traits(buffer_.dtype).bytes);
   });
   return damage;
 }
@@ -174,7 +253,7 @@ std::optional<Contents::Damage> Contents::changed_input() const {
 std::span<const std::byte> Contents::elements(Bytes& storage) const {
   const std::int64_t total = element_count(buffer_.elements.extents) * traits(buffer_.dtype).bytes;
   std::span<const std::byte> result;
-  for_each_run(buffer_.elements, [&](std::int64_t offset, std::int64_t dense, std::int64_t length) {
+  for_each_element_run([&](std::int64_t offset, std::int64_t dense, std::int64_t length) {
     if (length == total) {
       result = {placed_.data + offset, static_cast<std::size_t>(total)};
       return;

@@ -17,8 +17,8 @@ class Contents {
            std::size_t salt);
 
   void write_guards() const;
-  // The input's values, or poison.
-  void write_elements() const;
+  // The input's values from element `first` on and round again, or poison.
+  void write_elements(std::int64_t first = 0) const;
   void write_scratch() const;
 
   struct Damage {
@@ -27,14 +27,23 @@ class Contents {
   };
   // In bytes from the start of the buffer.
   std::optional<Damage> damaged_guards() const;
+  std::optional<Damage> wrong_fill() const;
   // In elements.
   std::optional<Damage> changed_input() const;
+  // Those that no longer hold what write_elements wrote.
+  std::optional<Damage> changed_elements() const;
+  bool scratch_is_poison() const;
   // The elements without gaps; `storage` is used only where there are gaps.
   std::span<const std::byte> elements(Bytes& storage) const;
 
  private:
   template <typename Visit>
   void for_each_run(const Box& box, const Visit& visit) const;
+  template <typename Visit>
+  void for_each_element_run(const Visit& visit) const;
+  template <typename Visit>
+  void for_each_spare_run(const Visit& visit) const;
+  std::span<const std::byte> initial_elements() const;
   template <typename Visit>
   void for_each_gap(const Box& box, const Visit& visit) const;
 

@@ -40,6 +40,8 @@ class Device {
   virtual ~Device() = default;
 
   virtual Memory memory() const = 0;
+  // Whether a kernel can have variables of its own that outlast a launch.
+  virtual bool has_static_variables() const { return false; }
   virtual protocol::Built build(const protocol::Build& request) = 0;
   virtual void load(const protocol::Load& request) = 0;
 
@@ -50,8 +52,8 @@ class Device {
   virtual void download(std::size_t /*buffer*/) {}
 
   virtual void run(const std::string& program, const Call& call) = 0;
-  // Runs with cold caches, and gives nanoseconds or instructions.
-  virtual std::int64_t measure(const std::string& program, const Call& call) = 0;
+  // Gives nanoseconds or instructions. Unless they are `cold`, the caches are as the last call left them.
+  virtual std::int64_t measure(const std::string& program, const Call& call, bool cold) = 0;
   virtual std::int64_t measure_copy(std::int64_t bytes) = 0;
 };
 

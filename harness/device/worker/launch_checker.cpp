@@ -92,26 +92,94 @@ Contents LaunchChecker::contents(const Launch& launch, std::size_t buffer, unsig
           buffer};
 }
 
-// A repeated launch finds scratch memory as the last one left it, as it does when timed.
-void LaunchChecker::fill(const Launch& launch, unsigned pattern, bool is_repeat, bool keeps_inputs) {
+Contents LaunchChecker::poisoned(const Launch& launch, std::size_t buffer, unsigned pattern) const {
+  return {launch.buffers[buffer], placed_[buffer], nullptr, pattern, buffer};
+}
+
+void LaunchChecker::fill(const Launch& launch, unsigned pattern, bool keeps_inputs) {
   for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) {
     if (keeps_inputs && launch.buffers[buffer].input >= 0 && launch.buffers[buffer].output < 0) continue;
     const Contents held = contents(launch, buffer, pattern);
     held.write_guards();
     held.write_elements();
-    if (!is_repeat) held.write_scratch();
+    if (!prepared_.contains(buffer)) contents(launch, buffer, scratch_pattern_).write_scratch();
     device_.upload(buffer);
   }
-  if (!is_repeat) prepare(launch);
 }
 
-void LaunchChecker::run(const Launch& launch, const Call& call) {
-  const Watched watched;
-  device_.run(launch.program, call);
+// Turned round by some elements, the data is other data that is as valid.
+void LaunchChecker::write_data(const Launch& launch, std::int64_t first) {
+  for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) {
+    if (!launch.buffers[buffer].is_data()) continue;
+    contents(launch, buffer, 0).write_elements(first);
+    device_.upload(buffer);
+  }
 }
 
-void LaunchChecker::prepare(const Launch& launch) {
-  for (const Call& call : launch.prepare) run(launch, call);
+void LaunchChecker::download() {
+  for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) device_.download(buffer);
+}
+
+void LaunchChecker::run(const Launch& launch, std::size_t begin, std::size_t end) {
+  for (std::size_t call = begin; call < end; ++call) {
+    const Watched watched;
+    status().call = static_cast<std::int32_t>(call);
+    device_.run(launch.program, launch.call(call));
+  }
+}
+
+Verdict LaunchChecker::prepare(const Launch& launch, unsigned pattern, std::int64_t first) {
+  std::vector<std::size_t> forbidden;
+  for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) {
+    const Buffer& layout = launch.buffers[buffer];
+    if ((!layout.is_data() && layout.output < 0) || !launch.prepare_is_given(buffer)) continue;
+    forbidden.push_back(buffer);
+    poisoned(launch, buffer, pattern).write_elements();
+    device_.upload(buffer);
+  }
+  Verdict verdict;
+  for (std::size_t call = 0; call < launch.prepare.size(); ++call) {
+    run(launch, call, call + 1);
+    for (const std::size_t buffer : forbidden) {
+      device_.download(buffer);
+      const auto damage = poisoned(launch, buffer, pattern).changed_elements();
+      if (!damage || verdict.finding != Finding::none) continue;
+      report(verdict, Finding::prepare, buffer, *damage);
+      verdict.call = static_cast<std::int32_t>(call);
+    }
+  }
+  for (const std::size_t buffer : forbidden) {
+    contents(launch, buffer, pattern).write_elements(first);
+    device_.upload(buffer);
+  }
+  return verdict;
+}
+
+Verdict LaunchChecker::start(const Launch& launch, unsigned pattern, bool keeps_inputs) {
+  prepared_.clear();
+  scratch_pattern_ = pattern;
+  fill(launch, pattern, keeps_inputs);
+  return prepare(launch, pattern);
+}
+
+void LaunchChecker::find_prepared(const Launch& launch) {
+  for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) {
+    if (!launch.buffers[buffer].is_scratch() || !launch.prepare_is_given(buffer)) continue;
+    device_.download(buffer);
+    if (!contents(launch, buffer, scratch_pattern_).scratch_is_poison()) prepared_.insert(buffer);
+  }
+}
+
+// As in a program that prepares once and launches often. Whatever the kernel keeps from its first launch, in
+// any buffer or in variables of its own, is then wrong for the next.
+void LaunchChecker::run_on_other_data(const Launch& launch, unsigned pattern) {
+  prepared_.clear();
+  fill(launch, pattern);
+  write_data(launch, 1);
+  prepare(launch, pattern, 1);
+  find_prepared(launch);
+  run_steps(launch);
+  write_data(launch, 0);
 }
 
 void LaunchChecker::run_unguarded(const Launch& launch) {
@@ -122,15 +190,59 @@ void LaunchChecker::run_unguarded(const Launch& launch) {
     contents(launch, buffer, 1).write_elements();
     device_.upload(buffer);
   }
-  prepare(launch);
-  run(launch, launch.call);
+  run(launch, 0, launch.calls());
 }
 
 void LaunchChecker::run_against_guard_pages(const Launch& launch, std::int64_t alignment) {
   for (const Placement placement : {Placement::against_end, Placement::against_start}) {
     place(launch, placement, alignment);
-    fill(launch, 1, false);
-    run(launch, launch.call);
+    start(launch, 1);
+    run_steps(launch);
+  }
+}
+
+// Launches again, and looks after each call. That is too slow for a launch that may well pass.
+void LaunchChecker::blame_call(const Launch& launch, unsigned pattern, Verdict& verdict) {
+  const bool is_damage =
+      verdict.finding == Finding::out_of_bounds || verdict.finding == Finding::input_modified;
+  const std::int64_t size = traits(launch.buffers[verdict.buffer].dtype).bytes;
+  const auto wrong_element = [&] {
+    Bytes storage;
+    const std::span<const std::byte> element =
+        verdict.finding == Finding::wrong_fill
+            ? std::span<const std::byte>(placed_[verdict.buffer].data + verdict.position, size)
+            : contents(launch, verdict.buffer, pattern)
+                  .elements(storage)
+                  .subspan(verdict.position * size, size);
+    return Bytes(element.begin(), element.end());
+  };
+  prepared_.clear();
+  fill(launch, pattern);
+  Bytes before = is_damage ? Bytes{} : wrong_element();
+  for (std::size_t call = 0; call < launch.calls(); ++call) {
+    run(launch, call, call + 1);
+    download();
+    Verdict now;
+    inspect_memory(launch, pattern, now);
+    if (is_damage ? now.finding == verdict.finding && now.buffer == verdict.buffer
+                  : std::exchange(before, wrong_element()) != wrong_element())
+      verdict.call = static_cast<std::int32_t>(call);
+    if (is_damage && verdict.call >= 0) return;
+  }
+}
+
+// After blame_call, whose launch has let `prepare` see the data. If that helps, it is the cause.
+void LaunchChecker::blame_prepare(const Launch& launch, unsigned pattern, Verdict& verdict) {
+  for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) {
+    if (!launch.buffers[buffer].is_data() || !launch.prepare_is_given(buffer)) continue;
+    Verdict with_data;
+    inspect_values(launch, pattern, false, with_data);
+    if (with_data.finding == Finding::none)
+      verdict = {.finding = Finding::prepare,
+                 .buffer = static_cast<std::int32_t>(buffer),
+                 .error = {},
+                 .outputs = {}};
+    return;
   }
 }
 
@@ -191,6 +303,8 @@ void LaunchChecker::inspect_values(const Launch& launch, unsigned pattern, bool 
       verdict.finding = Finding::none;
       report(verdict, Finding::nondeterministic, buffer, *changed);
     }
+    if (const auto damage = contents(launch, buffer, pattern).wrong_fill())
+      report(verdict, Finding::wrong_fill, buffer, *damage);
   }
 }
 
@@ -219,15 +333,28 @@ Verdict LaunchChecker::check(const protocol::Check& request) {
   if (!is_intact) place(launch, Placement::guarded);
   intact_pattern_.reset();
   is_staged_ = false;
-  for (std::int32_t round = 0; round < request.launches && verdict.finding == Finding::none; ++round) {
+  verdict = start(launch, request.pattern, is_intact);
+  if (request.launches > 1) find_prepared(launch);
+  std::int32_t round = 0;
+  for (; round < request.launches && verdict.finding == Finding::none; ++round) {
     const unsigned pattern = request.pattern + round;
-    fill(launch, pattern, round > 0, is_intact && round == 0);
-    run(launch, launch.call);
-    for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) device_.download(buffer);
+    if (round == 1 && request.with_other_data) {
+      run_on_other_data(launch, pattern);
+    } else if (round > 0) {
+      fill(launch, pattern);
+    }
+    run_steps(launch);
+    download();
     inspect_memory(launch, pattern, verdict);
     inspect_values(launch, pattern, round > 0, verdict);
   }
   if (request.return_outputs) verdict.outputs = outputs(launch);
+  // A fault of a later launch would not show in a first one.
+  if (verdict.finding != Finding::none && round == 1 && launch.calls() > 1) {
+    blame_call(launch, request.pattern, verdict);
+    if (verdict.finding == Finding::mismatch || verdict.finding == Finding::unwritten)
+      blame_prepare(launch, request.pattern, verdict);
+  }
   if (verdict.finding == Finding::none) {
     staged_ = launch;
     intact_pattern_ = (request.pattern + request.launches - 1) % 2U;
@@ -242,22 +369,58 @@ Verdict LaunchChecker::check(const protocol::Check& request) {
 void LaunchChecker::stage(Launch launch) {
   const bool is_in_place = is_staged_ && launch.buffers == staged_.buffers;
   staged_ = std::move(launch);
-  // Variants that take turns on the same buffers need no refill.
-  if (is_in_place) return prepare(staged_);
-  place(staged_, Placement::guarded);
-  fill(staged_, 1, false);
+  if (!is_in_place) place(staged_, Placement::guarded);
+  is_staged_ = false;
+  prepared_.clear();
+  scratch_pattern_ = 1;
+  // Variants that take turns on the same tensors need no refill.
+  is_in_place ? poison_scratch() : fill(staged_, 1);
+  prepare(staged_, 1);
+  find_prepared(staged_);
+  snapshots_.clear();
+  for (const std::size_t buffer : prepared_)
+    snapshots_[buffer].assign(placed_[buffer].data, placed_[buffer].data + placed_[buffer].bytes);
+  has_sampled_ = false;
   is_staged_ = true;
 }
 
-std::int64_t LaunchChecker::sample() {
+void LaunchChecker::poison_scratch() {
   for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) {
-    // Otherwise an in-place kernel would be fed its own output.
-    if (staged_.buffers[buffer].input < 0 || staged_.buffers[buffer].output < 0) continue;
-    contents(staged_, buffer, 1).write_elements();
+    if (!staged_.buffers[buffer].is_scratch() || prepared_.contains(buffer)) continue;
+    contents(staged_, buffer, scratch_pattern_).write_scratch();
     device_.upload(buffer);
   }
-  const Watched watched;
-  return device_.measure(staged_.program, staged_.call);
+}
+
+// No launch may gain from the last one: scratch memory is as `prepare` left it, and a kernel that could
+// remember its data elsewhere gets other data every second time.
+std::int64_t LaunchChecker::sample() {
+  if (has_sampled_) poison_scratch();
+  for (const auto& [buffer, bytes] : snapshots_) {
+    if (!has_sampled_) break;
+    std::ranges::copy(bytes, placed_[buffer].data);
+    device_.upload(buffer);
+  }
+  const auto is_in_place = [](const Buffer& buffer) { return buffer.input >= 0 && buffer.output >= 0; };
+  if (device_.has_static_variables()) {
+    ++samples_;
+    write_data(staged_, samples_ % 2 * samples_);
+  } else if (std::ranges::any_of(staged_.buffers, is_in_place)) {
+    // Otherwise the kernel would be fed its own output.
+    write_data(staged_, 0);
+  }
+  std::int64_t cost = 0;
+  for (std::size_t step = 0; step < staged_.steps.size(); ++step) {
+    const Watched watched;
+    status().call = static_cast<std::int32_t>(staged_.prepare.size() + step);
+    cost += device_.measure(staged_.program, staged_.steps[step], step == 0);
+  }
+  if (std::exchange(has_sampled_, true)) return cost;
+  std::erase_if(snapshots_, [&](const auto& snapshot) {
+    device_.download(snapshot.first);
+    return same_bytes(snapshot.second, {placed_[snapshot.first].data, snapshot.second.size()});
+  });
+  return cost;
 }
 
 }  // namespace fuselab::worker

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <deque>
-
 #include <map>
+#include <set>
 
 #include "harness/device/worker/arena.h"
 #include "harness/device/worker/contents.h"
@@ -31,9 +31,23 @@ class LaunchChecker {
 
   void place(const Launch& launch, Placement placement, std::int64_t alignment = 1);
   Contents contents(const Launch& launch, std::size_t buffer, unsigned pattern) const;
-  void fill(const Launch& launch, unsigned pattern, bool is_repeat, bool keeps_inputs = false);
-  void prepare(const Launch& launch);
-  void run(const Launch& launch, const Call& call);
+  // As if it were an output, so that its elements are poison.
+  Contents poisoned(const Launch& launch, std::size_t buffer, unsigned pattern) const;
+  // Everything but the contents of the buffers that are prepared.
+  void fill(const Launch& launch, unsigned pattern, bool keeps_inputs = false);
+  void write_data(const Launch& launch, std::int64_t first);
+  void download();
+  // Runs `prepare` with poison in the data that it is given, and then writes that data from `first` on.
+  protocol::Verdict prepare(const Launch& launch, unsigned pattern, std::int64_t first = 0);
+  // Fills all buffers anew, and prepares.
+  protocol::Verdict start(const Launch& launch, unsigned pattern, bool keeps_inputs = false);
+  void find_prepared(const Launch& launch);
+  void poison_scratch();
+  void run(const Launch& launch, std::size_t begin, std::size_t end);
+  void run_steps(const Launch& launch) { run(launch, launch.prepare.size(), launch.calls()); }
+  void run_on_other_data(const Launch& launch, unsigned pattern);
+  void blame_call(const Launch& launch, unsigned pattern, protocol::Verdict& verdict);
+  void blame_prepare(const Launch& launch, unsigned pattern, protocol::Verdict& verdict);
   void run_unguarded(const Launch& launch);
   void run_against_guard_pages(const Launch& launch, std::int64_t alignment);
   void inspect_memory(const Launch& launch, unsigned pattern, protocol::Verdict& verdict) const;
@@ -53,6 +67,13 @@ class LaunchChecker {
   Launch staged_;
   std::optional<unsigned> intact_pattern_;
   bool is_staged_ = false;
+  // The pattern that scratch memory is poisoned with, and the scratch buffers that `prepare` has written.
+  unsigned scratch_pattern_ = 0;
+  std::set<std::size_t> prepared_;
+  // While a launch is timed, their contents. The first sample drops those that the steps leave alone.
+  std::map<std::size_t, Bytes> snapshots_;
+  bool has_sampled_ = false;
+  std::int64_t samples_ = 0;
 };
 
 }  // namespace fuselab::worker

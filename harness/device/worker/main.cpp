@@ -18,6 +18,7 @@ class Server {
     status().timeout_ns = static_cast<std::int64_t>(hello_.timeout_seconds * 1e9) *
                           (check != nullptr ? check->timeout_factor : 1);
     status().against_guard_pages = false;
+    status().call = -1;
     return std::visit(*this, request);
   }
 

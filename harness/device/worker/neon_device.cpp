@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <deque>
 #include <map>
 
 #include "harness/device/worker/arena.h"
@@ -26,6 +27,7 @@ class NeonDevice final : public Device {
   }
 
   Memory memory() const override { return Memory::host; }
+  bool has_static_variables() const override { return true; }
 
   protocol::Built build(const protocol::Build& /*request*/) override {
     throw std::logic_error("the driver compiles NEON kernels");
@@ -45,15 +47,17 @@ class NeonDevice final : public Device {
   void bind(const std::vector<Placed>& buffers) override { buffers_ = buffers; }
 
   void run(const std::string& program, const Call& call) override {
+    const std::deque<NeonCall> all = shares(program, call);
     std::vector<Task> tasks;
-    for (const NeonCall& share : shares(program, call))
-      tasks.emplace_back([share] { share.with_register_check(); });
+    for (const NeonCall& share : all) tasks.emplace_back([&share] { share.with_register_check(); });
     threads_.run(tasks, false);
   }
 
-  std::int64_t measure(const std::string& program, const Call& call) override {
-    const std::vector<NeonCall> all = shares(program, call);
-    return cost({all.begin(), all.end()}, buffers_);
+  std::int64_t measure(const std::string& program, const Call& call, bool cold) override {
+    const std::deque<NeonCall> all = shares(program, call);
+    std::vector<Task> tasks;
+    for (const NeonCall& share : all) tasks.emplace_back(std::cref(share));
+    return cost(tasks, cold ? buffers_ : std::vector<Placed>{});
   }
 
   std::int64_t measure_copy(std::int64_t bytes) override {
@@ -69,14 +73,11 @@ class NeonDevice final : public Device {
   }
 
  private:
-  std::vector<NeonCall> shares(const std::string& program, const Call& call) const {
-    void* function = dlsym(libraries_.at(program), call.entry.c_str());
-    if (function == nullptr) {
-      throw Refusal(protocol::Refusal::build_failed,
-                    "the source defines no global extern \"C\" function " + call.entry);
-    }
-    std::vector<NeonCall> all;
-    all.reserve(call.shares.size());
+  std::deque<NeonCall> shares(const std::string& program, const Call& call) const {
+    const void* address = dlsym(libraries_.at(program), (protocol::kAddressPrefix + call.entry).c_str());
+    if (address == nullptr) throw std::runtime_error("the program has no entry " + call.entry);
+    void* function = *static_cast<void* const*>(address);
+    std::deque<NeonCall> all;
     for (const std::vector<Argument>& share : call.shares) all.emplace_back(function, share, buffers_);
     return all;
   }

@@ -74,9 +74,13 @@ class OpenClDevice final : public Device {
   void upload(std::size_t buffer) override { buffers_.upload(buffer); }
   void download(std::size_t buffer) override { buffers_.download(buffer); }
 
-  void run(const std::string& program, const Call& call) override { launch(program, call, false); }
-  std::int64_t measure(const std::string& program, const Call& call) override {
-    return launch(program, call, true);
+  void run(const std::string& program, const Call& call) override {
+    spread_.set(false);
+    launch(program, call, false);
+  }
+  std::int64_t measure(const std::string& program, const Call& call, bool cold) override {
+    spread_.set(memory() == Memory::host);
+    return launch(program, call, cold);
   }
   std::int64_t measure_copy(std::int64_t bytes) override {
     spread_.set(memory() == Memory::host);
@@ -94,7 +98,7 @@ class OpenClDevice final : public Device {
       if (code == CL_INVALID_ARG_SIZE || code == CL_INVALID_ARG_VALUE || code == CL_INVALID_MEM_OBJECT) {
         throw Refusal(protocol::Refusal::build_failed,
                       "args do not match the kernel's signature: parameter " + std::to_string(index + 1) +
-                          " has another type");
+                          " has another type or size");
       }
       check(code, "setting an argument");
     };
@@ -106,28 +110,24 @@ class OpenClDevice final : public Device {
         return set(sizeof(cl_mem), &memory);
       case ArgumentKind::local:
         return set(std::max<std::int64_t>(argument.integer, 1), nullptr);
-      case ArgumentKind::float32:
-        return set(sizeof argument.real, &argument.real);
       default:
-        // The low half comes first on a little-endian host.
-        return set(argument.kind == ArgumentKind::int64 ? 8 : 4, &argument.integer);
+        return set(argument.bytes.size(), argument.bytes.data());
     }
   }
 
   std::int64_t launch(const std::string& program, const Call& call, bool cold) {
     cl_kernel kernel = programs_.at(program).kernel(call.entry);
     buffers_.before_launch();
-    spread_.set(cold && memory() == Memory::host);
     std::deque<OpenClImage> images;
     cl_uint index = 0;
     for (const Argument& argument : call.shares.at(0)) set_argument(kernel, index++, argument, images);
     check_limits(queue_, kernel, call.local);
-    if (element_count(call.global) == 0) return FUSELAB_CL(clFinish)(queue_.commands.get());
     if (cold && memory() == Memory::host && images.empty()) {
       for (const Placed& buffer : buffers_.placed()) evict_from_caches(buffer.data, buffer.bytes);
     } else if (cold) {
       streams().flush_caches();
     }
+    if (element_count(call.global) == 0) return FUSELAB_CL(clFinish)(queue_.commands.get());
     const std::int64_t nanoseconds = queue_.finish(queue_.enqueue(kernel, call.global, call.local));
     for (const OpenClImage& image : images) image.write_back();
     return nanoseconds;

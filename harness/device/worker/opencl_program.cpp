@@ -5,21 +5,19 @@
 namespace fuselab::worker {
 namespace {
 
-char parameter_letter(cl_kernel kernel, cl_uint index) {
+std::string parameter_letter(cl_kernel kernel, cl_uint index) {
   const auto type =
       query<std::string>(FUSELAB_CL(clGetKernelArgInfo), kernel, index, CL_KERNEL_ARG_TYPE_NAME);
   const auto space =
       query<cl_uint>(FUSELAB_CL(clGetKernelArgInfo), kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER);
-  if (type.find("image2d_t") != std::string::npos) return signature::kImage;
-  if (space == CL_KERNEL_ARG_ADDRESS_LOCAL) return signature::kLocal;
-  if (type.ends_with('*')) return signature::kPointer;
-  if (type == "int" || type == "uint" || type == "unsigned int") return signature::kInt32;
-  if (type == "long" || type == "ulong" || type == "unsigned long") return signature::kInt64;
-  if (type == "float") return signature::kFloat;
-  for (const char* other : {"char", "uchar", "short", "ushort", "half", "double", "sampler_t"}) {
-    if (type == other) return signature::kOther;
-  }
-  return signature::kUnknown;
+  if (type.find("image2d_t") != std::string::npos) return {signature::kImage};
+  if (space == CL_KERNEL_ARG_ADDRESS_LOCAL) return {signature::kLocal};
+  if (type.ends_with('*')) return {signature::kPointer};
+  if (const auto [scalar, lanes] = find_scalar_type(type.substr(type.starts_with("unsigned ") ? 9 : 0));
+      scalar != nullptr)
+    return scalar->letter + (lanes > 1 ? std::to_string(lanes) : "");
+  if (type.starts_with("struct ") || type.starts_with("union ")) return {signature::kStruct};
+  return {type == "sampler_t" ? signature::kOther : signature::kUnknown};
 }
 
 }  // namespace

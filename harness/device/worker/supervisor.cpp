@@ -104,6 +104,7 @@ void supervise(const Channel& channel) {
   std::signal(SIGPIPE, SIG_IGN);
   if (std::optional<Died> died = watch(child, channel.input())) {
     died->against_guard_pages = status().against_guard_pages;
+    died->call = status().call;
     channel.send(*died);
   }
   kill(0, SIGKILL);

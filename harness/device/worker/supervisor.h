@@ -23,6 +23,7 @@ struct Status {
   // What the worker itself has allocated, which does not count against a kernel.
   std::atomic<std::int64_t> held_bytes{0};
   std::atomic<bool> against_guard_pages{false};
+  std::atomic<std::int32_t> call{-1};
   std::atomic<std::uintptr_t> fault_address{0};
   std::array<Region, kMostBuffers> regions{};
 };

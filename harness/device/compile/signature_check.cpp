@@ -1,0 +1,73 @@
+#include "harness/device/compile/signature_check.h"
+
+#include <fmt/format.h>
+
+#include "harness/device/protocol/signature.h"
+
+namespace fuselab {
+namespace {
+
+std::string describe_parameter(std::string_view letter) {
+  using namespace signature;
+  static const std::map<char, std::string> others{{kPointer, "a pointer"}, {kLocal, "local memory"},
+                                                  {kImage, "an image"},    {kInteger, "an integer"},
+                                                  {kVector, "a vector"},   {kStruct, "a struct by value"}};
+  if (others.contains(letter[0])) return others.at(letter[0]);
+  const auto* type = std::ranges::find(kScalarTypes, letter[0], &ScalarType::letter);
+  if (type == kScalarTypes.end()) return "of a type that args cannot pass";
+  if (letter.size() > 1) return fmt::format("a vector ({}{})", type->name, letter.substr(1));
+  if (!type->is_integer()) return fmt::format("a {}", type->name);
+  return fmt::format("{} {}-bit integer", type->bytes == 1 ? "an" : "a", 8 * type->bytes);
+}
+
+std::string letter_of(const Argument& argument, bool is_opencl) {
+  using namespace signature;
+  if (!argument.type.empty()) return argument.type;
+  return {argument.kind == ArgumentKind::local                    ? kLocal
+          : argument.kind == ArgumentKind::image                  ? kImage
+          : argument.kind == ArgumentKind::structure && is_opencl ? kStruct
+                                                                  : kPointer};
+}
+
+}  // namespace
+
+std::optional<std::string> signature_mismatch(const Manifest& kernel, const Call& call,
+                                              std::string_view letters) {
+  using namespace signature;
+  if (letters == kAnything) return std::nullopt;
+  const bool is_opencl = kernel.backend == Backend::opencl;
+  Names names;
+  for (const auto* files : {&kernel.source.units, &kernel.source.linked}) {
+    for (const Path& file : *files) names.push_back(file.filename());
+  }
+  if (letters == kMissing) {
+    return fmt::format("{}.entry: there is no {} named {} in {}", call.place,
+                       is_opencl ? "kernel" : "global extern \"C\" function", call.entry, join(names, ", "));
+  }
+  const auto mismatch = [&](const std::string& how) {
+    return fmt::format("{}.args do not match the signature of {} in {}: {}", call.place, call.entry,
+                       join(names, ", "), how);
+  };
+  Names parameters;
+  for (const char letter : letters)
+    (letter >= '0' && letter <= '9' && !parameters.empty() ? parameters.back() : parameters.emplace_back()) +=
+        letter;
+  const std::vector<Argument>& arguments = call.shares.front();
+  if (arguments.size() != parameters.size()) {
+    return mismatch(fmt::format("it takes {}, but args gives {}", counted(std::ssize(parameters), "argument"),
+                                arguments.size()));
+  }
+  for (std::size_t index = 0; index < parameters.size(); ++index) {
+    const std::string given = letter_of(arguments[index], is_opencl);
+    const char wanted = parameters[index][0];
+    if (parameters[index] == given || wanted == kUnknown ||
+        (wanted == kInteger && arguments[index].kind == ArgumentKind::integer) ||
+        (wanted == kVector && arguments[index].kind == ArgumentKind::vector))
+      continue;
+    return mismatch(fmt::format("argument {} is {}, but args gives {}", index + 1,
+                                describe_parameter(parameters[index]), describe_parameter(given)));
+  }
+  return std::nullopt;
+}
+
+}  // namespace fuselab
