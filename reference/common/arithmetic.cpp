@@ -112,6 +112,12 @@ Bounded Arithmetic::maximum(Bounded left, Bounded right) {
   return {left.value, std::max(left.error, overtaken)};
 }
 
+double Arithmetic::sum_error(double terms) const {
+  // One rounding for the products, and one for each addition that a term passes through.
+  const double in_half = precision_.half_arithmetic ? std::min(terms, kLongestHalfSum + 1) : 0;
+  return terms * traits(DType::f32).epsilon + in_half * traits(DType::f16).epsilon;
+}
+
 Sum Arithmetic::sum(DType left, DType right) const {
   Sum sum;
   sum.least_left_ = std::max(traits(left).least_normal, least_normal());
@@ -124,9 +130,7 @@ Bounded Arithmetic::total(const Sum& sum, double grid) const {
   const auto terms = static_cast<double>(sum.terms_);
   const bool on_grid = precision_.exact_inputs && sum.error_ == 0 && grid >= least_normal();
   if (on_grid && sum.magnitude_ <= grid * 2 / unit_) return {sum.value_, 0};
-  // One rounding for the products, and one for each addition that a term passes through.
-  double relative_error = terms * traits(DType::f32).epsilon + sum.conversions_ * unit_;
-  if (precision_.half_arithmetic) relative_error += std::min(terms, kLongestHalfSum + 1) * unit_;
+  const double relative_error = sum_error(terms) + sum.conversions_ * unit_;
   // Normal terms of one sign have no subnormal partial sum. A short sum may be factored into differences.
   const bool only_grows = terms > 2 * kLongestHalfSum && std::abs(sum.value_) == sum.magnitude_ &&
                           sum.smallest_ >= 2 * least_normal();

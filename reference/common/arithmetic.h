@@ -92,6 +92,8 @@ class Arithmetic {
   Bounded inverse_sqrt(Bounded operand) const;
   static Bounded minimum(Bounded left, Bounded right);
   static Bounded maximum(Bounded left, Bounded right);
+  // The share of its terms' magnitudes by which a sum of so many terms may be off.
+  double sum_error(double terms) const;
   // An empty sum for products of elements of these types.
   Sum sum(DType left, DType right) const;
   // With exact inputs, every term is a whole multiple of `grid`.

@@ -183,6 +183,8 @@ void check_random_formulas(const char* storage, DType working, DType lower, cons
     if (evidence.emptiness()) continue;
     ++checked;
     caught += lower_fails ? 1 : 0;
+    if (!lower_fails)
+      testing::Test::RecordProperty(fmt::format("uncaught_{}", seed), join(formula.statements(), "; "));
   }
   testing::Test::RecordProperty("checked", std::to_string(checked));
   testing::Test::RecordProperty("caught", std::to_string(caught));

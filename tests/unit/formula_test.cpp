@@ -137,6 +137,19 @@ TEST(Formula, AFormWidensTheBoundToItsOwn) {
   EXPECT_GT(bound(plain + R"(, "forms": [["dst[r, i] = x[r, i] + 4096.5 - 4096.5"]])"), 0x1p-12);
 }
 
+TEST(Formula, AnAccumulatorMayStartAtWhatIsAddedToItsSum) {
+  // Each of these terms is lost when it is added to 1.
+  const List x(1000, 0x1p-25);
+  const auto accepts_one = [&](const Names& statements) { return of_row(statements, x).accepts(0, 1); };
+  EXPECT_TRUE(accepts_one({"dst[r, i] = g[i] + sum(j < n, x[r, j] * g[i])"}));
+  EXPECT_TRUE(accepts_one(
+      {"t[r < rows, i < n] = sum(j < n, x[r, j] * g[i])", "dst[r, i] = 2 * t[r, i] / 3 + y[r, i] + g[i]"}));
+  EXPECT_TRUE(accepts_one(
+      {"dst[r, i] = sum(b < floor(n / 500), g[b] * sum(j < 500, b + j == 0 ? g[i] : x[r, j + b] * g[i]))"}));
+  // A sum that a whole row shares is finished first.
+  EXPECT_FALSE(accepts_one({"dst[r, i] = g[i] + sum(j < n, x[r, j])"}));
+}
+
 TEST(Formula, KeepsIntegersExact) {
   const FormulaCase dot(
       R"("axes": ["n"], "inputs": {"p": {"shape": ["n"], "dtype": "s8"}, "q": {"shape": ["n"], "dtype": "s8"}},

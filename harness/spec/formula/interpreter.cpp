@@ -207,7 +207,8 @@ class Interpreter {
               accumulator.extreme.error};
     }
     const Sum& sum = accumulator.sum;
-    const Bounded total = node.is_exact ? sum.without_rounding() : context_.arithmetic.total(sum, 1);
+    Bounded total = node.is_exact ? sum.without_rounding() : context_.arithmetic.total(sum, 1);
+    if (total.error > 0 && !node.is_exact) total.error += node.accumulation[1] * sum.magnitude();
     if (std::isnan(total.value) || !is_bounded(accumulator.extreme)) return kOutsideDomain;
     if (std::isinf(total.value)) return {total.value, 0};
     // Some order of the terms would overflow.
@@ -244,18 +245,26 @@ class Interpreter {
       for (own = 0; own < extent; ++own) accumulate(body, run, accumulators);
     } else if (run.count > 1) {
       for (own = 0; own < extent; ++own)
-        add_terms(node, run, [&](std::int64_t lane) -> Accumulator& { return accumulators[lane]; });
+        add_terms(node, body, run, [&](std::int64_t lane) -> Accumulator& { return accumulators[lane]; });
     } else {
       Accumulator local = *accumulators;
       for (own = 0; own < extent; own += kLongestRun)
-        add_terms(node, {node.slot, std::min(kLongestRun, extent - own)},
+        add_terms(node, body, {node.slot, std::min(kLongestRun, extent - own)},
                   [&](std::int64_t) -> Accumulator& { return local; });
       *accumulators = local;
     }
   }
 
-  void add_terms(const Instruction& node, IndexRun run, const auto& accumulator) {
-    const Instruction& body = node.operands[1];
+  void add_terms(const Instruction& node, const Instruction& body, IndexRun run, const auto& accumulator) {
+    // Padding adds nothing to a sum, and the terms beside it may be products.
+    if (node.operation == &kSum && body.kind == Instruction::Kind::constant && body.constant.value == 0 &&
+        body.constant.error == 0)
+      return;
+    if (body.kind == Instruction::Kind::choice && !body.operands[0].is_data &&
+        !body.operands[0].indices[run.index]) {
+      const bool holds = *evaluate(body.operands[0], run).value != 0;
+      return add_terms(node, body.operands[holds ? 1 : 2], run, accumulator);
+    }
     if (node.operation != &kSum) {
       const RunValues terms = evaluate(body, run);
       const double sign = node.operation == &kMaxOver ? 1 : -1;

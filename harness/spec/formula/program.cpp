@@ -1,5 +1,7 @@
 #include "harness/spec/formula/program.h"
 
+#include "harness/spec/formula/extents.h"
+
 namespace fuselab {
 namespace {
 
@@ -33,6 +35,11 @@ bool is_polynomial(const Instruction& node) {
          std::ranges::all_of(node.operands, is_polynomial);
 }
 
+// A sum that several elements share, such as a row's mean, has an accumulator of its own.
+double terms_of(const Instruction& operand, IndexSet indices) {
+  return operand.indices == indices ? operand.terms : 0;
+}
+
 void make_sums_exact(Instruction& node) {
   node.is_exact |= node.operation == &kSum;
   for (Instruction& operand : node.operands) make_sums_exact(operand);
@@ -47,7 +54,11 @@ class Binder {
  public:
   Binder(const Definition& definition, const Case& c, const std::vector<TensorSpec>& tensors,
          const StepContext& context)
-      : definition_(definition), variables_(c), tensors_(tensors), context_(context) {}
+      : definition_(definition),
+        variables_(c),
+        longest_reduction_(longest_reduction(definition, c)),
+        tensors_(tensors),
+        context_(context) {}
 
   Program bind() {
     std::vector<bool> is_read(tensors_.size() + definition_.statements.size());
@@ -133,6 +144,7 @@ class Binder {
     const BoundStatement& earlier = program_.statements[node.slot - tensors_.size()];
     node.is_data |= earlier.value.is_data;
     node.is_whole = earlier.value.is_whole;
+    node.terms = earlier.value.terms;
     // A kernel may use an output as it computed it, or as it stored it.
     for (const Operation* rounding : {&kToHalf, &kToBfloat}) {
       if (earlier.source->output && rounding->name == traits(tensors_[*earlier.source->output].dtype).name)
@@ -149,6 +161,16 @@ class Binder {
     node.is_whole = node.operands[1].is_whole;
     // Kernels sum integers from tensors in floats too, after they have scaled them.
     node.is_exact = node.is_whole && !node.operands[1].is_data;
+    if (term.operation != &kSum) return node;
+    const Instruction& extent = node.operands[0];
+    const Instruction& body = node.operands[1];
+    const double length =
+        extent.kind == InstructionKind::constant ? extent.constant.value : longest_reduction_;
+    const bool has_inner_sums = body.terms > 1 && body.indices[node.slot];
+    node.terms = std::max(0.0, length) * (has_inner_sums ? body.terms : 1);
+    // The interpreter itself joins a sum that stands directly in another.
+    if (has_inner_sums && body.operation != &kSum)
+      node.accumulation[1] = context_.arithmetic.sum_error(node.terms);
     return node;
   }
 
@@ -168,6 +190,7 @@ class Binder {
     Instruction node =
         joined(InstructionKind::choice, term.operation, {std::move(condition), side(true), side(false)});
     node.is_whole = node.operands[1].is_whole && node.operands[2].is_whole;
+    node.terms = std::max(terms_of(node.operands[1], node.indices), terms_of(node.operands[2], node.indices));
     return node;
   }
 
@@ -202,6 +225,7 @@ class Binder {
       // A tie in the data may be rounded either way.
       node.is_exact = operation.name != "round" || !node.is_data;
     }
+    follow_sums(node);
     const Instruction& first = node.operands.front();
     const Instruction& last = node.operands.back();
     if (!node.is_data && (operation.name == "+" || operation.name == "-" || operation.name == "*"))
@@ -209,6 +233,20 @@ class Binder {
                        (operation.name == "*" ? first.indices & last.indices : IndexSet());
     return first.kind == InstructionKind::constant && last.kind == InstructionKind::constant ? folded(node)
                                                                                              : node;
+  }
+
+  void follow_sums(Instruction& node) const {
+    const std::string_view name = node.operation->name;
+    const double first = terms_of(node.operands.front(), node.indices);
+    const double last = node.operands.size() > 1 ? terms_of(node.operands.back(), node.indices) : 0;
+    if (name == "+" || name == "-") {
+      node.terms = first + last;
+      node.accumulation = {context_.arithmetic.sum_error(last), context_.arithmetic.sum_error(first)};
+    } else if ((name == "*" || name == "/") && last == 0) {
+      node.terms = first;
+    } else if (name == "*" && first == 0) {
+      node.terms = last;
+    }
   }
 
   static bool has_only_whole_constants(const Instruction& node) {
@@ -229,6 +267,7 @@ class Binder {
 
   const Definition& definition_;
   Variables variables_;
+  double longest_reduction_;
   const std::vector<TensorSpec>& tensors_;
   const StepContext& context_;
   Program program_;

@@ -29,6 +29,10 @@ struct Instruction {
   bool is_whole = false;
   // No kernel rounds it, since it is computed with integers or only decides where to read.
   bool is_exact = false;
+  // A kernel may reach it by adding this many terms to one accumulator, as for `bias + scale * sum(...)`.
+  double terms = 0;
+  // The share of each operand's magnitude that those additions cost, beyond what its own steps do.
+  std::array<double, 2> accumulation{};
 };
 
 struct BoundStatement {
@@ -55,7 +59,9 @@ inline Bounded take_step(const Instruction& step, const StepContext& context, Bo
     const double value = step.operation->apply(x.value, y.value);
     return std::isnan(value) ? kOutsideDomain : Bounded{value, 0};
   }
-  const Bounded result = step.rule(context, x, y);
+  Bounded result = step.rule(context, x, y);
+  if (step.terms > 0 && result.error > 0)
+    result.error += step.accumulation[0] * std::abs(x.value) + step.accumulation[1] * std::abs(y.value);
   const bool is_usual = std::abs(result.value) + result.error <= context.highest &&
                         std::abs(x.value) + x.error + std::abs(y.value) + y.error < kInfinity;
   return is_usual ? result : unusual_step(*step.operation, context, x, y, result);
