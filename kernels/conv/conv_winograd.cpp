@@ -1,0 +1,112 @@
+// The first two steps of a Winograd convolution of 3x3 filters in NHWC; winograd_output.cpp is the third.
+// `points` and `products` are [sample][point][tile][channel], and `filters` is
+// [point][panel][channel][VEC_SIZE]. `depth` is the input channels, rounded up to whole registers.
+#include "../internal/gemm_tile_neon.h"
+
+using realv = float32x4_t;
+
+#include "winograd.h"
+
+namespace {
+
+constexpr int64_t kSide = SIDE;
+constexpr int64_t kPoints = kSide * kSide;
+
+// load(row, column) gives a register of the tile's inputs.
+template <typename Load>
+NEON_INLINE void transform_tile(const Load& load, float* first, int64_t point_stride) {
+  realv across[kSide][kSide];
+  UNROLLED for (int64_t row = 0; row < kSide; ++row) {
+    realv line[kSide];
+    UNROLLED for (int64_t column = 0; column < kSide; ++column) line[column] = load(row, column);
+    transform_inputs(line, across[row]);
+  }
+  UNROLLED for (int64_t column = 0; column < kSide; ++column) {
+    realv line[kSide];
+    realv down[kSide];
+    UNROLLED for (int64_t row = 0; row < kSide; ++row) line[row] = across[row][column];
+    transform_inputs(line, down);
+    UNROLLED for (int64_t row = 0; row < kSide; ++row) {
+      store_vector(first + (row * kSide + column) * point_stride, down[row]);
+    }
+  }
+}
+
+}  // namespace
+
+extern "C" void winograd_filters(const float* weights, float* filters, int64_t channels, int64_t depth,
+                                 int64_t out_channels, int64_t pitch) {
+  for (int64_t out_channel = 0; out_channel < pitch; ++out_channel) {
+    for (int64_t channel = 0; channel < depth; ++channel) {
+      float taps[9] = {};
+      for (int64_t tap = 0; tap < 9 && out_channel < out_channels && channel < channels; ++tap)
+        taps[tap] = weights[(out_channel * 9 + tap) * channels + channel];
+      float* first = filters + (out_channel / VEC_SIZE * depth + channel) * VEC_SIZE + out_channel % VEC_SIZE;
+      for (int point = 0; point < kPoints; ++point)
+        first[point * pitch * depth] = transform_filter(taps, point);
+    }
+  }
+}
+
+// A thread's share is a range of the tiles in the whole batch.
+extern "C" [[gnu::flatten]] void winograd_input(const float* src, float* points, int64_t height,
+                                                int64_t width, int64_t channels, int64_t depth,
+                                                int64_t pad_top, int64_t pad_left, int64_t tiles_x,
+                                                int64_t tiles, int64_t begin, int64_t end) {
+  for (int64_t item = begin; item < end; ++item) {
+    const int64_t sample = item / tiles;
+    const int64_t tile = item % tiles;
+    const int64_t top = tile / tiles_x * TILE_W - pad_top;
+    const int64_t left = tile % tiles_x * TILE_W - pad_left;
+    const int64_t corner = ((sample * height + top) * width + left) * channels;
+    const bool is_inside = top >= 0 && top + kSide <= height && left >= 0 && left + kSide <= width;
+    float* const first = points + (sample * kPoints * tiles + tile) * depth;
+    int64_t channel = 0;
+    const auto address = [&](int64_t row, int64_t column) {
+      return src + (corner + (row * width + column) * channels + channel);
+    };
+    for (; is_inside && channel + kLanes<float> <= channels; channel += kLanes<float>) {
+      transform_tile([&](int64_t row, int64_t column) { return load_vector(address(row, column)); },
+                     first + channel, tiles * depth);
+    }
+    // At an edge or in the tail, the inputs that exist are copied among zeros.
+    realv inputs[kSide][kSide];
+    for (int64_t point = 0; channel < channels && point < kPoints; ++point)
+      inputs[point / kSide][point % kSide] = realv{};
+    for (; channel < channels; channel += kLanes<float>) {
+      for (int64_t row = top < 0 ? -top : 0; row < least(kSide, height - top); ++row) {
+        for (int64_t column = left < 0 ? -left : 0; column < least(kSide, width - left); ++column)
+          inputs[row][column] = load_vector(address(row, column), channels - channel);
+      }
+      transform_tile([&](int64_t row, int64_t column) { return inputs[row][column]; }, first + channel,
+                     tiles * depth);
+    }
+  }
+}
+
+// Each point of each sample is a matrix product, and a thread's share is a range of them.
+extern "C" [[gnu::flatten]] void winograd_products(const float* points, const float* filters, float* products,
+                                                   int64_t tiles, int64_t depth, int64_t out_channels,
+                                                   int64_t pitch, int64_t begin, int64_t end) {
+  for (int64_t matrix = begin; matrix < end; ++matrix) {
+    for (int64_t out_channel = 0; out_channel < out_channels; out_channel += VEC_SIZE) {
+      const Panel<float> panel{filters + (matrix % kPoints * pitch + out_channel) * depth, depth,
+                               out_channels - out_channel, 0};
+      for (int64_t tile = 0; tile < tiles; tile += TILE_ROWS) {
+        const Rows rows{points + (matrix * tiles + tile) * depth, depth, tiles - tile};
+        Totals totals[TILE_ROWS][kTotalsPerRow] = {};
+        add_panel(totals, rows, panel);
+        float* const first = products + (matrix * tiles + tile) * out_channels + out_channel;
+        float edge[TILE_ROWS * VEC_SIZE];
+        const bool is_whole = rows.count >= TILE_ROWS && panel.columns >= VEC_SIZE;
+        UNROLLED for (int64_t row = 0; row < TILE_ROWS; ++row) {
+          float* const target = is_whole ? first + row * out_channels : edge + row * VEC_SIZE;
+          UNROLLED for (int64_t index = 0; index < kTotalsPerRow; ++index)
+              store_vector(target + 4 * index, totals[row][index]);
+        }
+        if (!is_whole)
+          copy_edge(first, out_channels, edge, least(rows.count, TILE_ROWS), least(panel.columns, VEC_SIZE));
+      }
+    }
+  }
+}
