@@ -10,7 +10,7 @@ cmake -S . -B build-fuzz --log-level=WARNING -DCMAKE_CXX_COMPILER=clang++-19 -DC
 cmake --build build-fuzz --parallel "$(nproc)" --target fuzz-npy fuzz-frames fuzz-config fuzz-expression fuzz-formula
 
 mkdir -p build-fuzz/seeds/{npy,frames,config,expression,formula}
-cp configs/*.json kernels/elementwise/*.json build-fuzz/seeds/config
+cp configs/*.json kernels/elementwise/*.json tests/fuzz/manifest.json build-fuzz/seeds/config
 echo 'x > 1 && !y ? ceil_div(src.size, 4) % -3 : min(1e3, 0x10, 4x4_3x3)' >build-fuzz/seeds/expression/seed
 printf '%s\n' 't[r < rows] = max_over(i < n, j < i, x[r, k[i]] * p)' 'y[r, i] = on ? exp(g[2 * i] - t[r]) : f16(sum(j < m, 1))' \
   >build-fuzz/seeds/formula/seed

@@ -159,7 +159,7 @@ class Planner {
       if (specs.size() > 1) {
         added.label = fmt::format("{} {} ({})", noun, at + 1, added.entry);
       } else if (noun == "prepare") {
-        added.label = added.entry;
+        added.label = fmt::format("prepare ({})", added.entry);
       }
     }
     return all;

@@ -20,6 +20,11 @@ bool is_coordinate(const Symbol& symbol) {
   return symbol.kind == Symbol::Kind::parameter && symbol.index >= kFirstCoordinate;
 }
 
+void require_small_table(std::int64_t entries) {
+  if (entries > kLargestTable)
+    throw NotLaunchable("a layout takes at most 2^26 values of a coordinate, or of those that it mixes");
+}
+
 // A function of the coordinates from `begin` to `end`, as a table with the fastest first.
 struct PartialIndex {
   std::size_t begin = 0;
@@ -59,8 +64,7 @@ class IndexEvaluator {
   }
 
   std::vector<double> added(const Sum& terms, std::size_t begin, std::size_t end) const {
-    if (count(begin, end) > kLargestTable)
-      throw NotLaunchable("a layout's index mixes coordinates that have over 2^26 values together");
+    require_small_table(count(begin, end));
     std::vector<double> values(count(begin, end));
     for (const PartialIndex& term : terms) {
       const std::int64_t repeats = term.values.size() == 1 ? std::ssize(values) : count(begin, term.begin);
@@ -131,6 +135,7 @@ class IndexEvaluator {
 // (N, ceil(C / lanes), H, W, lanes).
 std::int64_t place_channel_blocks(const TensorSpec& spec, std::int64_t lanes, std::vector<Shape>& tables) {
   const Image image = Image::of(spec.shape, spec.layout);
+  require_small_table(std::max({image.c, image.h * image.w, image.n}));
   const std::int64_t block = image.h * image.w * lanes;
   const std::int64_t sample = ceil_div(image.c, lanes) * block;
   tables = {Shape(image.c), Shape(image.h * image.w), Shape(image.n)};

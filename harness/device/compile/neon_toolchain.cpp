@@ -32,7 +32,7 @@ std::string signature_from_prototypes(const std::string& prototypes, const std::
     if (token == "double") letter = 'd';
     if (token == "struct" || token == "union") letter = signature::kStruct;
     if (contains({"float16_t", "__fp16", "_Float16"}, token)) letter = 'h';
-    static const std::regex integer("int|char|_Bool|size_t|ptrdiff_t|u?int(8|16|32|64|ptr)_t");
+    static const std::regex integer("int|char|_Bool|size_t|ptrdiff_t|u?int(8|16|32|64)_t");
     static const std::regex vector(R"((u?int|float)\d+x\d+_t)");
     if (std::regex_match(token.begin(), token.end(), vector)) letter = signature::kVector;
     if (std::regex_match(token.begin(), token.end(), integer)) letter = signature::kInteger;

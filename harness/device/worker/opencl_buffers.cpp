@@ -105,6 +105,8 @@ void OpenClBuffers::download(std::size_t buffer) {
   if (memory_ == Memory::host) return;
   if (!pooled())
     return queue_.read(allocations_[buffer].memory.get(), placed.data - placed.guard, with_guards(placed));
+  // Reading would overwrite what upload() has held back.
+  if (unsent_end_ != unsent_begin_) before_launch();
   if (!staging_is_current_) queue_.read(allocations_[0].memory.get(), staging_.data(), starts_.back());
   staging_is_current_ = true;
   std::memcpy(placed.data - placed.guard, &staging_[starts_[buffer]], with_guards(placed));
