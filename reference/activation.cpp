@@ -59,11 +59,12 @@ class ActivationLayer final : public Operator {
     using enum ActivationType;
     const ActivationType type = c.activation.type;
     if (!is_quantized(c.dtype) || c.activation.only_clamps()) return;
-    if (type == logistic || type == tanh || type == hard_swish || type == lrelu || type == gelu) return;
-    throw CaseError(
-        "activation",
-        fmt::format("{} has no 8-bit form; the relu family, lrelu, logistic, tanh, hard_swish and gelu have",
-                    traits(type).name));
+    for (const ActivationType known : {lrelu, logistic, tanh, hard_sigmoid, hard_swish, gelu, gelu_tanh}) {
+      if (type == known) return;
+    }
+    throw CaseError("activation", fmt::format("{} has no 8-bit form; the relu family, lrelu, logistic, tanh, "
+                                              "hard_sigmoid, hard_swish, gelu and gelu_tanh have",
+                                              traits(type).name));
   }
 };
 

@@ -74,11 +74,8 @@ Bounded real_result(Function function, Bounded left, Bounded right, const Arithm
     }
     case Function::pow:
       return arithmetic.power(left, right);
-    default: {
-      const Bounded below = arithmetic.multiply(Arithmetic::minimum(left, {}), right);
-      const Bounded above = Arithmetic::maximum(left, {});
-      return {above.value + below.value, above.error + below.error};
-    }
+    default:
+      return bounded_prelu(left, right, arithmetic);
   }
 }
 

@@ -200,16 +200,16 @@ ActivationPattern read_activation_pattern(const JsonNode& node) {
 std::vector<Activation> read_activations(const JsonNode& node) {
   ActivationPattern pattern = read_activation_pattern(node);
   const ActivationTraits& info = traits(pattern.type);
-  const auto complete = [&](std::vector<float>& values, Constant use, char key) {
+  const auto complete = [&](std::vector<float>& values, Constant use, char key, float usual) {
     if (!values.empty()) return;
     if (use == Constant::required) {
       node.fail(fmt::format(R"({0} is {1}, and needs {2} stated: {{"type": "{0}", "{2}": ...}})", info.name,
                             info.formula, key));
     }
-    values = {use == Constant::unused ? 0.0F : 1.0F};
+    values = {use == Constant::unused ? 0.0F : usual};
   };
-  complete(pattern.a, info.a, 'a');
-  complete(pattern.b, info.b, 'b');
+  complete(pattern.a, info.a, 'a', info.default_a);
+  complete(pattern.b, info.b, 'b', info.default_b);
   require_few_cases(node, static_cast<double>(pattern.a.size()) * static_cast<double>(pattern.b.size()));
   std::vector<Activation> all;
   for (const float a : pattern.a) {

@@ -42,8 +42,9 @@ Names options_of(const Case& c) {
 
 std::string activation_text(const Activation& activation) {
   const ActivationTraits& info = traits(activation.type);
-  const bool defaults = info.a != Constant::required && (info.a == Constant::unused || activation.a == 1) &&
-                        (info.b == Constant::unused || activation.b == 1);
+  const bool defaults = info.a != Constant::required &&
+                        (info.a == Constant::unused || activation.a == info.default_a) &&
+                        (info.b == Constant::unused || activation.b == info.default_b);
   if (defaults) return std::string(info.name);
   if (info.b == Constant::unused) return fmt::format("{}({})", info.name, activation.a);
   return fmt::format("{}({},{})", info.name, activation.a, activation.b);

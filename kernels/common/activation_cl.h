@@ -19,6 +19,7 @@
 #define ACTIVATION_logistic(T, x) (T)(1.0f) / ((T)(1.0f) + exp(-x))
 #define ACTIVATION_tanh(T, x) (T)(A_VAL) * tanh((T)(B_VAL) * x)
 #define ACTIVATION_elu(T, x) x >= (T)(0.0f) ? x : (T)(A_VAL) * expm1(x)
+#define ACTIVATION_hard_sigmoid(T, x) fmin(fmax(ACTIVATION_linear(T, x), (T)(0.0f)), (T)(1.0f))
 
 // ln(1 + e^x) as written overflows.
 #define ACTIVATION_srelu(T, x) fmax(x, (T)(0.0f)) + log1p(exp(-fabs(x)))
@@ -29,3 +30,5 @@
 #define ACTIVATION_swish(T, x) \
   (T)(A_VAL) * x < (T)(-128.0f) ? (T)(0.0f) : x / ((T)(1.0f) + exp((T)(-(A_VAL)) * x))
 #define ACTIVATION_gelu(T, x) (T)(0.5f) * fmax(x, (T)(-16.0f)) * ((T)(1.0f) + erf((T)(0.707106781f) * x))
+#define ACTIVATION_gelu_tanh(T, x) \
+  fmax(x, (T)(-16.0f)) / ((T)(1.0f) + exp(x * fma(x * x, (T)(-0.0713548163f), (T)(-1.59576912f))))

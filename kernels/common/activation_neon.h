@@ -16,6 +16,7 @@ enum class Activation : uint8_t {
   sqrt,
   linear,
   hard_swish,
+  hard_sigmoid,
   // Built on the exponential, in float.
   logistic,
   tanh,
@@ -23,6 +24,7 @@ enum class Activation : uint8_t {
   elu,
   swish,
   gelu,
+  gelu_tanh,
 };
 
 constexpr Activation kActivation = Activation::ACTIVATION_TYPE;
@@ -49,6 +51,8 @@ NEON_INLINE Vector arithmetic_activation(Vector x) {
       return square_root(x);
     case Activation::linear:
       return multiply_add(splat_like(x, kActivationB), x, splat_like(x, kActivationA));
+    case Activation::hard_sigmoid:
+      return clamped(multiply_add(splat_like(x, kActivationB), x, splat_like(x, kActivationA)), 0.0F, 1.0F);
     case Activation::hard_swish: {
       const Vector open = maximum(x, splat_like(x, -3.0F));
       return open * (minimum(open + splat_like(x, 3.0F), splat_like(x, 6.0F)) * splat_like(x, 1.0F / 6));
@@ -80,6 +84,8 @@ NEON_INLINE float32x4_t activate(float32x4_t x) {
     return gated(x, logistic(x * kActivationA));
   } else if constexpr (kType == Activation::gelu) {
     return gated(x, normal_distribution(x));
+  } else if constexpr (kType == Activation::gelu_tanh) {
+    return gated(x, logistic(x * polynomial(x * x, 1.59576912F, 0.0713548163F)));
   } else {
     return arithmetic_activation(x);
   }

@@ -9,6 +9,14 @@ using enum ActivationType;
 
 double logistic_of(double x) { return 1 / (1 + std::exp(-x)); }
 
+// gelu_tanh is x * logistic(kGeluGain * (x + kGeluCubic * x^3)), and the gain is 2 * sqrt(2 / pi).
+constexpr double kGeluGain = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr double kGeluCubic = 0.044715;
+
+Bounded clamped_to(Bounded x, double top) {
+  return Arithmetic::minimum(Arithmetic::maximum(x, {}), {top, 0});
+}
+
 // How far `function` moves when its argument is off by its error.
 template <typename Function>
 Bounded carried(Bounded x, const Function& function) {
@@ -44,14 +52,30 @@ Bounded bounded_gelu(Bounded x, const Arithmetic& arithmetic) {
   return arithmetic.multiply(arithmetic.multiply(x, {0.5, 0}), arithmetic.inexact(factor, arithmetic.unit()));
 }
 
+// Both terms have one sign, so no other order of the steps has a larger error.
+Bounded bounded_gelu_tanh(Bounded x, const Arithmetic& arithmetic) {
+  const Bounded cube = arithmetic.inexact(carried(x, [](double t) { return t * t * t; }),
+                                          arithmetic.relative(arithmetic.limits().pow));
+  const Bounded sum = arithmetic.add(x, arithmetic.multiply(arithmetic.constant(kGeluCubic), cube));
+  const Bounded argument =
+      arithmetic.multiply(arithmetic.constant(kGeluGain), arithmetic.inexact(sum, arithmetic.unit()));
+  return arithmetic.multiply(x, bounded_logistic(argument, arithmetic));
+}
+
+// As written, or as (x + b / a) / (1 / a), which for a = 1 / 6 and b = 1 / 2 is relu6(x + 3) / 6.
+Bounded bounded_hard_sigmoid(Bounded x, double a, double b, const Arithmetic& arithmetic) {
+  const Bounded line = arithmetic.add(arithmetic.multiply(arithmetic.constant(a), x), arithmetic.constant(b));
+  if (a == 0) return clamped_to(line, 1);
+  const Bounded quotient =
+      arithmetic.divide(arithmetic.add(x, arithmetic.constant(b / a)), arithmetic.constant(1 / a));
+  return clamped_to(std::isfinite(quotient.error) ? either(line, quotient) : line, 1);
+}
+
 Bounded bounded_hard_swish(Bounded x, const Arithmetic& arithmetic) {
-  const auto gate = [](Bounded t, double top) {
-    return Arithmetic::minimum(Arithmetic::maximum(t, {}), {top, 0});
-  };
   const Bounded as_written =
-      arithmetic.divide(arithmetic.multiply(x, gate(arithmetic.add(x, {3, 0}), 6)), {6, 0});
+      arithmetic.divide(arithmetic.multiply(x, clamped_to(arithmetic.add(x, {3, 0}), 6)), {6, 0});
   const Bounded shifted = arithmetic.add(arithmetic.divide(x, {6, 0}), {0.5, 0});
-  return either(as_written, arithmetic.multiply(x, gate(shifted, 1)));
+  return either(as_written, arithmetic.multiply(x, clamped_to(shifted, 1)));
 }
 
 // `below` is the formula for negative x, evaluated at min(x, 0).
@@ -100,6 +124,10 @@ double Activation::operator()(double x) const {
       return x * logistic_of(a * x);
     case gelu:
       return x / 2 * std::erfc(-x / std::numbers::sqrt2);
+    case gelu_tanh:
+      return x * logistic_of(kGeluGain * (x + kGeluCubic * x * x * x));
+    case hard_sigmoid:
+      return std::clamp(a * x + b, 0.0, 1.0);
     default:
       return std::clamp(x, clamp().low, clamp().high);
   }
@@ -147,6 +175,10 @@ Bounded Activation::apply(Bounded x, const Arithmetic& arithmetic) const {
       return bounded_hard_swish(x, arithmetic);
     case swish:
       return arithmetic.multiply(x, bounded_logistic(arithmetic.multiply(constant_a(), x), arithmetic));
+    case gelu_tanh:
+      return bounded_gelu_tanh(x, arithmetic);
+    case hard_sigmoid:
+      return bounded_hard_sigmoid(x, a, b, arithmetic);
     default:
       return bounded_gelu(x, arithmetic);
   }
@@ -154,7 +186,13 @@ Bounded Activation::apply(Bounded x, const Arithmetic& arithmetic) const {
 
 double Activation::natural_scale() const {
   if (type == tanh || type == elu) return std::abs(a);
-  return type == logistic || type == srelu || type == swish || type == gelu ? 1 : 0;
+  return type == logistic || type == srelu || type == swish || type == gelu || type == gelu_tanh ? 1 : 0;
+}
+
+Bounded bounded_prelu(Bounded x, Bounded slope, const Arithmetic& arithmetic) {
+  const Bounded below = arithmetic.multiply(Arithmetic::minimum(x, {}), slope);
+  const Bounded above = Arithmetic::maximum(x, {});
+  return {above.value + below.value, above.error + below.error};
 }
 
 }  // namespace fuselab

@@ -26,9 +26,11 @@ enum class ActivationType : std::uint8_t {
   hard_swish,
   swish,
   gelu,
+  gelu_tanh,
+  hard_sigmoid,
 };
 
-enum class Constant : std::uint8_t { unused, defaults_to_one, required };
+enum class Constant : std::uint8_t { unused, optional, required };
 
 struct ActivationTraits {
   std::string_view name;
@@ -36,12 +38,15 @@ struct ActivationTraits {
   std::string_view formula;
   Constant a = Constant::unused;
   Constant b = Constant::unused;
+  // For optional constants.
+  float default_a = 1;
+  float default_b = 1;
 };
 
-inline constexpr std::array<ActivationTraits, 16> kActivations{{
+inline constexpr std::array<ActivationTraits, 18> kActivations{{
     {"identity", "identity", "x"},
     {"logistic", "logistic", "1 / (1 + e^-x)"},
-    {"tanh", "tanh", "a * tanh(b * x)", Constant::defaults_to_one, Constant::defaults_to_one},
+    {"tanh", "tanh", "a * tanh(b * x)", Constant::optional, Constant::optional},
     {"relu", "relu", "max(0, x)"},
     {"brelu", "bounded_relu", "min(a, max(0, x))", Constant::required},
     {"lu_brelu", "lu_bounded_relu", "min(a, max(b, x))", Constant::required, Constant::required},
@@ -51,10 +56,13 @@ inline constexpr std::array<ActivationTraits, 16> kActivations{{
     {"square", "square", "x * x"},
     {"sqrt", "sqrt", "sqrt(x)"},
     {"linear", "linear", "a * x + b", Constant::required, Constant::required},
-    {"elu", "elu", "x if x >= 0, else a * (e^x - 1)", Constant::defaults_to_one},
+    {"elu", "elu", "x if x >= 0, else a * (e^x - 1)", Constant::optional},
     {"hard_swish", "hard_swish", "x * min(6, max(0, x + 3)) / 6"},
-    {"swish", "swish", "x / (1 + e^(-a * x))", Constant::defaults_to_one},
+    {"swish", "swish", "x / (1 + e^(-a * x))", Constant::optional},
     {"gelu", "gelu", "x / 2 * (1 + erf(x / sqrt(2)))"},
+    {"gelu_tanh", "gelu_tanh", "x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3)))"},
+    {"hard_sigmoid", "hard_sigmoid", "min(1, max(0, a * x + b))", Constant::optional, Constant::optional,
+     0.2F, 0.5F},
 }};
 
 constexpr const ActivationTraits& traits(ActivationType type) {
@@ -79,5 +87,8 @@ struct Activation {
 
   bool operator==(const Activation&) const = default;
 };
+
+// x above 0, and x * slope elsewhere.
+Bounded bounded_prelu(Bounded x, Bounded slope, const Arithmetic& arithmetic);
 
 }  // namespace fuselab

@@ -105,6 +105,11 @@ TEST(Bound, AdmitsTheUsualFormsOfActivations) {
       {"hard_swish", [](float x) { return x * std::clamp(x / 6 + 0.5F, 0.0F, 1.0F); }},
       {"swish", [](float x) { return x / (1 + std::exp(-x)); }},
       {"gelu", [](float x) { return 0.5F * x * (1 + std::erf(x / std::numbers::sqrt2_v<float>)); }},
+      {"gelu_tanh",
+       [](float x) { return 0.5F * x * (1 + std::tanh(0.7978846F * x * (1 + 0.044715F * x * x))); }},
+      {"gelu_tanh", [](float x) { return x / (1 + std::exp(-x * (1.5957692F + 0.071354814F * x * x))); }},
+      {"hard_sigmoid", [](float x) { return std::clamp(0.2F * x + 0.5F, 0.0F, 1.0F); }},
+      {"hard_sigmoid", [](float x) { return std::clamp(x + 2.5F, 0.0F, 5.0F) / 5; }},
       {"sqrt", [](float x) { return x == 0 ? 0 : x * (1 / std::sqrt(x)); }},
   };
   EXPECT_TRUE(holds([&](std::uint64_t seed) {
@@ -119,6 +124,7 @@ TEST(Bound, RefusesFormsThatOverflowOrCancel) {
       {"tanh", [](float x) { return 1 - 2 / (std::exp(2 * x) + 1); }},
       {"srelu", [](float x) { return std::log(1 + std::exp(x)); }},
       {"hard_swish", [](float x) { return x * std::clamp(x + 3, 0.0F, 6.0F) * 0.1667F; }},
+      {"gelu_tanh", [](float x) { return 0.5F * x * (1 + std::erf(x / std::numbers::sqrt2_v<float>)); }},
       {"gelu", [](float x) { return 0.5F * x * (1 + std::tanh(0.7978846F * (x + 0.044715F * x * x * x))); }},
   };
   EXPECT_TRUE(holds([&](std::uint64_t seed) {

@@ -41,6 +41,11 @@ TEST(Reference, Activations) {
       {R"({"type": "swish", "a": 2})", 1, 0.880797078},
       {R"("gelu")", 1, 0.841344746},
       {R"("gelu")", -1, -0.158655254},
+      {R"("gelu_tanh")", 1, 0.841191991},
+      {R"("gelu_tanh")", -3, -0.00363739208},
+      {R"("hard_sigmoid")", 1, 0.7},
+      {R"("hard_sigmoid")", 3, 1},
+      {R"({"type": "hard_sigmoid", "a": 0.25})", -1, 0.25},
   };
   for (const auto& [activation, x, wanted] : rows)
     EXPECT_NEAR(activate(activation, x), wanted, 1e-7 * std::abs(wanted) + 1e-30) << activation;

@@ -37,6 +37,15 @@ static float formula_gelu(float x) {
 #endif
 }
 
+static float formula_gelu_tanh(float x) {
+#if CUBIC_HAS_THREE_DIGITS
+  const float cubic = 0.0447f;
+#else
+  const float cubic = 0.044715f;
+#endif
+  return 0.5f * x * (1.0f + tanh(sqrt(M_2_PI_F) * (x + cubic * pow(x, 3.0f))));
+}
+
 // The form in which ONNX defines it.
 static float formula_hard_swish(float x) {
 #if SIXTH_HAS_FOUR_DIGITS
