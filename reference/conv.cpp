@@ -1,38 +1,64 @@
+#include <fmt/format.h>
+
 #include "reference/common/window.h"
 #include "reference/registry.h"
 
 namespace fuselab {
 namespace {
 
+std::vector<Field> opt_in_fields() {
+  // The last has enough groups for a kernel that runs vectors along them.
+  const std::vector<FieldValue> groups{std::int64_t{1}, std::int64_t{2}, std::int64_t{3}, std::int64_t{19}};
+  std::vector<Field> fields{{"groups", FieldKind::count, groups.front(), groups},
+                            {"has_residual", FieldKind::flag, false, {false, true}},
+                            {"has_slopes", FieldKind::flag, false, {false, true}}};
+  for (Field& field : fields) field.opt_in = true;
+  return fields;
+}
+
 class Conv final : public WindowOperator {
  public:
-  Conv() : WindowOperator("conv", "2-D convolution", {"out_channels", FieldKind::count}) {}
+  Conv() : WindowOperator("conv", "2-D convolution", {"out_channels", FieldKind::count}, opt_in_fields()) {}
 
   std::int64_t terms(const Case& c) const override {
-    return element_count(c.extents("kernel_size")) * Image::of(c).c;
+    return element_count(c.extents("kernel_size")) * filters(c).c;
   }
 
+  // The last two count the channels of one group, in and out.
   std::vector<Axis> axes(const Case& c) const override {
+    const std::int64_t groups = c.count("groups");
     std::vector<Axis> axes = WindowOperator::axes(c);
+    const std::int64_t large_outputs = ceil_div(17, groups);
+    axes[1].large = ceil_div(axes[1].large * 17, groups * large_outputs);
+    axes.back().value = ceil_div(axes.back().value, groups);
     axes.back().small = 3;
     axes.back().large = 1;
-    axes.push_back({.value = c.count("out_channels"),
+    axes.push_back({.value = ceil_div(c.count("out_channels"), groups),
                     .sweep = layout_of(c) == Layout::nhwc ? 33 : 17,
                     .small = 2,
                     .vector_and_tail = 21,
-                    .large = 17});
+                    .large = large_outputs});
     return axes;
   }
 
   void resize(Case& c, const Shape& extents) const override {
-    WindowOperator::resize(c, extents);
-    c.fields["out_channels"] = extents.back();
+    const std::int64_t groups = c.count("groups");
+    WindowOperator::resize(c, {extents[0], extents[1], extents[2], extents[3] * groups});
+    c.fields["out_channels"] = extents.back() * groups;
   }
 
  private:
   static Image filters(const Case& c) {
     const Shape& size = c.extents("kernel_size");
-    return {c.count("out_channels"), size[0], size[1], Image::of(c).c, layout_of(c)};
+    const std::int64_t groups = c.count("groups");
+    const std::int64_t channels = Image::of(c).c;
+    const std::int64_t outputs = c.count("out_channels");
+    if (channels % groups != 0 || outputs % groups != 0) {
+      throw CaseError(
+          "groups", fmt::format("{} groups must divide both the {} input channels and the {} output channels",
+                                groups, channels, outputs));
+    }
+    return {outputs, size[0], size[1], channels / groups, layout_of(c)};
   }
 
   Shapes shapes(const Case& c) const override {
@@ -44,8 +70,10 @@ class Conv final : public WindowOperator {
   void for_each_output(const Case& c, const Visit& visit) const override {
     const Image weights = filters(c);
     const std::int64_t step = Image::of(c).channel_step();
+    const std::int64_t group_outputs = weights.n / c.count("groups");
     const auto run_at = [&](std::int64_t pixel, std::int64_t row, std::int64_t column, std::int64_t channel) {
-      return Run{pixel, weights.index(channel, row, column, 0), weights.c, step, weights.channel_step()};
+      return Run{pixel + channel / group_outputs * weights.c * step, weights.index(channel, row, column, 0),
+                 weights.c, step, weights.channel_step()};
     };
     slide_over(c, weights.n, run_at, visit);
   }

@@ -8,8 +8,10 @@ namespace {
 std::vector<std::map<std::string, Spacing>> spacings(const Case& c) {
   std::vector<std::map<std::string, Spacing>> all(3);
   std::int64_t odd = 1;
+  const std::vector<TensorSpec> specs = c.op->tensors(c);
   for (const TensorName& tensor : c.op->info().tensors) {
     if (tensor.role != Role::input && tensor.role != Role::output) continue;
+    if (tensor.opt_in && !specs[c.op->tensor_index(tensor.name)].present()) continue;
     all[1][tensor.name] = {odd + 2, odd};
     all[2][tensor.name] = {odd, 0};
     all.push_back({{tensor.name, {0, 16}}});
@@ -52,7 +54,9 @@ std::vector<FieldValue> values_of(const Manifest& kernel, const Field& field, co
   if (field.names_the_operation || field.kind == FieldKind::shape || !c.op->field_matters(c, field.name))
     return {};
   const auto listed = kernel.supports.fields.find(field.name);
-  return listed != kernel.supports.fields.end() ? listed->second : field.values;
+  if (listed == kernel.supports.fields.end()) return field.values;
+  const bool is_unclaimed = field.opt_in && listed->second == std::vector{field.default_value.value()};
+  return is_unclaimed ? std::vector<FieldValue>{} : listed->second;
 }
 
 std::vector<Case> memory_forms(const Manifest& kernel, const Case& c) {

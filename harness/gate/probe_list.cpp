@@ -205,8 +205,19 @@ class ProbeLister {
   void add_fields(const ProbeBase& form) {
     for (const Field& field : form.c.op->info().fields) {
       for (const FieldValue& value : values_of(kernel_, field, form.c)) {
-        if (const std::optional<ProbeBase> other = with_field(form, field, value)) add_a_few_sizes(*other);
+        const std::optional<ProbeBase> other = with_field(form, field, value);
+        if (other) add_a_few_sizes(*other);
+        if (other && field.opt_in) add_single_channels(*other);
       }
+    }
+  }
+
+  // With one channel in a group, a convolution is depthwise, and often has a path of its own.
+  void add_single_channels(const ProbeBase& form) {
+    for (const Shape& channels : {Shape{1, 1}, Shape{1, 2}, Shape{2, 1}}) {
+      Shape extents = axis_values(form.axes, &Axis::vector_and_tail);
+      std::ranges::copy_backward(channels, extents.end());
+      add_with(form, extents, extents.size() - 1, extents.back());
     }
   }
 

@@ -45,11 +45,12 @@ std::optional<std::string> disprove_fusion(const Node& node, const TestVector& f
   const DType type = node.c.value().dtype;
   const std::map<ValueId, Reals> slack =
       is_float(type) ? slack_of(node, model, truth) : std::map<ValueId, Reals>{};
-  // Folded weights are rounded to their type, which a bound in float arithmetic does not cover for halves.
+  // Folded weights are rounded to their type, which a bound in float arithmetic does not cover for 16 bits.
   const std::vector<Expected> in_half =
-      type == DType::f16
+      is_float(type) && traits(type).bytes == 2
           ? node.c->op->evaluate(*node.c, fused.tensors.inputs, Arithmetic({.half_arithmetic = true}))
           : std::vector<Expected>{};
+  const double coarseness = in_half.empty() ? 1 : traits(type).epsilon / traits(DType::f16).epsilon;
   const std::vector<Expected> of_last =
       is_float(type) ? std::vector<Expected>{}
                      : test_vector_of(model.nodes[node.sources.back()], truth, {}).tensors.outputs;
@@ -64,7 +65,8 @@ std::optional<std::string> disprove_fusion(const Node& node, const TestVector& f
               ? of_last[output].accepts(index, expected.canonical(index))
               : !std::isfinite(unfused[index]) ||
                     is_acceptable(unfused[index], expected.value[index],
-                                  expected.bound[index] + slack.at(node.outputs[output])[index], type);
+                                  coarseness * expected.bound[index] + slack.at(node.outputs[output])[index],
+                                  type);
       if (agrees) continue;
       const Value& value = model.values[node.outputs[output]];
       return fmt::format("fused, {}[{}] is {}, but the model's own nodes give {}", value.name,

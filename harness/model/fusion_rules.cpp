@@ -71,6 +71,8 @@ std::optional<Merger> fold_batch_norm(Graph& graph, const Uses& uses, std::size_
   if (!has_window(node) || !norm.is("batch_norm") || norm.inputs[0] != node.outputs[0]) return std::nullopt;
   require_private(graph, uses, node.outputs[0]);
   require_no_activation(node);
+  if (node.is("conv") && (node.c->flag("has_residual") || node.c->flag("has_slopes")))
+    throw Refusal("a residual or a PReLU lies in between");
   if (layout_of(*node.c) != layout_of(*norm.c)) throw Refusal("their layouts differ");
   Node fold{"",
             "",

@@ -39,7 +39,9 @@ class ArgumentReader {
     for (const auto& buffer : manifest_.buffers) {
       if (with_buffers) names.push_back(buffer.first);
     }
-    return node.one_of(names, "tensor");
+    // A buffer hides an opt-in tensor of its name.
+    const auto last = std::find(names.rbegin(), names.rend(), names[node.one_of(names, "tensor")]);
+    return names.rend() - last - 1;
   }
 
   ArgumentSpec read_pointer(const JsonNode& node) const {

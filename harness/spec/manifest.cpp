@@ -214,7 +214,9 @@ Manifest read_manifest(const JsonNode& file, const Operators& own) {
     manifest.made_for = types[type->one_of(types, "type of device")];
   }
   for (const auto& [name, size] : root.members_of("buffers")) {
-    if (manifest.op->tensor_index(to_lower(name)) >= 0) size.fail("the operator has a tensor of this name");
+    const int tensor = manifest.op->tensor_index(to_lower(name));
+    if (tensor >= 0 && !manifest.op->info().tensors[tensor].opt_in)
+      size.fail("the operator has a tensor of this name");
     manifest.buffers.emplace_back(to_lower(name), Expression(size, scope));
   }
   read_calls(root, manifest, scope);

@@ -114,7 +114,7 @@ bool Scope::is_free(const std::string& name) const {
 
 // Manifests were free to use these names before they meant anything, so a manifest's own meaning wins.
 void Scope::give_up(const std::string& name) {
-  static const Names late{"bf16", "s8", "gelu_tanh", "hard_sigmoid", "groups", "has_residual", "has_prelu"};
+  static const Names late{"bf16", "s8", "gelu_tanh", "hard_sigmoid", "groups", "has_residual", "has_slopes"};
   if (const std::optional<Symbol> known = find(name);
       known && known->kind != Kind::parameter && contains(late, to_lower(name)))
     symbols_.erase(to_lower(name));

@@ -1,4 +1,4 @@
-// Computes dst = f(src) for f32 and f16.
+// Computes dst = f(src) for floats.
 #include "activation_neon.h"
 #include "unary_neon.h"
 

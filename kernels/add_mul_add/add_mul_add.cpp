@@ -1,4 +1,4 @@
-// Computes sum = lhs + rhs and dst = f(sum * mul + add), for f32 and f16.
+// Computes sum = lhs + rhs and dst = f(sum * mul + add), for floats.
 #include "activation_neon.h"
 #include "operands_neon.h"
 

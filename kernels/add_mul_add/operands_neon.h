@@ -14,8 +14,10 @@ using StoredCoefficient = std::conditional_t<sizeof(DATA_TYPE) == 1, float, DATA
 // NOLINTNEXTLINE(misc-definitions-in-headers): each kernel is one translation unit.
 extern "C" void fill_add_mul_add_table(Coefficient* table, int64_t channels, const StoredCoefficient* mul,
                                        const StoredCoefficient* add) {
-  fill_column(table, {channels, 1}, kMulColumn, [&](int64_t channel) { return mul[channel]; });
-  fill_column(table, {channels, 1}, kAddColumn, [&](int64_t channel) { return add[channel]; });
+  fill_column(table, {channels, 1}, kMulColumn,
+              [&](int64_t channel) { return value_as<Coefficient>(mul[channel]); });
+  fill_column(table, {channels, 1}, kAddColumn,
+              [&](int64_t channel) { return value_as<Coefficient>(add[channel]); });
 }
 
 template <typename Vector>

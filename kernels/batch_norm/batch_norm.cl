@@ -1,4 +1,4 @@
-// Computes dst = f(src * scale + shift) for f32 and f16. `prepare` folds the statistics into a ChannelTable
+// Computes dst = f(src * scale + shift) for floats. `prepare` folds the statistics into a ChannelTable
 // of scales and shifts.
 #define TABLE_COLUMNS 2
 #include "../internal/streaming_cl.h"

@@ -1,4 +1,4 @@
-// Computes dst = f(src * scale + shift) for f32 and f16, with the statistics folded by `prepare`.
+// Computes dst = f(src * scale + shift) for floats, with the statistics folded by `prepare`.
 #include "../internal/channel_table_neon.h"
 #include "../internal/normalization_neon.h"
 #include "activation_neon.h"

@@ -23,3 +23,28 @@ NEON_INLINE float32x4_t load_floats(const uint16_t* address, int64_t count = 4) 
 NEON_INLINE void store_floats(uint16_t* address, float32x4_t value, int64_t count = 4) {
   store_vector(address, floats_to_bf16(value), count);
 }
+
+NEON_INLINE float32x4_t widen_low(uint16x8_t bits) { return bf16_to_floats(vget_low_u16(bits)); }
+NEON_INLINE float32x4_t widen_high(uint16x8_t bits) {
+  return vreinterpretq_f32_u32(vshll_high_n_u16(bits, 16));
+}
+
+// Eight floats as a register of f16 or of bf16.
+template <typename Element>
+NEON_INLINE auto narrow_to(float32x4_t low, float32x4_t high) {
+  if constexpr (__is_same(Element, uint16_t)) {
+    return vcombine_u16(floats_to_bf16(low), floats_to_bf16(high));
+  } else {
+    return narrow_to_halves(low, high);
+  }
+}
+
+// One element as a `Value`. A plain conversion would take a bf16 for an integer.
+template <typename Value, typename Element>
+NEON_INLINE Value value_as(Element element) {
+  if constexpr (__is_same(Element, uint16_t) && !__is_same(Value, uint16_t)) {
+    return bits_as<float>(uint32_t{element} << 16);
+  } else {
+    return element;
+  }
+}

@@ -5,21 +5,25 @@
 // Taps in the padding read `blank`, a pixel of real zeros, so that the inner loop has no test.
 kernel void prepare_conv(PACK_PARAMETERS, global STORED_TYPE* blank, int blank_step, int src_zero_point) {
   pack_weight(PACK_ARGUMENTS);
-  if (get_global_id(0) < channels) blank[get_global_id(0) * blank_step] = src_zero_point;
+  if (get_global_id(0) < channels && get_global_id(1) == 0)
+    blank[get_global_id(0) * blank_step] = src_zero_point;
 }
 
 kernel void conv(const global DATA_TYPE* src, const global DATA_TYPE* packed, int src_zero_point,
                  int weights_zero_point, OUTPUT_PARAMETERS, SHAPE_PARAMETERS, int channels_last,
-                 const global DATA_TYPE* blank) {
-  const ConvShape shape = GIVEN_SHAPE(channels_last);
-  const OutputShape output = output_shape(shape, channels_last);
+                 const global DATA_TYPE* blank GENERAL_PARAMETERS(const global DATA_TYPE*)) {
+  const ConvShape shape = in_groups(GIVEN_SHAPE(channels_last), IF_GENERAL(groups, 1));
+  const OutputShape output =
+      output_shape(shape, channels_last, IF_GENERAL(residual, 0), IF_GENERAL(slopes, 0));
   const int panel_width = get_local_size(0) * VEC_SIZE;
-  const int panels = (out_channels + panel_width - 1) / panel_width;
+  const int panels = (group_outputs(shape) + panel_width - 1) / panel_width;
   const int group = get_group_id(0);
   const int first_channel = group % panels * panel_width;
   const int column = get_local_id(0) * VEC_SIZE;
   const int first_pixel = (group / panels * get_local_size(1) + get_local_id(1)) * TILE_ROWS;
-  if (first_pixel >= output.rows || first_channel + column >= out_channels) return;
+  if (first_pixel >= output.rows || first_channel + column >= group_outputs(shape)) return;
+  src += channel_group() * channels * channel_step(shape, channels_last);
+  packed += (long)channel_group() * panels * panel_width * kernel_h * kernel_w * channels;
 
   // Rows past the end repeat the last pixel, and are not stored.
   Window windows[TILE_ROWS];
@@ -41,5 +45,6 @@ kernel void conv(const global DATA_TYPE* src, const global DATA_TYPE* packed, in
     }
   }
   settle(&tile);
-  store_tile(&tile, output, first_pixel, first_channel + column, OUTPUT_ARGUMENTS);
+  store_tile(&tile, output, first_pixel, channel_group() * group_outputs(shape) + first_channel + column,
+             OUTPUT_ARGUMENTS);
 }

@@ -78,15 +78,18 @@ kernel void prepare_conv_local(PACK_PARAMETERS) { pack_weight(PACK_ARGUMENTS); }
 
 kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void conv_local(
     const global DATA_TYPE* src, const global DATA_TYPE* packed, int src_zero_point, int weights_zero_point,
-    OUTPUT_PARAMETERS, GEOMETRY_PARAMETERS, int channels_last) {
+    OUTPUT_PARAMETERS, GEOMETRY_PARAMETERS, int channels_last GENERAL_PARAMETERS(const global DATA_TYPE*)) {
   local GroupMemory memory;
-  const ConvShape shape = GEOMETRY(channels_last);
-  const OutputShape output = output_shape(shape, channels_last);
-  const uint panels = (out_channels + BLOCK_CHANNELS - 1) / BLOCK_CHANNELS;
+  const ConvShape shape = in_groups(GEOMETRY(channels_last), IF_GENERAL(groups, 1));
+  const OutputShape output =
+      output_shape(shape, channels_last, IF_GENERAL(residual, 0), IF_GENERAL(slopes, 0));
+  const uint panels = (group_outputs(shape) + BLOCK_CHANNELS - 1) / BLOCK_CHANNELS;
   const uint group = get_group_id(0);
   const int panel = group % panels;
   const int first_pixel = group / panels * BLOCK_PIXELS;
   const int steps = (shape.kernel_h * shape.kernel_w * ((channels + 3) / 4) + STEP_QUADS - 1) / STEP_QUADS;
+  src += channel_group() * channels * channel_step(shape, channels_last);
+  packed += (long)channel_group() * panels * steps * STEP_VECTORS * VEC_SIZE;
 
   const uint item = get_local_id(0);
   const int slice = item / SLICE_SIZE;
@@ -130,7 +133,8 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void conv_local(
   settle(&tile);
   sum_slices(&tile, memory.slice_totals, slice, SLICES, item % SLICE_SIZE, SLICE_SIZE);
   if (slice == 0) {
-    store_tile(&tile, output, first_pixel + first_row, panel * BLOCK_CHANNELS + column * VEC_SIZE,
+    store_tile(&tile, output, first_pixel + first_row,
+               channel_group() * group_outputs(shape) + panel * BLOCK_CHANNELS + column * VEC_SIZE,
                OUTPUT_ARGUMENTS);
   }
 }

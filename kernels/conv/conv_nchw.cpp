@@ -61,9 +61,10 @@ extern "C" void prepare_conv_nchw(Term* packed, PACK_PARAMETERS) {
 // Each sample's pixels start a new panel.
 extern "C" [[gnu::flatten]] void conv_nchw(const DATA_TYPE* src, const Term* packed, int src_zero_point,
                                            OUTPUT_PARAMETERS, SHAPE_PARAMETERS, Term* stages, int64_t thread,
-                                           int64_t first_panel, int64_t end_panel) {
-  const ConvShape shape = GIVEN_SHAPE(false);
-  const Output output{OUTPUT_ARGUMENTS};
+                                           int64_t first_panel,
+                                           int64_t end_panel GENERAL_PARAMETERS(const Bias*)) {
+  const ConvShape shape = in_groups(GIVEN_SHAPE(false), IF_GENERAL(groups, 1));
+  const Output output{OUTPUT_ARGUMENTS, IF_GENERAL(residual, nullptr), IF_GENERAL(slopes, nullptr)};
   const int64_t plane = int64_t{dst_h} * dst_w;
   const int64_t panels_per_sample = (plane + VEC_SIZE - 1) / VEC_SIZE;
   const int64_t length = int64_t{kernel_h} * kernel_w * channels;
@@ -73,20 +74,24 @@ extern "C" [[gnu::flatten]] void conv_nchw(const DATA_TYPE* src, const Term* pac
   for (int64_t term = length * VEC_SIZE; term < depth * VEC_SIZE; term += kTermLanes)
     store_vector(stage + term, Terms{});
 
-  for (int64_t index = first_panel; index < end_panel; ++index) {
-    const int64_t sample = index / panels_per_sample;
-    const int64_t pixel = index % panels_per_sample * VEC_SIZE;
+  const int64_t outputs = out_channels / shape.groups;
+  for (int64_t turn = first_panel * shape.groups; turn < end_panel * shape.groups; ++turn) {
+    const int64_t group = turn % shape.groups;
+    const int64_t sample = turn / shape.groups / panels_per_sample;
+    const int64_t pixel = turn / shape.groups % panels_per_sample * VEC_SIZE;
     const Panel<Term> panel{stage, depth, plane - pixel, 0};
-    stage_panel(stage, src, src_zero_point, shape, sample * plane + pixel, panel.columns);
-    for (int64_t channel = 0; channel < out_channels; channel += TILE_ROWS) {
+    stage_panel(stage, src + group * channels * channel_step(shape, false), src_zero_point, shape,
+                sample * plane + pixel, panel.columns);
+    const int64_t end = (group + 1) * outputs;
+    for (int64_t channel = group * outputs; channel < end; channel += TILE_ROWS) {
       ChannelLanes lanes[TILE_ROWS];
       UNROLLED for (int row = 0; row < TILE_ROWS; ++row) {
-        lanes[row] = repeated_channel(output, least(channel + row, out_channels - 1));
+        lanes[row] = repeated_channel(output, least(channel + row, end - 1));
       }
       const auto channels_at = [&](int64_t row, int64_t /*index*/) -> const ChannelLanes& {
         return lanes[row];
       };
-      multiply_tile({packed + channel * depth, depth, out_channels - channel}, panel, channels_at, output,
+      multiply_tile({packed + channel * depth, depth, end - channel}, panel, channels_at, output,
                     dst + (sample * out_channels + channel) * plane + pixel, plane);
     }
   }

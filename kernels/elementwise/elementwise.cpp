@@ -1,4 +1,4 @@
-// Computes dst = f(function(lhs, rhs)) for f32 and f16.
+// Computes dst = f(function(lhs, rhs)) for floats.
 #include "activation_neon.h"
 #include "binary_neon.h"
 #include "function_neon.h"

@@ -1,5 +1,5 @@
-// Computes dst = function(lhs, rhs) for u8, s16 and s32, saturating or wrapping. out_min and out_max are the
-// activation.
+// Computes dst = function(lhs, rhs) for u8, s8, s16 and s32, saturating or wrapping. out_min and out_max are
+// the activation.
 #include "binary_neon.h"
 #include "integer_neon.h"
 

@@ -1,4 +1,4 @@
-// Computes the elementwise functions on u8, s16 and s32, which saturate or wrap.
+// Computes the elementwise functions on u8, s8, s16 and s32, which saturate or wrap.
 #pragma once
 
 #include "../internal/storage_cl.h"

@@ -1,4 +1,4 @@
-// Folds batch norm into a convolution's weights and bias, for f32 and f16. bias, gamma and beta may be null.
+// Folds batch norm into a convolution's weights and bias, for floats. bias, gamma and beta may be null.
 // `run` weights in a row belong to one output channel. If it is 1, a row of the launch is one tap of all the
 // channels. Otherwise it is one channel's filter.
 #include "../internal/streaming_cl.h"

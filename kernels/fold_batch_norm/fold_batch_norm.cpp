@@ -1,4 +1,4 @@
-// Folds batch norm into a convolution's weights and bias, for f32 and f16. bias may be null.
+// Folds batch norm into a convolution's weights and bias, for floats. bias may be null.
 // `run` weights in a row belong to one output channel. A thread's share is a range of channels.
 #include "../internal/normalization_neon.h"
 #include "../internal/rows_neon.h"

@@ -54,8 +54,8 @@ template <typename Operation, typename... Registers>
 NEON_INLINE auto with_coefficients(const Operation& operation, Coefficients coefficients,
                                    Registers... registers) {
   if constexpr (kWidensHalves) {
-    return narrow_to_halves(operation(coefficients, widen_low(registers)...),
-                            operation(coefficients.from_lane(kLanes<float>), widen_high(registers)...));
+    return narrow_to<DATA_TYPE>(operation(coefficients, widen_low(registers)...),
+                                operation(coefficients.from_lane(kLanes<float>), widen_high(registers)...));
   } else {
     return operation(coefficients, registers...);
   }
@@ -142,7 +142,7 @@ NEON_INLINE void map_channels(const Coefficient* table, ChannelPattern pattern, 
   }
 }
 
-// Computes dst = operation(coefficients, src) for f32 and f16. dst may be src.
+// Computes dst = operation(coefficients, src) for floats. dst may be src.
 template <typename Operation>
 NEON_INLINE void map_by_channel(const Coefficient* table, ChannelPattern pattern, int64_t begin, int64_t end,
                                 const DATA_TYPE* src, DATA_TYPE* dst, const Operation& operation) {

@@ -22,6 +22,9 @@ struct Output {
   int zero_point;
   float min;
   float max;
+  // These may be null. `residual` lies as dst does, and `slopes` has a PReLU's slope for each channel.
+  const Bias* residual;
+  const Bias* slopes;
 };
 
 #define OUTPUT_PARAMETERS                                                                                  \
@@ -34,6 +37,8 @@ struct ChannelLanes {
   Totals bias;
 #if QUANTIZED
   Rescale rescale;
+#else
+  Totals slope;
 #endif
 };
 
@@ -44,6 +49,8 @@ NEON_INLINE ChannelLanes channel_lanes(const Output& output, const Load& load) {
   lanes.bias = output.bias != nullptr ? load(output.bias) : Totals{};
 #if QUANTIZED
   lanes.rescale = Rescale(load(output.multipliers), load(output.shifts));
+#else
+  lanes.slope = output.slopes != nullptr ? load(output.slopes) : Totals{};
 #endif
   return lanes;
 }
@@ -63,9 +70,21 @@ NEON_INLINE ChannelLanes consecutive_channels(const Output& output, int64_t firs
 
 NEON_INLINE ChannelLanes repeated_channel(const Output& output, int64_t channel) {
   return channel_lanes(output, [&](const Bias* tensor) {
-    const Total value = tensor[channel];
+    const auto value = value_as<Total>(tensor[channel]);
     return Totals{value, value, value, value};
   });
+}
+
+// Adds the residual of the `count` outputs at `address`, and applies the PReLU.
+NEON_INLINE Totals before_activation(Totals totals, [[maybe_unused]] const Output& output,
+                                     [[maybe_unused]] const ChannelLanes& lanes,
+                                     [[maybe_unused]] const DATA_TYPE* address,
+                                     [[maybe_unused]] int64_t count) {
+#if !QUANTIZED
+  if (output.residual != nullptr) totals += load_floats(output.residual + (address - output.dst), count);
+  if (output.slopes != nullptr) totals = where_positive(totals, totals, totals * lanes.slope);
+#endif
+  return totals;
 }
 
 // Stores eight outputs, from totals that include the bias.
@@ -79,7 +98,7 @@ NEON_INLINE void store_outputs(DATA_TYPE* address, const Totals* totals,
   store_vector(address, stage.pack(low.rescale(totals[0]), high.rescale(totals[1])));
 #else
   if constexpr (sizeof(DATA_TYPE) == sizeof(float16_t)) {
-    store_vector(address, narrow_to_halves(activate(totals[0]), activate(totals[1])));
+    store_vector(address, narrow_to<DATA_TYPE>(activate(totals[0]), activate(totals[1])));
   } else {
     store_vector(address, activate(totals[0]));
     store_vector(address + 4, activate(totals[1]));

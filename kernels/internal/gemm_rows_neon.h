@@ -35,7 +35,7 @@ NEON_INLINE void multiply_rows(const Rows& rows, const PackedWeights<Packed>& we
                                int64_t end, const Output& output, int64_t first_row) {
   for (int64_t channel = begin; channel < end; channel += VEC_SIZE) {
     const Panel<Packed> panel{weights.panels + channel * weights.depth, weights.depth,
-                              weights.out_channels - channel, weights.zero_point};
+                              least(end, weights.out_channels) - channel, weights.zero_point};
     ChannelLanes lanes[kTotalsPerRow];
     for (int64_t index = 0; index < kTotalsPerRow; ++index) {
       lanes[index] = consecutive_channels(output, channel + 4 * index, panel.columns - 4 * index);

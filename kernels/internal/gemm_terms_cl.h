@@ -29,6 +29,8 @@ static inline term4 to_term4(stored4 value, int zero_point) {
   return as_half4(value);
 #elif STORED_IS_HALF
   return vload_half4(0, (const private half*)&value);
+#elif STORED_IS_BF16
+  return as_float4(convert_uint4(value) << 16);
 #else
   return value;
 #endif
@@ -69,8 +71,12 @@ static inline stored4 gather_quad(const global STORED_TYPE* first, int step, int
 #define PACK_ARGUMENTS \
   weights, packed, out_channels, channels, taps, channels_last, sign_flip, panel_width, tap_depth, depth
 
-// There is one work-item for each packed element.
+// There is one work-item for each packed element. A second dimension counts groups, each with panels of its
+// own.
 static inline void pack_weight(PACK_PARAMETERS) {
+  out_channels /= get_global_size(1);
+  weights += get_global_id(1) * out_channels * taps * channels;
+  packed += get_global_id(1) * ((out_channels + panel_width - 1) / panel_width) * panel_width * depth;
   const long index = get_global_id(0);
   const long line = index / panel_width;
   const long panel = line / depth;

@@ -89,7 +89,7 @@ NEON_INLINE void pack_weights(Packed* packed, int64_t panel_width, bool channels
 #if QUANTIZED
         column[place * panel_width] = static_cast<Packed>((weight ^ sign_flip) - zero_point + packed_zero);
 #else
-        column[place * panel_width] = weight;
+        column[place * panel_width] = value_as<Packed>(weight);
 #endif
       }
     }

@@ -149,5 +149,14 @@ NEON_INLINE void multiply_tile(const Rows& rows, const Panel<Packed>& panel, con
         channels_at(row, index).bias;
   }
   add_panel(totals, rows, panel);
+  if (output.residual != nullptr || output.slopes != nullptr) {
+    UNROLLED for (int row = 0; row < TILE_ROWS; ++row) {
+      UNROLLED for (int64_t index = 0; index < kTotalsPerRow; ++index) {
+        totals[row][index] = before_activation(totals[row][index], output, channels_at(row, index),
+                                               dst + least(row, rows.count - 1) * dst_pitch + 4 * index,
+                                               panel.columns - 4 * index);
+      }
+    }
+  }
   store_tile(totals, rows.count, panel.columns, channels_at, output, dst, dst_pitch);
 }

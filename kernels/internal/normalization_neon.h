@@ -1,7 +1,7 @@
 // Loads batch norm's statistics, in float, for up to four channels from `channel` on.
 #pragma once
 
-#include "storage_neon.h"
+#include "bf16_neon.h"
 
 NEON_INLINE float32x4_t load_optional(const DATA_TYPE* values, int64_t channel, int64_t count, float absent) {
   return values != nullptr ? load_floats(values + channel, count) : vdupq_n_f32(absent);

@@ -4,7 +4,7 @@
 // Out: quantize or Rescale give steps from the zero point, and OutputStage packs those into elements.
 #pragma once
 
-#include "storage_neon.h"
+#include "bf16_neon.h"
 
 NEON_INLINE int16x8_t less_zero_point_low(uint8x16_t value, int zero_point) {
   return vreinterpretq_s16_u16(vsubl_u8(vget_low_u8(value), vdup_n_u8(static_cast<uint8_t>(zero_point))));

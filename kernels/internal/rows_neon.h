@@ -2,7 +2,7 @@
 // Mark the entry [[gnu::flatten]], so that the operation is inlined into the loop.
 #pragma once
 
-#include "storage_neon.h"
+#include "bf16_neon.h"
 
 // Calls visit(row, column, count) for each part of a row among the elements from `begin` to `end`.
 template <typename Visit>
@@ -58,11 +58,11 @@ constexpr bool kWidensHalves = false;
 constexpr bool kWidensHalves = sizeof(DATA_TYPE) == sizeof(float16_t);
 #endif
 
-// Runs `operation` on registers of f32 or f16. Halves are widened unless NATIVE_HALF is 1.
+// Runs `operation` on registers of floats. Those of 16 bits are widened unless NATIVE_HALF is 1.
 template <typename Operation, typename... Registers>
 NEON_INLINE auto in_working_precision(const Operation& operation, Registers... registers) {
   if constexpr (kWidensHalves) {
-    return narrow_to_halves(operation(widen_low(registers)...), operation(widen_high(registers)...));
+    return narrow_to<DATA_TYPE>(operation(widen_low(registers)...), operation(widen_high(registers)...));
   } else {
     return operation(registers...);
   }

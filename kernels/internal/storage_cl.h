@@ -1,7 +1,7 @@
 // Loads, stores and converts VEC_SIZE elements of DATA_TYPE, for all the built-in OpenCL kernels.
 #pragma once
 
-#include "vector_cl.h"
+#include "floats_cl.h"
 
 // Arrays and structs stay in registers only if every function that takes them is inlined.
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
@@ -10,6 +10,7 @@
 // variable may be a half, so halves are held as their bits.
 #define ELEMENT_float(pick) pick(4, float)
 #define ELEMENT_half(pick) pick(2, ushort)
+#define ELEMENT_ushort(pick) pick(2, ushort)
 #define ELEMENT_uchar(pick) pick(1, uchar)
 #define ELEMENT_char(pick) pick(1, char)
 #define ELEMENT_short(pick) pick(2, short)
@@ -17,10 +18,12 @@
 #define PICK_BYTES(bytes, type) bytes
 #define PICK_TYPE(bytes, type) type
 #define IS_HALF_half 1
+#define IS_BF16_ushort 1
 
 #define STORED_BYTES JOIN(ELEMENT_, DATA_TYPE)(PICK_BYTES)
 #define STORED_TYPE JOIN(ELEMENT_, DATA_TYPE)(PICK_TYPE)
 #define STORED_IS_HALF JOIN(IS_HALF_, DATA_TYPE)
+#define STORED_IS_BF16 JOIN(IS_BF16_, DATA_TYPE)
 #define VECTOR_BYTES (VEC_SIZE * STORED_BYTES)
 
 // These are VEC_SIZE elements as they lie in memory.
@@ -168,7 +171,7 @@ static inline storedv splat_stored(const global DATA_TYPE* address) {
   return (storedv)(*(const global STORED_TYPE*)address);
 }
 
-// These convert f32 and f16. quantized_cl.h converts the 8-bit types.
+// These convert the floats. quantized_cl.h converts the 8-bit types.
 #if STORED_IS_HALF
 static inline float load_float(const global half* address) { return vload_half(0, address); }
 static inline floatv to_floats(storedv value) {
@@ -179,6 +182,10 @@ static inline storedv from_floats(floatv value) {
   JOIN(JOIN(vstore_half, VEC_SUFFIX), _rte)(value, 0, (private half*)&bits);
   return bits;
 }
+#elif STORED_IS_BF16
+static inline float load_float(const global ushort* address) { return LOAD_FLOAT(ushort, address); }
+static inline floatv to_floats(storedv value) { return bf16_to_floats(value); }
+static inline storedv from_floats(floatv value) { return floats_to_bf16(value); }
 #else
 static inline float load_float(const global DATA_TYPE* address) { return *address; }
 static inline floatv to_floats(storedv value) { return CONVERT(float, value); }

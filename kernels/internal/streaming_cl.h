@@ -36,7 +36,7 @@ static inline Span find_span(long row_length, long rows) {
 }
 
 // An 8-bit element q stands for scale * (q - zero_point). An output is clamped to `low` and `high`, which are
-// in stored units. f32 and f16 ignore all of this.
+// in stored units. floats ignore all of this.
 typedef struct {
   float scale;
   int zero_point;

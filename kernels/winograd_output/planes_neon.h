@@ -11,6 +11,8 @@ using Stored = Register<DATA_TYPE>;
 NEON_INLINE Stored as_stored(realv value) {
   if constexpr (kChannelLanes == kLanes<DATA_TYPE>) {
     return bits_as<Stored>(value);
+  } else if constexpr (__is_same(DATA_TYPE, uint16_t)) {
+    return bits_as<Stored>(vcombine_u16(floats_to_bf16(bits_as<float32x4_t>(value)), uint16x4_t{}));
   } else {
     return bits_as<Stored>(vcombine_f16(vcvt_f16_f32(bits_as<float32x4_t>(value)), float16x4_t{}));
   }
@@ -20,6 +22,8 @@ NEON_INLINE float32x4_t zip_low(float32x4_t left, float32x4_t right) { return vz
 NEON_INLINE float32x4_t zip_high(float32x4_t left, float32x4_t right) { return vzip2q_f32(left, right); }
 NEON_INLINE float16x8_t zip_low(float16x8_t left, float16x8_t right) { return vzip1q_f16(left, right); }
 NEON_INLINE float16x8_t zip_high(float16x8_t left, float16x8_t right) { return vzip2q_f16(left, right); }
+NEON_INLINE uint16x8_t zip_low(uint16x8_t left, uint16x8_t right) { return vzip1q_u16(left, right); }
+NEON_INLINE uint16x8_t zip_high(uint16x8_t left, uint16x8_t right) { return vzip2q_u16(left, right); }
 
 // Each round halves the distance between one channel's columns.
 NEON_INLINE void interleave(Stored* row) {

@@ -1,7 +1,7 @@
 // Computes one tile for the channels of one register: four floats, or eight halves if NATIVE_HALF is 1.
 #pragma once
 
-#include "storage_neon.h"
+#include "bf16_neon.h"
 
 #if defined(NATIVE_HALF) && NATIVE_HALF
 using realv = float16x8_t;

@@ -1,4 +1,4 @@
-// Computes the Winograd output transform for f32 and f16. A work-item makes one tile of VEC_SIZE channels.
+// Computes the Winograd output transform for floats. A work-item makes one tile of VEC_SIZE channels.
 // bias may be null.
 #include "activation_cl.h"
 #include "tile_cl.h"

@@ -1,4 +1,4 @@
-// Computes the Winograd output transform for f32 and f16. bias may be null. A step makes one tile of VEC_SIZE
+// Computes the Winograd output transform for floats. bias may be null. A step makes one tile of VEC_SIZE
 // channels, and a thread's share is a range of the rows of tiles in the whole batch.
 #include "activation_neon.h"
 #include "planes_neon.h"

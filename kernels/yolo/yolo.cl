@@ -1,4 +1,4 @@
-// Computes dst = f(src) for f32 and f16, but copies each anchor's box width and height. The ChannelTable
+// Computes dst = f(src) for floats, but copies each anchor's box width and height. The ChannelTable
 // covers one anchor's channels, and holds 1 for those that are copied.
 #define TABLE_COLUMNS 1
 #include "../internal/streaming_cl.h"

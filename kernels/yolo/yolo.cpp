@@ -1,4 +1,4 @@
-// Computes dst = f(src) for f32 and f16, but each anchor's box width and height are copied.
+// Computes dst = f(src) for floats, but each anchor's box width and height are copied.
 // The table covers one anchor's channels, and holds 1 for those that are copied.
 #include "../internal/channel_table_neon.h"
 #include "activation_neon.h"

@@ -8,7 +8,21 @@
 namespace fuselab {
 namespace {
 
-enum Slot : std::uint8_t { src, weights, bias, multipliers, shifts, scales, dst };
+enum Slot : std::uint8_t { src, weights, bias, residual, slopes };
+
+std::vector<TensorName> weighted_tensors(const std::vector<Field>& fields) {
+  std::vector<TensorName> names{{"src"},
+                                {"weights", Role::coefficients},
+                                {"bias", Role::coefficients},
+                                {"multipliers", Role::derived},
+                                {"shifts", Role::derived},
+                                {"scales", Role::derived},
+                                {"dst", Role::output}};
+  if (std::ranges::count(fields, "has_residual", &Field::name) > 0)
+    names.insert(names.begin() + residual,
+                 {{"residual", Role::input, true}, {"slopes", Role::coefficients, true}});
+  return names;
+}
 
 // The square root of a sum's length, rounded up to a power of two so that few scales come up.
 double growth(std::int64_t terms) { return std::exp2(std::ceil(std::log2(static_cast<double>(terms)) / 2)); }
@@ -66,19 +80,13 @@ float requantization_factor(const Case& c, std::int64_t channel) {
                                c.quantization.at("dst").scale());
 }
 
-WeightedOperator::WeightedOperator(std::string name, std::string summary, std::vector<Field> fields,
+WeightedOperator::WeightedOperator(std::string name, std::string summary, const std::vector<Field>& fields,
                                    std::vector<std::string> symbols)
     : Operator({.name = std::move(name),
                 .summary = std::move(summary),
-                .tensors = {{"src"},
-                            {"weights", Role::coefficients},
-                            {"bias", Role::coefficients},
-                            {"multipliers", Role::derived},
-                            {"shifts", Role::derived},
-                            {"scales", Role::derived},
-                            {"dst", Role::output}},
+                .tensors = weighted_tensors(fields),
                 .dtypes = {DType::f32, DType::f16, DType::bf16, DType::qasymm8, DType::qasymm8_signed},
-                .fields = std::move(fields),
+                .fields = fields,
                 .symbols = std::move(symbols),
                 .has_quantized_weights = true}) {}
 
@@ -86,6 +94,11 @@ void WeightedOperator::validate(Case& c) const {
   const std::int64_t channels = shapes(c).channels;
   if (!is_quantized(c.dtype)) return;
   require_clamping_activation(c, "an 8-bit " + info().name);
+  for (const char* field : {"has_residual", "has_slopes"}) {
+    if (takes_residual() && c.flag(field))
+      throw CaseError(field,
+                      fmt::format("{} is defined for floats, not for {}", field, traits(c.dtype).name));
+  }
   if (c.dtype_of("bias", DType::s32) != DType::s32)
     throw CaseError("dtypes.bias", "in 8 bits the bias is s32");
   const auto stated = c.quantization.find("weights");
@@ -109,13 +122,19 @@ std::vector<TensorSpec> WeightedOperator::usual_tensors(const Case& c) const {
   Shapes all = shapes(c);
   const bool quantized = is_quantized(c.dtype);
   if (quantized && c.per_channel) all.weights.dtype = DType::qasymm8_signed;
-  return {all.src,
-          all.weights,
-          vector_spec(all.channels, quantized ? DType::s32 : c.dtype, c.flag("has_bias")),
-          vector_spec(all.channels, DType::s32, quantized),
-          vector_spec(all.channels, DType::s32, quantized),
-          vector_spec(all.channels, DType::f32, quantized),
-          all.dst};
+  std::vector<TensorSpec> specs{
+      all.src,
+      all.weights,
+      vector_spec(all.channels, quantized ? DType::s32 : c.dtype, c.flag("has_bias")),
+      vector_spec(all.channels, DType::s32, quantized),
+      vector_spec(all.channels, DType::s32, quantized),
+      vector_spec(all.channels, DType::f32, quantized),
+      all.dst};
+  if (takes_residual()) {
+    specs.insert(specs.begin() + residual, {c.flag("has_residual") ? all.dst : TensorSpec{{}, c.dtype},
+                                            vector_spec(all.channels, c.dtype, c.flag("has_slopes"))});
+  }
+  return specs;
 }
 
 void WeightedOperator::choose_quantization(Case& c, InputKind kind) const {
@@ -144,7 +163,10 @@ void WeightedOperator::choose_quantization(Case& c, InputKind kind) const {
 
 void WeightedOperator::derive(const Case& c, Inputs& inputs) const {
   const std::vector<TensorSpec> specs = tensors(c);
-  for (const Slot slot : {multipliers, shifts, scales})
+  const int multipliers = tensor_index("multipliers");
+  const int shifts = tensor_index("shifts");
+  const int scales = tensor_index("scales");
+  for (const int slot : {multipliers, shifts, scales})
     inputs[slot] = Tensor(specs[slot].dtype, specs[slot].size());
   for (std::int64_t channel = 0; channel < inputs[scales].size(); ++channel) {
     const FixedPoint fixed(requantization_factor(c, channel));
@@ -167,7 +189,9 @@ Inputs WeightedOperator::draw(const Case& c, Draw& draw) const {
   }
 
   // The magnitudes of all terms together fit the type; either factor may be the large one.
-  const double product = std::min(draw.magnitudes(specs[dst].dtype).high / 2 / count, 0x1p32);
+  const bool has_more = takes_residual() && (specs[residual].present() || specs[slopes].present());
+  const double product =
+      std::min(draw.magnitudes(specs.back().dtype).high / (has_more ? 8 : 2) / count, 0x1p32);
   const double most_input = std::clamp(draw.random().magnitude(1, 0x1p17), product * 0x1p-16, 0x1p16);
   Values input{.spread = 2, .sign = draw.result_sign()};
   Values weight{
@@ -192,6 +216,11 @@ Inputs WeightedOperator::draw(const Case& c, Draw& draw) const {
   inputs[src] = draw.tensor(specs[src], input);
   inputs[weights] = draw.tensor(specs[weights], weight);
   inputs[bias] = draw.tensor(specs[bias], {.spread = 1, .most = 0x1p14, .sign = input.sign});
+  if (has_more) {
+    inputs[residual] = draw.tensor(specs[residual], {.spread = 2, .most = 0x1p12, .sign = input.sign});
+    // Past 1, PReLU is no longer the larger of x and x * slope.
+    inputs[slopes] = draw.tensor(specs[slopes], {.spread = 2, .most = 2, .grid = 0.25});
+  }
   return inputs;
 }
 
@@ -201,16 +230,23 @@ Expected WeightedOperator::evaluate_floats(const Case& c, const Inputs& inputs,
   const std::vector<double> w = inputs[weights].values();
   const double grid = weight_grid(terms(c));
   const Sum no_terms = arithmetic.sum(inputs[src].dtype, inputs[weights].dtype);
+  const auto element = [&](Slot slot, std::int64_t index) {
+    return arithmetic.input(inputs[slot][index], inputs[slot].dtype);
+  };
+  const bool has_residual = takes_residual() && c.flag("has_residual");
+  const bool has_slopes = takes_residual() && c.flag("has_slopes");
   Output output(tensors(c).back(), arithmetic);
   for_each_output(c, [&](std::int64_t index, std::int64_t channel, std::span<const Run> runs) {
     Sum sum = no_terms;
-    if (!inputs[bias].empty()) sum.add(arithmetic.input(inputs[bias][channel], inputs[bias].dtype));
+    if (!inputs[bias].empty()) sum.add(element(bias, channel));
+    if (has_residual) sum.add(element(residual, index));
     for (const Run& run : runs) {
       for (std::int64_t term = 0; term < run.length; ++term) {
         sum.add_product(x[run.input + term * run.input_step], w[run.weight + term * run.weight_step]);
       }
     }
-    output.set(index, arithmetic.total(sum, grid));
+    const Bounded total = arithmetic.total(sum, grid);
+    output.set(index, has_slopes ? bounded_prelu(total, element(slopes, channel), arithmetic) : total);
   });
   return output.activate(c.activation).finish(c, "dst");
 }

@@ -16,10 +16,11 @@ struct Run {
 };
 
 // An operator whose outputs are a bias plus a sum of inputs times weights, in floats or requantised.
-// Its tensors are src, weights, bias, multipliers, shifts, scales and dst.
+// Its tensors are src, weights, bias, multipliers, shifts, scales and dst. With the fields has_residual and
+// has_slopes, residual and slopes follow the bias.
 class WeightedOperator : public Operator {
  public:
-  WeightedOperator(std::string name, std::string summary, std::vector<Field> fields,
+  WeightedOperator(std::string name, std::string summary, const std::vector<Field>& fields,
                    std::vector<std::string> symbols);
 
   std::vector<TensorSpec> usual_tensors(const Case& c) const final;
@@ -44,6 +45,7 @@ class WeightedOperator : public Operator {
   void validate(Case& c) const override;
 
  private:
+  bool takes_residual() const { return tensor_index("residual") >= 0; }
   Expected evaluate_floats(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic) const;
   Expected evaluate_quantized(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic) const;
 };

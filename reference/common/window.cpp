@@ -5,9 +5,9 @@
 namespace fuselab {
 namespace {
 
-std::vector<Field> window_fields(Field channels) {
+std::vector<Field> window_fields(Field channels, const std::vector<Field>& further) {
   const Shape ones{1, 1};
-  return {
+  std::vector<Field> fields{
       layout_field(),
       {"kernel_size",
        FieldKind::pair,
@@ -23,6 +23,8 @@ std::vector<Field> window_fields(Field channels) {
       std::move(channels),
       flag_field("has_bias"),
   };
+  fields.insert(fields.end(), further.begin(), further.end());
+  return fields;
 }
 
 bool pads_to_same(const Case& c) {
@@ -47,8 +49,9 @@ std::int64_t least_input(const Case& c, std::size_t axis) {
 
 }  // namespace
 
-WindowOperator::WindowOperator(std::string name, std::string summary, Field channels)
-    : WeightedOperator(std::move(name), std::move(summary), window_fields(std::move(channels)),
+WindowOperator::WindowOperator(std::string name, std::string summary, Field channels,
+                               const std::vector<Field>& further)
+    : WeightedOperator(std::move(name), std::move(summary), window_fields(std::move(channels), further),
                        {"kernel_h", "kernel_w", "stride_h", "stride_w", "dilation_h", "dilation_w", "pad_top",
                         "pad_bottom", "pad_left", "pad_right"}) {}
 

@@ -24,7 +24,8 @@ struct Slide {
 class WindowOperator : public WeightedOperator {
  public:
   // `channels` is the field that decides the output's channels.
-  WindowOperator(std::string name, std::string summary, Field channels);
+  WindowOperator(std::string name, std::string summary, Field channels,
+                 const std::vector<Field>& further = {});
 
   std::vector<double> symbols(const Case& c) const final;
   std::vector<Axis> axes(const Case& c) const override;

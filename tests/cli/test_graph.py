@@ -96,6 +96,11 @@ FAULTS = {
         [node("CONV_2D", "x w", "t"), node("RELU", "t", "r"), node("batch_norm", "r zero one one two", "y")],
         (-1, 2, 2, "in between"),
     ),
+    "a residual lies before a batch norm": (
+        {"zero": {"values": [0]}, "one": {"values": [1]}, "two": {"values": [2]}},
+        [node("conv", "x w one x", "t"), node("batch_norm", "t zero one two zero", "y", epsilon=0)],
+        (3, 14, 2, "a residual"),
+    ),
     "a symmetric scale does not stand for a relu": (
         {"x": {"shape": PIXEL} | INT8, "w": ONE | INT8, "t": INT8},
         [node("CONV_2D", "x w", "t"), node("RELU", "t", "y")],

@@ -24,6 +24,7 @@ CASES = {
         "layout": LAYOUTS,
         "kernel_size": [[1, 1], [3, 3]],
         "out_channels": 8,
+        "has_residual": [False, True],
         "dtype": ["f32", "f16"],
     },
     "fully_connected": {"shape": [5, 40], "out_channels": 24, "dtype": ["qasymm8", "f16"]},

@@ -140,7 +140,8 @@ bool check_convolution(const OnnxVector& vector) {
   Weighted product(vector);
   const std::size_t spatial = product.inputs[0].shape.size() - 2;
   const auto groups = static_cast<std::int64_t>(vector.attribute("group", 1));
-  if (spatial > 2 || (groups != 1 && groups != product.inputs[0].shape[1])) return false;
+  if (spatial > 2) return false;
+  const bool is_depthwise = groups > 1 && groups == product.inputs[0].shape[1];
   const auto pair = [&](const std::string& key) {
     List values = vector.attributes.contains(key) ? vector.attributes.at(key) : List(spatial, 1);
     values.insert(values.begin(), 2 - spatial, 1);
@@ -154,10 +155,10 @@ bool check_convolution(const OnnxVector& vector) {
   product.inputs[0] = as_image(product.inputs[0]);
   Array& weights = product.inputs[1] = as_image(product.inputs[1]);
   const std::int64_t channels = weights.shape[0];
-  const std::string op = groups == 1
-                             ? fmt::format(R"("conv", "out_channels": {})", channels)
+  const std::string op = !is_depthwise
+                             ? fmt::format(R"("conv", "out_channels": {}, "groups": {})", channels, groups)
                              : fmt::format(R"("depthwise", "depth_multiplier": {})", channels / groups);
-  if (groups > 1) std::swap(weights.shape[0], weights.shape[1]);
+  if (is_depthwise) std::swap(weights.shape[0], weights.shape[1]);
   expect_agreement_in_both_layouts(
       vector,
       fmt::format(R"("op": {}, "kernel_size": [{}, {}], "stride": {}, "dilation": {}, "padding": {}, {})", op,
@@ -225,7 +226,7 @@ TEST(Onnx, Elementwise) {
 }
 TEST(Onnx, BatchNorm) { expect_at_least(7, {"BatchNormalization"}, check_batch_norm); }
 TEST(Onnx, Convolutions) {
-  expect_at_least(26 + count_of("test_basic_convinteger"), {"Conv", "ConvInteger", "QLinearConv"},
+  expect_at_least(29 + count_of("test_basic_convinteger"), {"Conv", "ConvInteger", "QLinearConv"},
                   check_convolution);
 }
 TEST(Onnx, MatrixProducts) {

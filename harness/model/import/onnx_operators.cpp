@@ -30,11 +30,9 @@ ValueIds translate_conv(OnnxNode& node) {
   c.fields["stride"] = stride;
   c.fields["dilation"] = dilation;
   c.fields["padding"] = onnx_pads(node, size, stride, dilation);
-  if (groups == 1 || is_depthwise) return {node.builder.add_operator(std::move(c), node.inputs)};
-  c.shape = from;
-  c.fields["kernel_size"] = size;
-  c.fields["out_channels"] = weights[0];
-  throw UnknownForm(fmt::format("in {} groups", groups), c.op->tensors(c).back().shape);
+  if (!is_depthwise) c.fields["groups"] = groups;
+  if (node.inputs.size() > 3) reject("Conv has at most three inputs");
+  return {node.builder.add_operator(std::move(c), node.inputs)};
 }
 
 ValueId transposed(OnnxNode& node, ValueId matrix) {
@@ -104,20 +102,17 @@ Translations onnx_operators() {
   static const std::map<std::string, Activation> activations{
       {"Sigmoid", {logistic}},     {"Tanh", {tanh, 1, 1}}, {"Softplus", {srelu}},
       {"HardSwish", {hard_swish}}, {"Gelu", {gelu}},       {"LeakyRelu", {lrelu, 0.01F}},
-      {"Elu", {elu, 1}},           {"Swish", {swish, 1}}};
+      {"Elu", {elu, 1}},           {"Swish", {swish, 1}},  {"HardSigmoid", {hard_sigmoid, 0.2F, 0.5F}}};
   for (const auto& [type, usual] : activations) {
     all[type] = [usual = usual](OnnxNode& node) {
       Activation activation = usual;
-      if (usual.type == gelu) node.choice("approximate", {"none"});
+      if (usual.type == gelu && node.choice("approximate", {"none", "tanh"}) == 1)
+        activation.type = gelu_tanh;
+      if (usual.type == hard_sigmoid) activation.b = node.real("beta", usual.b);
       if (usual.a != 0 && usual.type != tanh) activation.a = node.real("alpha", usual.a);
       return ValueIds{node.builder.activate(node.input(0), activation)};
     };
   }
-  all["HardSigmoid"] = [](OnnxNode& node) {
-    const ValueId line =
-        node.builder.activate(node.input(0), {linear, node.real("alpha", 0.2F), node.real("beta", 0.5F)});
-    return ValueIds{node.builder.activate(line, {brelu, 1})};
-  };
   for (auto& [type, translation] : all) {
     translation = [of_floats = translation](OnnxNode& node) {
       node.require_floats();
