@@ -1,5 +1,7 @@
 #include "harness/gate/claims.h"
 
+#include "harness/spec/layouts.h"
+
 namespace fuselab {
 namespace {
 
@@ -83,7 +85,12 @@ std::vector<Case> memory_forms(const Manifest& kernel, const Case& c) {
 }
 
 std::vector<Case> other_forms(const Manifest& kernel, const Case& c) {
-  const std::size_t highest = std::max(highest_rank(kernel), rank_of(c));
+  std::size_t highest = highest_rank(kernel);
+  for (const auto& [tensor, layout] : kernel.layouts) {
+    const Role role = c.op->info().tensors[tensor].role;
+    if (role == Role::input || role == Role::output) highest = std::min(highest, highest_rank_of(layout));
+  }
+  highest = std::max(highest, rank_of(c));
   std::vector<Case> forms = c.op->other_forms(c);
   std::erase_if(forms, [&](const Case& form) { return rank_of(form) > highest; });
   return forms;

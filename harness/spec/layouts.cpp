@@ -87,6 +87,7 @@ class IndexEvaluator {
       return {coordinate};
     }
     std::vector<Sum> operands;
+    operands.reserve(term.operands.size());
     for (const Term& operand : term.operands) operands.push_back(evaluate(operand));
     const std::string_view name = operands.size() > 1 ? term.operation->name : "";
     const auto is_constant = [&](std::size_t side) { return !term.operands[side].mentions(is_coordinate); };
@@ -117,6 +118,7 @@ class IndexEvaluator {
     // The operation on constants, which take each element's values in turn.
     Term one{&operation, {}, std::vector<Term>(operands.size())};
     std::vector<std::vector<double>> columns;
+    columns.reserve(operands.size());
     for (const Sum& operand : operands) columns.push_back(added(operand, result.begin, result.end));
     const Term::Lookup none;
     for (std::size_t at = 0; at < columns[0].size(); ++at) {
@@ -222,6 +224,15 @@ Scope with_coordinates(Scope scope) {
   for (std::size_t dimension = 0; dimension < kMaxRank; ++dimension)
     scope.add_parameter(fmt::format("i{}", dimension), kFirstCoordinate + dimension);
   return scope;
+}
+
+std::size_t highest_rank_of(const LayoutSpec& layout) {
+  std::size_t rank = kMaxRank;
+  const auto is_slowest = [&](const Symbol& symbol) {
+    return symbol.is_parameter(kFirstCoordinate + rank - 1);
+  };
+  while (layout.lanes == 0 && rank > 1 && !layout.index.mentions(is_slowest)) --rank;
+  return rank;
 }
 
 void read_layouts(const JsonNode& root, Manifest& manifest, const Scope& scope) {

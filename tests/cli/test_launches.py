@@ -243,6 +243,12 @@ def test_layouts_place_elements_and_check_spare_lanes(launches):
     assert run.results[0]["allowances"] == {"layouts": {"src": {"name": "nc4hw4", "fill": "0"}}}
 
 
+def test_a_layout_is_probed_only_at_the_ranks_that_its_index_names(project):
+    transposed = {"size": "dst.size", "index": "i0 * (dst.size / dst.dim0) + i1"}
+    project.opencl("mine", layouts={"src": transposed, "dst": transposed}, requires=["dst.size < 2000"])
+    assert project.check(cases=[RELU | {"shape": [5, 7]}]).verdicts() == ["pass"]
+
+
 def test_an_image_in_a_layout_is_probed_and_its_errors_are_mapped(project):
     source = """kernel void relu(read_only image2d_t src, write_only image2d_t dst, int width) {
       const int2 at = (int2)(get_global_id(0), get_global_id(1));
@@ -256,7 +262,7 @@ def test_an_image_in_a_layout_is_probed_and_its_errors_are_mapped(project):
         args=[{"image2d": "src"} | sizes, {"image2d": "dst"} | sizes, {"int": "dst.w"}],
         layouts={"src": layout, "dst": layout},
         let={"columns": "ceil_div(dst.c, 4) * dst.w"},
-        requires=["dst.rank <= 4 && dst.size < 2000"],
+        requires=["dst.size < 2000"],
         parameters={"wrong_block": [-1, 1]},
         **{"global": ["columns", "dst.n * dst.h"]},
     )

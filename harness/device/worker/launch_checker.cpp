@@ -201,51 +201,6 @@ void LaunchChecker::run_against_guard_pages(const Launch& launch, std::int64_t a
   }
 }
 
-// Launches again, and looks after each call. That is too slow for a launch that may well pass.
-void LaunchChecker::blame_call(const Launch& launch, unsigned pattern, Verdict& verdict) {
-  const bool is_damage =
-      verdict.finding == Finding::out_of_bounds || verdict.finding == Finding::input_modified;
-  const std::int64_t size = traits(launch.buffers[verdict.buffer].dtype).bytes;
-  const auto wrong_element = [&] {
-    Bytes storage;
-    const std::span<const std::byte> element =
-        verdict.finding == Finding::wrong_fill
-            ? std::span<const std::byte>(placed_[verdict.buffer].data + verdict.position, size)
-            : contents(launch, verdict.buffer, pattern)
-                  .elements(storage)
-                  .subspan(verdict.position * size, size);
-    return Bytes(element.begin(), element.end());
-  };
-  prepared_.clear();
-  fill(launch, pattern);
-  Bytes before = is_damage ? Bytes{} : wrong_element();
-  for (std::size_t call = 0; call < launch.calls(); ++call) {
-    run(launch, call, call + 1);
-    download();
-    Verdict now;
-    inspect_memory(launch, pattern, now);
-    if (is_damage ? now.finding == verdict.finding && now.buffer == verdict.buffer
-                  : std::exchange(before, wrong_element()) != wrong_element())
-      verdict.call = static_cast<std::int32_t>(call);
-    if (is_damage && verdict.call >= 0) return;
-  }
-}
-
-// After blame_call, whose launch has let `prepare` see the data. If that helps, it is the cause.
-void LaunchChecker::blame_prepare(const Launch& launch, unsigned pattern, Verdict& verdict) {
-  for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) {
-    if (!launch.buffers[buffer].is_data() || !launch.prepare_is_given(buffer)) continue;
-    Verdict with_data;
-    inspect_values(launch, pattern, false, with_data);
-    if (with_data.finding == Finding::none)
-      verdict = {.finding = Finding::prepare,
-                 .buffer = static_cast<std::int32_t>(buffer),
-                 .error = {},
-                 .outputs = {}};
-    return;
-  }
-}
-
 void LaunchChecker::inspect_memory(const Launch& launch, unsigned pattern, Verdict& verdict) const {
   for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) {
     if (const auto damage = contents(launch, buffer, pattern).damaged_guards())
@@ -364,63 +319,6 @@ Verdict LaunchChecker::check(const protocol::Check& request) {
     run_against_guard_pages(launch, request.guard_page_alignment);
   }
   return verdict;
-}
-
-void LaunchChecker::stage(Launch launch) {
-  const bool is_in_place = is_staged_ && launch.buffers == staged_.buffers;
-  staged_ = std::move(launch);
-  if (!is_in_place) place(staged_, Placement::guarded);
-  is_staged_ = false;
-  prepared_.clear();
-  scratch_pattern_ = 1;
-  // Variants that take turns on the same tensors need no refill.
-  is_in_place ? poison_scratch() : fill(staged_, 1);
-  prepare(staged_, 1);
-  find_prepared(staged_);
-  snapshots_.clear();
-  for (const std::size_t buffer : prepared_)
-    snapshots_[buffer].assign(placed_[buffer].data, placed_[buffer].data + placed_[buffer].bytes);
-  has_sampled_ = false;
-  is_staged_ = true;
-}
-
-void LaunchChecker::poison_scratch() {
-  for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) {
-    if (!staged_.buffers[buffer].is_scratch() || prepared_.contains(buffer)) continue;
-    contents(staged_, buffer, scratch_pattern_).write_scratch();
-    device_.upload(buffer);
-  }
-}
-
-// No launch may gain from the last one: scratch memory is as `prepare` left it, and a kernel that could
-// remember its data elsewhere gets other data every second time.
-std::int64_t LaunchChecker::sample() {
-  if (has_sampled_) poison_scratch();
-  for (const auto& [buffer, bytes] : snapshots_) {
-    if (!has_sampled_) break;
-    std::ranges::copy(bytes, placed_[buffer].data);
-    device_.upload(buffer);
-  }
-  const auto is_in_place = [](const Buffer& buffer) { return buffer.input >= 0 && buffer.output >= 0; };
-  if (device_.has_static_variables()) {
-    ++samples_;
-    write_data(staged_, samples_ % 2 * samples_);
-  } else if (std::ranges::any_of(staged_.buffers, is_in_place)) {
-    // Otherwise the kernel would be fed its own output.
-    write_data(staged_, 0);
-  }
-  std::int64_t cost = 0;
-  for (std::size_t step = 0; step < staged_.steps.size(); ++step) {
-    const Watched watched;
-    status().call = static_cast<std::int32_t>(staged_.prepare.size() + step);
-    cost += device_.measure(staged_.program, staged_.steps[step], step == 0);
-  }
-  if (std::exchange(has_sampled_, true)) return cost;
-  std::erase_if(snapshots_, [&](const auto& snapshot) {
-    device_.download(snapshot.first);
-    return same_bytes(snapshot.second, {placed_[snapshot.first].data, snapshot.second.size()});
-  });
-  return cost;
 }
 
 }  // namespace fuselab::worker

@@ -49,6 +49,7 @@ class NeonDevice final : public Device {
   void run(const std::string& program, const Call& call) override {
     const std::deque<NeonCall> all = shares(program, call);
     std::vector<Task> tasks;
+    tasks.reserve(all.size());
     for (const NeonCall& share : all) tasks.emplace_back([&share] { share.with_register_check(); });
     threads_.run(tasks, false);
   }
@@ -56,6 +57,7 @@ class NeonDevice final : public Device {
   std::int64_t measure(const std::string& program, const Call& call, bool cold) override {
     const std::deque<NeonCall> all = shares(program, call);
     std::vector<Task> tasks;
+    tasks.reserve(all.size());
     for (const NeonCall& share : all) tasks.emplace_back(std::cref(share));
     return cost(tasks, cold ? buffers_ : std::vector<Placed>{});
   }
