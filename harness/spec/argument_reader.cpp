@@ -103,6 +103,17 @@ class ArgumentReader {
     return argument;
   }
 
+  ArgumentSpec read_buffer_image(const JsonNode& node) const {
+    node.allow_keys({"image1d_buffer", "width", "pixel", "if"});
+    Names pixels;
+    for (const std::string type : {"char", "uchar", "short", "ushort", "int", "uint", "half", "float"})
+      pixels.insert(pixels.end(), {type, type + "2", type + "4"});
+    return {.kind = ArgumentKind::image,
+            .memory = read_memory(node.at("image1d_buffer")),
+            .values = {{node.at("width"), scope_}, Expression{1}},
+            .pixel = pixels[node.at("pixel").one_of(pixels, "type of pixel")]};
+  }
+
   Arguments read_forms(const JsonNode& node, bool in_struct) const {
     if (node.json() == "begin" || node.json() == "end") return {integer("long", {node, scope_})};
     if (node.is_string() || node.json().is_null()) return {read_pointer(node)};
@@ -114,7 +125,8 @@ class ArgumentReader {
                .memory = read_memory(*image),
                .values = {{node.at("width"), scope_}, {node.at("height"), scope_}}}};
     }
-    Names forms{"tensor", "struct", "local_bytes", "image2d", "acl"};
+    if (node.find("image1d_buffer")) return {read_buffer_image(node)};
+    Names forms{"tensor", "struct", "local_bytes", "image2d", "image1d_buffer", "acl"};
     for (const auto& [name, value] : node.members()) {
       const std::string key = to_lower(name);
       const auto [type, lanes] = find_scalar_type(key);

@@ -16,6 +16,8 @@ struct ArgumentSpec {
   // Those elements, the bytes of local memory, or an image's width and height.
   std::vector<Expression> values{};
   std::vector<ArgumentSpec> members{};
+  // See Argument::pixel.
+  std::string pixel{};
 
   // Whether an expression of it or of a member mentions such a symbol.
   bool mentions(const std::function<bool(const Symbol&)>& wanted) const {

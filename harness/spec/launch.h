@@ -129,9 +129,11 @@ struct Argument {
   std::vector<Pointer> pointers{};
   // The letter of a scalar's type; for a vector, its lanes follow.
   std::string type{};
+  // For an image that is a view of its buffer, the type of a pixel, such as "half4".
+  std::string pixel{};
 
   static void fields(auto& self, auto& io) {
-    io(self.kind, self.buffer, self.integer, self.height, self.bytes, self.pointers, self.type);
+    io(self.kind, self.buffer, self.integer, self.height, self.bytes, self.pointers, self.type, self.pixel);
   }
 };
 

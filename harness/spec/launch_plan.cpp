@@ -95,7 +95,7 @@ class Planner {
   }
 
   Argument argument(const ArgumentSpec& spec) const {
-    Argument argument{.kind = spec.kind, .buffer = buffer_of(spec)};
+    Argument argument{.kind = spec.kind, .buffer = buffer_of(spec), .pixel = spec.pixel};
     if (spec.kind == ArgumentKind::image) {
       if (argument.buffer < 0)
         throw ManifestError(spec.values[0].place() + ": the tensor is absent, so the image needs an \"if\"",

@@ -9,9 +9,11 @@ namespace {
 
 std::string describe_parameter(std::string_view letter) {
   using namespace signature;
-  static const std::map<char, std::string> others{{kPointer, "a pointer"}, {kLocal, "local memory"},
-                                                  {kImage, "an image"},    {kInteger, "an integer"},
-                                                  {kVector, "a vector"},   {kStruct, "a struct by value"}};
+  static const std::map<char, std::string> others{
+      {kPointer, "a pointer"},       {kLocal, "local memory"},
+      {kImage, "an image"},          {kBufferImage, "an image of a buffer"},
+      {kInteger, "an integer"},      {kVector, "a vector"},
+      {kStruct, "a struct by value"}};
   if (others.contains(letter[0])) return others.at(letter[0]);
   const auto* type = std::ranges::find(kScalarTypes, letter[0], &ScalarType::letter);
   if (type == kScalarTypes.end()) return "of a type that args cannot pass";
@@ -23,6 +25,7 @@ std::string describe_parameter(std::string_view letter) {
 std::string letter_of(const Argument& argument, bool is_opencl) {
   using namespace signature;
   if (!argument.type.empty()) return argument.type;
+  if (!argument.pixel.empty()) return {kBufferImage};
   return {argument.kind == ArgumentKind::local                    ? kLocal
           : argument.kind == ArgumentKind::image                  ? kImage
           : argument.kind == ArgumentKind::structure && is_opencl ? kStruct

@@ -9,6 +9,7 @@ namespace fuselab::signature {
 inline constexpr char kPointer = 'p';
 inline constexpr char kLocal = 'l';
 inline constexpr char kImage = 'm';
+inline constexpr char kBufferImage = 'b';
 inline constexpr char kStruct = 'S';
 // A NEON vector of any type.
 inline constexpr char kVector = 'v';

@@ -4,8 +4,8 @@
 
 namespace fuselab::worker {
 
-// A buffer's contents as an image of four-element pixels, for one launch. It is a copy, since many
-// drivers cannot make an image of a buffer.
+// A buffer's contents as an image, for one launch. One of two dimensions is a copy with four-element pixels,
+// since many drivers cannot make that of a buffer. One of one dimension is a view.
 class OpenClImage {
  public:
   OpenClImage(const Queue& queue, cl_mem buffer, const Placed& placed, const Argument& argument);
@@ -19,7 +19,7 @@ class OpenClImage {
   cl_mem buffer_;
   std::array<std::size_t, 3> region_;
   Bytes pixels_;
-  std::int64_t shared_bytes_;
+  std::int64_t shared_bytes_ = 0;
   Owned<cl_mem> image_;
 };
 

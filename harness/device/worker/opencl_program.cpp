@@ -11,6 +11,7 @@ std::string parameter_letter(cl_kernel kernel, cl_uint index) {
   const auto space =
       query<cl_uint>(FUSELAB_CL(clGetKernelArgInfo), kernel, index, CL_KERNEL_ARG_ADDRESS_QUALIFIER);
   if (type.find("image2d_t") != std::string::npos) return {signature::kImage};
+  if (type.find("image1d_buffer_t") != std::string::npos) return {signature::kBufferImage};
   if (space == CL_KERNEL_ARG_ADDRESS_LOCAL) return {signature::kLocal};
   if (type.ends_with('*')) return {signature::kPointer};
   if (const auto [scalar, lanes] = find_scalar_type(type.substr(type.starts_with("unsigned ") ? 9 : 0));
