@@ -7,6 +7,7 @@ import pytest
 from conftest import ROOT
 
 IMAGE = {"h": 5, "w": 6, "c": 24}
+ROWS = {"rows": 3, "n": 50}
 LAYOUTS = ["nhwc", "nchw"]
 
 # Each kernel is checked on the first case that it takes, so the order of the types spreads them over the kernels.
@@ -28,6 +29,12 @@ CASES = {
         "dtype": ["f32", "f16"],
     },
     "fully_connected": {"shape": [5, 40], "out_channels": 24, "dtype": ["qasymm8", "f16"]},
+    "softmax": ROWS | {"activation": "identity"},
+    "rms_norm": ROWS | {"dtype": "bf16"},
+    "add_rms_norm": ROWS | {"dtype": "f16"},
+    "layer_norm": ROWS,
+    "glu": ROWS | {"dtype": "f16", "activation": "swish"},
+    "rope": {"tokens": 3, "heads": 5, "head_size": 64, "activation": "identity"},
 }
 
 MANIFESTS = [file for file in ROOT.glob("kernels/*/*.json") if file.parent.name != "internal"]
