@@ -94,7 +94,9 @@ std::string unknown_name(std::string_view what, std::string_view name, const Nam
     return edit_distance(to_lower(shown), to_lower(candidate));
   };
   const std::string& nearest = *std::ranges::min_element(known, {}, distance);
-  if (distance(nearest) <= std::max<std::size_t>(2, shown.size() / 2))
+  // A slip changes up to a third of a name. More than that makes another word.
+  const std::size_t length = std::max(shown.size(), nearest.size());
+  if (distance(nearest) <= std::min<std::size_t>(length / 3, 3))
     return fmt::format("{}; did you mean '{}'?", message, nearest);
   return known.size() > kMostListed ? message
                                     : fmt::format("{}; expected one of {}", message, join(known, ", "));
