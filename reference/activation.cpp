@@ -36,7 +36,7 @@ class ActivationLayer final : public Operator {
   Inputs draw(const Case& c, Draw& draw) const override {
     Inputs inputs;
     inputs.push_back(draw.tensor(
-        tensors(c)[0],
+        0, tensors(c)[0],
         quantized_as(c, "src",
                      {.spread = draw.spread(), .sign = draw.result_sign(), .sign_is_domain = true})));
     return inputs;

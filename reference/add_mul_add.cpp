@@ -56,9 +56,9 @@ class AddMulAdd final : public Operator {
     const double most = half || is_quantized(c.dtype) ? 32 : 0x1p16;
     const Values coefficients{.spread = kCoefficientSpread, .most = most};
     Inputs inputs;
-    inputs.push_back(draw.tensor(specs[lhs], quantized_as(c, "lhs", data)));
-    inputs.push_back(draw.tensor(specs[rhs], quantized_as(c, "rhs", data)));
-    for (const Slot slot : {mul, add}) inputs.push_back(draw.tensor(specs[slot], coefficients));
+    inputs.push_back(draw.tensor(lhs, specs[lhs], quantized_as(c, "lhs", data)));
+    inputs.push_back(draw.tensor(rhs, specs[rhs], quantized_as(c, "rhs", data)));
+    for (const Slot slot : {mul, add}) inputs.push_back(draw.tensor(slot, specs[slot], coefficients));
     return inputs;
   }
 

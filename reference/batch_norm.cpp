@@ -33,7 +33,7 @@ class BatchNorm final : public Operator {
     const double most = largest_normalized_input(draw);
     Inputs inputs;
     inputs.push_back(
-        draw.tensor(tensors(c)[0], {.spread = draw.spread(), .most = most, .sign = draw.result_sign()}));
+        draw.tensor(0, tensors(c)[0], {.spread = draw.spread(), .most = most, .sign = draw.result_sign()}));
     append_statistics(inputs, c, draw, most);
     return inputs;
   }

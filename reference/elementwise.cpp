@@ -183,7 +183,7 @@ class Elementwise final : public Operator {
     const std::vector<TensorSpec> specs = tensors(c);
     const std::array<Values, 2> values = operand_values(c, draw);
     Inputs inputs;
-    for (const std::size_t side : {0, 1}) inputs.push_back(draw.tensor(specs[side], values.at(side)));
+    for (const std::size_t side : {0, 1}) inputs.push_back(draw.tensor(side, specs[side], values.at(side)));
     if (function_of(c) == Function::div && c.dtype == DType::s32) {
       // INT_MIN / -1 traps on some processors.
       for (std::int64_t index = 0; index < inputs[0].size(); ++index) {
@@ -287,7 +287,7 @@ class Elementwise final : public Operator {
     for (std::int64_t index = 0; index < specs[2].size(); ++index) {
       const std::int64_t base = broadcast_index(index, specs[2].shape, specs[0].shape);
       const double exponent = inputs[1][broadcast_index(index, specs[2].shape, specs[1].shape)];
-      if (inputs[0][base] == 0 && exponent != 0 && exponent < 0.125) draw.put(inputs[0], base, 1, bases);
+      if (inputs[0][base] == 0 && exponent != 0 && exponent < 0.125) draw.put(0, inputs[0], base, 1, bases);
     }
   }
 

@@ -61,7 +61,7 @@ class FoldBatchNorm final : public Operator {
     const double most = largest_normalized_input(draw);
     Inputs inputs;
     for (const std::size_t slot : {0, 1})
-      inputs.push_back(draw.tensor(specs[slot], {.spread = 2, .most = most}));
+      inputs.push_back(draw.tensor(slot, specs[slot], {.spread = 2, .most = most}));
     append_statistics(inputs, c, draw, most);
     return inputs;
   }

@@ -81,8 +81,8 @@ class WinogradOutput final : public Operator {
     const double spread = 2 * draw.spread() / std::sqrt(gain);
     const std::vector<TensorSpec> specs = tensors(c);
     Inputs inputs;
-    inputs.push_back(draw.tensor(specs[0], {.spread = spread, .most = most, .sign = draw.result_sign()}));
-    inputs.push_back(draw.tensor(specs[1], {.spread = 2, .most = 0x1p14, .sign = draw.result_sign()}));
+    inputs.push_back(draw.tensor(0, specs[0], {.spread = spread, .most = most, .sign = draw.result_sign()}));
+    inputs.push_back(draw.tensor(1, specs[1], {.spread = 2, .most = 0x1p14, .sign = draw.result_sign()}));
     return inputs;
   }
 

@@ -32,7 +32,7 @@ class Yolo final : public Operator {
   Inputs draw(const Case& c, Draw& draw) const override {
     Inputs inputs;
     inputs.push_back(draw.tensor(
-        tensors(c)[0], {.spread = draw.spread(), .sign = draw.result_sign(), .sign_is_domain = true}));
+        0, tensors(c)[0], {.spread = draw.spread(), .sign = draw.result_sign(), .sign_is_domain = true}));
     return inputs;
   }
 

@@ -64,7 +64,7 @@ class CaseCheck {
 
   // `c` is the stated case, or the smaller one that stands in for it.
   void run(const Case& c, const Candidates& candidates) {
-    if (!options_.dump.empty()) dump(c, candidates);
+    if (!options_.dump.empty() && candidates.front()->trial == nullptr) dump(c, candidates);
     if (!c.inputs.empty())
       for_each_input_group(c, candidates, Kinds::first, false,
                            [&](const InputGroup& group) { check_files(group); });
@@ -180,15 +180,15 @@ class CaseCheck {
 }  // namespace
 
 bool skip_if_outside_range(Candidate& candidate, const TestVector& test) {
-  const std::optional<Range>& range = candidate.variant.kernel->allowances.range;
   const Case& c = test.resolved.c;
-  for (std::size_t input = 0; range && !test.kind && input < test.tensors.inputs.size(); ++input) {
+  for (std::size_t input = 0; !test.kind && input < test.tensors.inputs.size(); ++input) {
+    const Range range = candidate.allowances().range_of(input);
     const std::string& name = test.resolved.name(input).name;
     const auto file = c.inputs.find(name);
     // Beside a case's files, the other tensors were drawn from the range.
-    if ((file == c.inputs.end() && !c.inputs.empty()) ||
+    if (range == Range{} || (file == c.inputs.end() && !c.inputs.empty()) ||
         std::ranges::all_of(values_in_real_units(test, input),
-                            [&](double value) { return range->holds(value); }))
+                            [&](double value) { return range.holds(value); }))
       continue;
     const std::string source = file != c.inputs.end() ? Path(file->second.path).filename().string() : name;
     candidate.assessment.stop(Status::skipped,

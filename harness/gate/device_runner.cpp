@@ -1,6 +1,7 @@
 #include "harness/gate/device_runner.h"
 
 #include "harness/device/compile/source_hash.h"
+#include "harness/gate/advice.h"
 #include "harness/gate/case_check.h"
 #include "harness/gate/sanitizer.h"
 #include "harness/spec/shape_condition.h"
@@ -14,6 +15,7 @@ constexpr std::size_t kMostGpuLanes = 4;
 constexpr double kLargeWorkingBytes = 1 << 30;
 // Results are kept as each part ends.
 constexpr std::size_t kLargestPart = 64;
+constexpr const char* kTightContract = "accuracy";
 
 // Splits one of `lists` lists, so that there are enough parts for every lane.
 template <typename List>
@@ -77,10 +79,10 @@ std::size_t DeviceRunner::launch_lanes() const {
 
 Job DeviceRunner::job_for(const PlannedCase& planned, const Variant& variant) const {
   Job job{&planned, {variant}};
-  const Range range = input_range(planned.c, variant.kernel->allowances);
+  const std::vector<Range> ranges = input_ranges(planned.c, variant.kernel->allowances);
   if (const std::optional<std::string> feature = device().missing_feature(variant.kernel->features)) {
     job.assessment().stop(Status::skipped, {FaultKind::feature, "the device lacks " + *feature});
-  } else if (range.low > range.high) {
+  } else if (std::ranges::any_of(ranges, [](const Range& range) { return range.low > range.high; })) {
     job.assessment().stop(Status::skipped, {FaultKind::range, "the case's range lies outside the kernel's"});
   }
   return job;
@@ -208,6 +210,7 @@ void DeviceRunner::gate(const Jobs& jobs, double weight) {
     if (!job->assessment().passing()) continue;
     ProbeState& state = *probes_.at(job->planned);
     const auto [entry, is_new] = state.probed.try_emplace(job->variant(), Candidate{job->variant()});
+    state.advice.try_emplace(job->variant());
     Candidate& probed = entry->second;
     const bool was_in_a_batch = probed.assessment.passing() && !probed.assessment.built_alone;
     if (!is_new && !(job->candidate.alone && was_in_a_batch)) continue;
@@ -228,9 +231,27 @@ void DeviceRunner::gate(const Jobs& jobs, double weight) {
       job->candidate = std::move(probed);
     }
     check_case(evaluator, part.front()->planned->c, candidates_of(part));
-    for (Job* job : part) job->gated = true;
+    for (Job* job : part) {
+      job->gated = true;
+      note_accuracy(evaluator, *job);
+    }
     record(part);
   });
+}
+
+void DeviceRunner::note_accuracy(Evaluator& evaluator, Job& job) {
+  Assessment& assessment = job.assessment();
+  const std::optional<Accuracy>& contract = job.candidate.allowances().accuracy;
+  if (assessment.passing() && contract && !job.candidate.contract_is_wider)
+    assessment.extras[kTightContract] = contract->text() + ", which is nowhere wider than the derived bound";
+  ProbeState& state = *probes_.at(job.planned);
+  const auto found = state.advice.find(job.variant());
+  if (!assessment.fault || assessment.fault->kind != FaultKind::mismatch || found == state.advice.end())
+    return;
+  std::string& advice = found->second.second;
+  std::call_once(found->second.first,
+                 [&] { advice = passing_allowance(evaluator, job.candidate, state.cases); });
+  advise(job.candidate, advice, *assessment.fault);
 }
 
 void DeviceRunner::follow_probes(Job& job) {
@@ -267,6 +288,8 @@ Result DeviceRunner::result_of(const Job& job) const {
   result.id = result.case_id + "/" + variant_id(job.variant());
   result.c = CaseRecord(case_json(job.planned->c));
   result.variant = variant_record(job);
+  // Such a contract allows nothing, so no caller has to accept it.
+  if (result.extras.contains(kTightContract)) result.variant.allowances.erase("accuracy");
   result.is_default = job.is_default;
   result.is_winner = job.won.has_value();
   result.tuning = job.won;

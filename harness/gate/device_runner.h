@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "harness/gate/device_variants.h"
 #include "harness/gate/gate.h"
 #include "harness/gate/progress.h"
@@ -92,6 +94,8 @@ class DeviceRunner {
   struct ProbeState {
     std::vector<const Case*> cases;
     std::map<Variant, Candidate> probed;
+    // For a variant with wrong values, the allowance with which it would pass. That is sought once.
+    std::map<Variant, std::pair<std::once_flag, std::string>> advice;
   };
 
   // Adds its duration to the device's record.
@@ -104,6 +108,9 @@ class DeviceRunner {
   // Runs `check` in parallel on parts of the jobs, each part of one case.
   void check(const Jobs& jobs, Code code, double weight,
              const std::function<void(Evaluator&, const Jobs&)>& check);
+
+  // Says of a pass that its contract allows nothing, and of wrong values with what allowance they would pass.
+  void note_accuracy(Evaluator& evaluator, Job& job);
 
   void measure_copy_rate();
   void take_turns(Evaluator& evaluator, const Jobs& jobs, TimingPolicy policy);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "harness/gate/contract.h"
 #include "harness/gate/error_map.h"
 #include "harness/gate/probe_list.h"
 #include "harness/spec/quantization_fit.h"
@@ -14,10 +15,15 @@ constexpr double kBudget = 120;
 constexpr double kWorkForOneUnit = 5e4;
 constexpr double kCostOfRestartOrBuild = 8;
 constexpr int kDraws = 2;
+constexpr std::int64_t kMostSlack = 1 << 16;
 
 struct Showing {
   TestVector test;
   Outcome outcome;
+
+  bool is_imprecise() const {
+    return outcome.kind == FaultKind::mismatch && fuselab::is_imprecise(test, outcome.verdict.outputs);
+  }
 };
 
 // A plainer case, and what to say if the fault does not show there.
@@ -70,7 +76,8 @@ class Diagnosis {
   Diagnosis(Evaluator& evaluator, Candidate candidate, const CheckOptions& options, Showing first)
       : evaluator_(evaluator), candidate_(std::move(candidate)), options_(options), best_(std::move(first)) {}
 
-  Fault explain() {
+  Fault explain(bool& is_imprecise) {
+    is_imprecise = best_.is_imprecise();
     std::optional<Showing> wider;
     // A hang costs the whole timeout each time, and a build error has no size.
     if (best_.test.kind && best_.outcome.status != Status::timeout &&
@@ -81,18 +88,26 @@ class Diagnosis {
     }
     const auto& [test, outcome] = best_;
     Fault fault{outcome.kind, outcome.message, CaseRecord{case_json(test.resolved.c)}, test.label};
+    if (outcome.hit_guard_page()) fault.message.insert(fault.headline().size(), describe_overrun());
     fault.element = wrong_element(test, outcome.buffer, outcome.verdict);
     if (fault.element) fault.inputs = describe_inputs(test, outcome.buffer, outcome.verdict);
     const Showing& mapped = wider ? *wider : best_;
+    // One wrong element can be close by luck.
+    is_imprecise &= mapped.is_imprecise();
+    // Which elements, and which forms of a case, show a fault of precision is a matter of their values.
     if (const ErrorMap map(mapped.test, mapped.outcome.buffer, mapped.outcome.verdict); !map.empty()) {
-      fault.map = map.picture();
+      if (!is_imprecise) fault.map = map.picture();
       const Inputs& inputs = test.tensors.inputs;
       const bool has_input = !inputs.empty() && !inputs[0].empty();
-      const std::string pattern =
-          map.pattern(has_input ? inputs[0][outcome.verdict.position % inputs[0].size()] : kNaN);
+      const double value = has_input ? inputs[0][outcome.verdict.position % inputs[0].size()] : kNaN;
+      const std::string pattern = is_imprecise ? map.pattern_of_values(value) : map.pattern(value);
       if (!pattern.empty()) fault.patterns.push_back(pattern);
     }
-    fault.patterns.insert(fault.patterns.end(), conditions_.begin(), conditions_.end());
+    if (is_imprecise) {
+      fault.message += "\nthe wrong values are all close, so this is a fault of precision";
+    } else {
+      fault.patterns.insert(fault.patterns.end(), conditions_.begin(), conditions_.end());
+    }
     for (const std::string& pattern : fault.patterns) fault.message += "\npattern: " + pattern;
     return fault;
   }
@@ -193,6 +208,49 @@ class Diagnosis {
     }
   }
 
+  // A guard page stops the first stray access. Moving the page away shows how far the others go.
+  // Gives what to add to the message.
+  std::string describe_overrun() {
+    const Buffer& buffer = best_.outcome.buffer;
+    const std::int64_t position = best_.outcome.verdict.position;
+    if (position < 0 && buffer.is_scratch()) return "";
+    if (position < 0) return "; if that is meant, declare a `border` in its `padding`";
+    const auto with_slack = [&](std::int64_t bytes) {
+      CheckOptions options = options_;
+      options.slack = [&](const Buffer& one) { return one.name == buffer.name ? bytes : kMostSlack; };
+      return evaluator_.evaluate(candidate_, best_.test, options);
+    };
+    const auto stays_within = [&](std::int64_t bytes) {
+      const Outcome outcome = with_slack(bytes);
+      return outcome.kind != FaultKind::out_of_bounds || outcome.buffer.name != buffer.name ||
+             outcome.verdict.position < 0;
+    };
+    // Either it goes further still, or the guard bytes in the slack show a write.
+    if (!stays_within(kMostSlack)) return "";
+    // In elements, so that the buffer stays aligned.
+    const std::int64_t unit = traits(buffer.dtype).bytes;
+    std::int64_t too_few = std::max<std::int64_t>(position - buffer.bytes, 0) / unit;
+    std::int64_t enough = kMostSlack / unit;
+    while (enough - too_few > 1) {
+      const std::int64_t next = std::min(2 * too_few + 1, (too_few + enough) / 2);
+      (stays_within(next * unit) ? enough : too_few) = next;
+    }
+    const std::string allowance =
+        buffer.is_scratch() ? "make it larger in `buffers`"
+                            : fmt::format(R"(declare it: "padding": {{"{}": {{"read_after_bytes": {}}}}})",
+                                          buffer.name, declared_read_after(buffer) + enough * unit);
+    return fmt::format("; it reads up to {} past the end\nif that is meant, {}",
+                       counted(enough * unit, "byte"), allowance);
+  }
+
+  std::int64_t declared_read_after(const Buffer& buffer) const {
+    const auto& padding = candidate_.variant.kernel->padding;
+    const auto found = padding.find(current().op->tensor_index(buffer.name));
+    if (found == padding.end()) return 0;
+    return std::llround(
+        Binding(candidate_.variant, best_.test.resolved).evaluate(found->second.read_after_bytes));
+  }
+
   std::optional<Showing> widen() {
     std::optional<Showing> showing;
     if (best_.outcome.verdict.outputs.empty() || multiply_adds(current()) > kWorkForOneUnit) return showing;
@@ -215,9 +273,9 @@ class Diagnosis {
 
 }  // namespace
 
-Fault diagnose(Evaluator& evaluator, Candidate candidate, const TestVector& test, const CheckOptions& options,
-               const Outcome& outcome) {
-  return Diagnosis(evaluator, std::move(candidate), options, {test, outcome}).explain();
+Fault diagnose(Evaluator& evaluator, Candidate& candidate, const TestVector& test,
+               const CheckOptions& options, const Outcome& outcome) {
+  return Diagnosis(evaluator, candidate, options, {test, outcome}).explain(candidate.is_imprecise);
 }
 
 }  // namespace fuselab

@@ -5,7 +5,8 @@
 namespace fuselab {
 
 // Turns a failure into an explanation: finds which fields it needs, shrinks it, and maps it.
-Fault diagnose(Evaluator& evaluator, Candidate candidate, const TestVector& test, const CheckOptions& options,
-               const Outcome& outcome);
+// Also notes in the candidate whether it is only imprecise.
+Fault diagnose(Evaluator& evaluator, Candidate& candidate, const TestVector& test,
+               const CheckOptions& options, const Outcome& outcome);
 
 }  // namespace fuselab

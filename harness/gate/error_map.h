@@ -15,10 +15,11 @@ class ErrorMap {
   // Such as "only the last 3 of each row"; empty if there is none.
   // `also_wrong` is an input that has failed in another test vector.
   std::string pattern(std::optional<double> also_wrong = std::nullopt) const;
+  // Such as "seen only for inputs from 1 to 2".
+  std::string pattern_of_values(std::optional<double> also_wrong) const;
 
  private:
   std::string pattern_of_positions() const;
-  std::string pattern_of_values(std::optional<double> also_wrong) const;
 
   const TestVector& test_;
   Shape shape_;

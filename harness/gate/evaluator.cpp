@@ -99,9 +99,12 @@ Outcome Evaluator::outcome_of(const Reply& reply, const Launch& launch) const {
 
 Outcome Evaluator::outcome_of_death(const Died& died, const Launch& launch) const {
   if (died.cause == Death::guard_page && died.buffer < std::ssize(launch.buffers)) {
-    return {Status::fail, FaultKind::out_of_bounds,
+    return {Status::fail,
+            FaultKind::out_of_bounds,
             "read or wrote memory " + describe_place(launch.buffers[died.buffer], died.position) +
-                ", and hit a guard page"};
+                ", and hit a guard page",
+            {.buffer = died.buffer, .position = died.position, .error = {}, .outputs = {}},
+            launch.buffers[died.buffer]};
   }
   std::string message = "the kernel " + describe(died, worker_.timeout_seconds());
   if (died.cause == Death::timeout) return {Status::timeout, FaultKind::timeout, message};
@@ -139,9 +142,13 @@ Launch Evaluator::set_up(Candidate& candidate, const TestVector& test) {
   const BuildSpec spec(binding, candidate.alone);
   const Program program = pool_.builder().program(spec, worker_);
   if (!program.binary) {
+    const std::optional<std::string> missing =
+        kernel.backend == Backend::opencl
+            ? describe_missing_extension(program.failure.log, pool_.device().info.features)
+            : std::nullopt;
     throw LaunchFailure({program.failure.timed_out ? Status::timeout : Status::build_error,
                          program.failure.timed_out ? FaultKind::timeout : FaultKind::compile,
-                         excerpt(program.failure.log)});
+                         missing.value_or(excerpt(program.failure.log))});
   }
   for (std::vector<Call>* calls : {&launch.steps, &launch.prepare}) {
     for (Call& call : *calls) {
@@ -167,14 +174,15 @@ Outcome Evaluator::check(Candidate& candidate, const TestVector& test, const Che
   // Each kind of input has its own guard bytes, the same in every run.
   const auto pattern = static_cast<std::uint8_t>(test.kind.value_or(InputKind::ordinary));
   while (true) {
-    const Check request{set_up(candidate, test),
-                        options.launches,
-                        pattern,
-                        options.guard_pages ? candidate.alignment : 0,
-                        options.return_outputs,
-                        pool_.is_sanitizer(),
-                        options.timeout_factor,
-                        options.with_other_data};
+    Check request{set_up(candidate, test),
+                  options.launches,
+                  pattern,
+                  options.guard_pages ? candidate.alignment : 0,
+                  options.return_outputs,
+                  pool_.is_sanitizer(),
+                  options.timeout_factor,
+                  options.with_other_data};
+    for (Buffer& buffer : request.launch.buffers) buffer.bytes += options.slack ? options.slack(buffer) : 0;
     Reply reply = worker_.ask(request);
     if (const std::optional<SanitizerFinding> finding =
             pool_.is_sanitizer() ? read_sanitizer_report(worker_.printed()) : std::nullopt) {

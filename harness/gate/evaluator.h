@@ -7,6 +7,15 @@
 
 namespace fuselab {
 
+class ContractFit;
+
+// A failed variant's run under other allowances than its manifest's, to see whether it would pass.
+struct Trial {
+  Allowances allowances;
+  // If there is one, it takes the outputs, and decides whether wrong values are a failure.
+  ContractFit* fit = nullptr;
+};
+
 // A variant on its way through the gate.
 struct Candidate {
   Variant variant;
@@ -16,6 +25,15 @@ struct Candidate {
   Assessment assessment{};
   // It has crashed where no cache could be the cause.
   bool crashes_by_itself = false;
+  // It has failed with values that are close to the right ones.
+  bool is_imprecise = false;
+  // Its contract has let some element be further off than the derived bound would.
+  bool contract_is_wider = false;
+  const Trial* trial = nullptr;
+
+  const Allowances& allowances() const {
+    return trial != nullptr ? trial->allowances : variant.kernel->allowances;
+  }
 };
 
 struct CheckOptions {
@@ -23,6 +41,8 @@ struct CheckOptions {
   bool guard_pages = false;
   bool return_outputs = false;
   std::int32_t timeout_factor = 1;
+  // Bytes to add at the end of a buffer.
+  std::function<std::int64_t(const Buffer&)> slack{};
   // See protocol::Check.
   bool with_other_data = false;
 };
@@ -36,6 +56,12 @@ struct Outcome {
   Buffer buffer{};
   // An argument did not fit its type: the manifest refuses a tensor of this size.
   bool too_large = false;
+
+  // The verdict then has only the place of the access.
+  bool hit_guard_page() const {
+    return kind == FaultKind::out_of_bounds && verdict.finding == protocol::Finding::none &&
+           verdict.buffer >= 0;
+  }
 };
 
 // Evaluates one variant on one test vector, in one worker. Everything that runs a kernel goes through here.

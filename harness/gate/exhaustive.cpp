@@ -62,12 +62,12 @@ std::vector<ValueSweep> value_sweeps(const Case& c, const Manifest& kernel) {
   // A formula is checked only where its inputs' domains lie.
   if (c.op->info().is_formula()) return {};
   const std::size_t inputs = c.op->input_count();
-  const Range range = input_range(c, kernel.allowances);
+  const std::vector<Range> ranges = input_ranges(c, kernel.allowances);
   const std::vector<TensorSpec> specs = c.op->tensors(c);
   const DType type = specs.front().dtype;
   if (traits(type).bytes == 1) {
     // A range is in real units, which a list of stored values cannot honour.
-    if (inputs > 2 || range != Range{} || c.op->broadcasts(c)) return {};
+    if (inputs > 2 || ranges != std::vector<Range>(inputs) || c.op->broadcasts(c)) return {};
     const std::vector<double> values = all_values(type);
     if (inputs == 1) return {{"every 8-bit value", {values}}};
     if (traits(specs[1].dtype).bytes != 1) return {};
@@ -90,7 +90,7 @@ std::vector<ValueSweep> value_sweeps(const Case& c, const Manifest& kernel) {
                              : std::abs(value) <= 16     ? 0
                              : std::abs(value) <= 0x1p16 ? 1
                                                          : 2;
-    if (std::isnan(value) ? kernel.propagates_nan : range.holds(value))
+    if (std::isnan(value) ? kernel.propagates_nan : ranges.front().holds(value))
       sweeps[band].values[0].push_back(value);
   }
   std::erase_if(sweeps, [](const ValueSweep& sweep) { return sweep.values[0].empty(); });

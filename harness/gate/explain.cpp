@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <regex>
+
 #include "harness/device/protocol/poison.h"
 
 namespace fuselab {
@@ -11,6 +13,7 @@ namespace {
 using protocol::Finding;
 
 constexpr std::int64_t kMostListedValues = 27;
+constexpr std::size_t kLongestErrorLine = 1000;
 
 std::size_t tensor_of(const TestVector& test, const Buffer& buffer) {
   return buffer.output >= 0 ? test.resolved.c.op->input_count() + buffer.output : buffer.input;
@@ -66,6 +69,32 @@ std::string describe_place(const Buffer& buffer, std::int64_t byte_offset) {
   if (byte_offset > buffer.bytes)
     return fmt::format("{} past the end of {}", counted(byte_offset - buffer.bytes, "byte"), buffer.name);
   return fmt::format("at byte {} of {}'s buffer, which is not part of the tensor", byte_offset, buffer.name);
+}
+
+std::optional<std::string> describe_missing_extension(std::string_view log, const Names& features) {
+  // Compilers quote the name that they complain of.
+  static const std::array<std::tuple<const char*, const char*, std::regex>, 3> kExtensions{{
+      {"cl_khr_fp16", "half arithmetic",
+       std::regex(R"(['"](\w+ )*((convert|as)_)?half\d*[ '"]|['"](read|write)_imageh['"]|cl_khr_fp16)")},
+      {"cl_khr_fp64", "double precision", std::regex(R"(['"](\w+ )*double\d*[ '"]|cl_khr_fp64)")},
+      {"cl_khr_subgroups", "sub-groups", std::regex(R"((['"]|symbol )\w*sub_group|cl_khr_subgroups)")},
+  }};
+  static const std::regex kError("error|find symbol", std::regex::icase);
+  Names errors = split_lines(log);
+  for (std::string& line : errors) line.resize(std::min(line.size(), kLongestErrorLine));
+  std::erase_if(errors, [](const std::string& line) { return !std::regex_search(line, kError); });
+  Names missing;
+  Names uses;
+  for (const auto& [extension, use, signs] : kExtensions) {
+    const auto shows = [&](const std::string& line) { return std::regex_search(line, signs); };
+    if (contains(features, extension) || std::ranges::none_of(errors, shows)) continue;
+    missing.emplace_back(extension);
+    uses.emplace_back(use);
+  }
+  if (missing.empty()) return std::nullopt;
+  return fmt::format(
+      "the kernel uses {}, but the device lacks {}; with \"features\": [\"{}\"] it is skipped there\n{}",
+      join(uses, " and "), join(missing, " and "), join(missing, "\", \""), errors.front());
 }
 
 std::optional<WrongElement> wrong_element(const TestVector& test, const Buffer& buffer,

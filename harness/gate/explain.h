@@ -10,6 +10,10 @@ std::string describe_finding(const TestVector& test, const Buffer& buffer, const
 // Such as "4 bytes past the end of dst".
 std::string describe_place(const Buffer& buffer, std::int64_t byte_offset);
 
+// For an OpenCL build that failed for want of an extension that is not among the device's `features`: says
+// so, with the first error. Nothing for any other log.
+std::optional<std::string> describe_missing_extension(std::string_view log, const Names& features);
+
 // These need a verdict of mismatch, unwritten or nondeterministic; some give nothing without its outputs.
 std::optional<WrongElement> wrong_element(const TestVector& test, const Buffer& buffer,
                                           const protocol::Verdict& verdict);

@@ -1,5 +1,6 @@
 #include "harness/gate/gate.h"
 
+#include "harness/gate/contract.h"
 #include "harness/gate/diagnosis.h"
 #include "harness/gate/exhaustive.h"
 #include "harness/support/parallel.h"
@@ -45,13 +46,26 @@ std::string try_huge_tensor(Evaluator& evaluator, Candidate& candidate, const Ca
   return (outcome.too_large ? "refused: " : "left out: ") + outcome.message;
 }
 
+// A trial's failure needs neither a confirmation nor a diagnosis.
+Outcome try_out(Evaluator& evaluator, Candidate& candidate, const TestVector& test, CheckOptions options) {
+  ContractFit* const fit = candidate.trial->fit;
+  options.return_outputs = fit != nullptr;
+  Outcome outcome = evaluator.evaluate(candidate, test, options);
+  if (fit != nullptr && (outcome.status == Status::pass || outcome.kind == FaultKind::mismatch))
+    outcome.status = fit->add(test, outcome.verdict.outputs) ? Status::pass : Status::fail;
+  return outcome;
+}
+
 }  // namespace
 
 std::vector<ProbeEntry> ProbeTask::probes() const {
   std::vector<Variant> variants;
   variants.reserve(candidates.size());
   for (const Candidate* candidate : candidates) variants.push_back(candidate->variant);
-  return list_probes(kernel(), cases, variants);
+  if (candidates.front()->trial == nullptr) return list_probes(kernel(), cases, variants);
+  Manifest tried = kernel();
+  tried.allowances = candidates.front()->allowances();
+  return list_probes(tried, cases, variants);
 }
 
 void collect_builds(const ProbeTask& task, std::set<BuildSpec>& builds) {
@@ -69,12 +83,16 @@ void collect_builds(const Case& c, const Candidates& candidates, std::set<BuildS
 
 bool judge(Evaluator& evaluator, Candidate& candidate, const TestVector& test, const CheckOptions& options,
            Outcome* outcome_out) {
-  Outcome outcome = evaluator.confirm(candidate, test, options);
+  const bool is_trial = candidate.trial != nullptr;
+  Outcome outcome =
+      is_trial ? try_out(evaluator, candidate, test, options) : evaluator.confirm(candidate, test, options);
+  candidate.contract_is_wider |= test.contract_is_wider;
   // A tensor too large for the kernel's own arguments is refused, which is no fault.
   const bool ran = outcome.status != Status::skipped && !(outcome.too_large && options.timeout_factor > 1);
   if (ran && is_failure(outcome.status)) {
     candidate.assessment.error.merge(outcome.verdict.error);
-    candidate.assessment.stop(outcome.status, diagnose(evaluator, candidate, test, options, outcome));
+    candidate.assessment.stop(outcome.status,
+                              is_trial ? Fault{} : diagnose(evaluator, candidate, test, options, outcome));
     // Not every stray write lands in a guard, and the next kernel must not pay for one.
     if (outcome.kind == FaultKind::out_of_bounds) evaluator.retire_worker();
   }

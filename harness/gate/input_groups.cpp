@@ -19,7 +19,7 @@ void for_each_input_group(const Case& c, const Candidates& candidates, Kinds kin
       const ResolvedCase* resolved = fit.for_variant(candidate->variant);
       if (resolved == nullptr) continue;
       served.insert(candidate);
-      const Allowances& allowances = candidate->variant.kernel->allowances;
+      const Allowances& allowances = candidate->allowances();
       const auto shared = std::ranges::find_if(groups, [&](const InputGroup& group) {
         return &group.resolved == resolved && group.allowances == allowances;
       });

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <atomic>
+#include <span>
 
+#include "harness/gate/contract.h"
 #include "harness/spec/ids.h"
 #include "harness/spec/npy.h"
 
@@ -20,7 +22,8 @@ std::uint64_t next_serial() {
 }
 
 Precision precision_of(const Case& c, const Allowances& allowances) {
-  return {allowances.half_arithmetic && c.dtype == DType::f16, allowances.relaxed};
+  return {allowances.half_arithmetic && c.dtype == DType::f16, allowances.relaxed, false,
+          allowances.half_sums && is_float(c.dtype)};
 }
 
 void widen(Expected& expected, const Tolerance& tolerance) {
@@ -30,10 +33,30 @@ void widen(Expected& expected, const Tolerance& tolerance) {
   }
 }
 
+void compute_outputs(TestVector& test, const Precision& precision, const std::optional<Accuracy>& contract) {
+  const Case& c = test.resolved.c;
+  test.tensors.outputs = c.op->evaluate(c, test.tensors.inputs, Arithmetic(precision));
+  for (Expected& expected : test.tensors.outputs) {
+    if (contract) test.contract_is_wider |= apply_contract(*contract, expected);
+    if (c.tolerance) widen(expected, *c.tolerance);
+    expected.set_widest_ulps(contract ? contract->ulp : 0);
+  }
+}
+
 }  // namespace
 
-Range input_range(const Case& c, const Allowances& allowances) {
-  return c.range.value_or(Range{}).within(allowances.range.value_or(Range{}));
+std::vector<Range> input_ranges(const Case& c, const Allowances& allowances) {
+  const std::vector<TensorSpec> specs = c.op->tensors(c);
+  std::vector<Range> ranges(c.op->input_count());
+  for (std::size_t input = 0; input < ranges.size(); ++input) {
+    // A range for all tensors is not meant for the indices and other integers of a float case.
+    if (!is_float(c.dtype) || is_float(specs[input].dtype)) {
+      ranges[input] = allowances.range_of(input).within(c.range.value_or(Range{}));
+    } else if (allowances.ranges.contains(input)) {
+      ranges[input] = allowances.range_of(input);
+    }
+  }
+  return ranges;
 }
 
 TestVector make_test_vector(const ResolvedCase& resolved, const InputSpec& input) {
@@ -41,7 +64,12 @@ TestVector make_test_vector(const ResolvedCase& resolved, const InputSpec& input
   TestVector test{resolved, input.kind, std::string(name_of(input.kind)), {}, next_serial()};
   Precision precision = precision_of(c, input.allowances);
   Draw draw(input.kind, hash_number(case_id(c) + test.label, input.seed), c.activation, precision,
-            input_range(c, input.allowances));
+            input_ranges(c, input.allowances));
+  if (precision.half_sums) {
+    const std::span specs = std::span(resolved.tensors).first(c.op->input_count());
+    draw.thin_out(std::ranges::max_element(specs, {}, &TensorSpec::size) - specs.begin(),
+                  c.op->longest_sum(c));
+  }
   Inputs& inputs = test.tensors.inputs = c.op->draw(c, draw);
 
   if (input.with_files) {
@@ -56,9 +84,8 @@ TestVector make_test_vector(const ResolvedCase& resolved, const InputSpec& input
   if (input.inputs_only) return test;
 
   precision.exact_inputs = test.kind && draw.stayed_exact() && is_float(c.dtype) && !precision.relaxed;
-  test.tensors.outputs = c.op->evaluate(c, inputs, Arithmetic(precision));
+  compute_outputs(test, precision, input.allowances.accuracy);
   for (Expected& expected : test.tensors.outputs) {
-    if (c.tolerance) widen(expected, *c.tolerance);
     // The range has left a tensor no value for which the operator is defined, so a pass would say nothing.
     if (test.kind && draw.missed_domain()) std::ranges::fill(expected.bound, kInfinity);
   }
@@ -70,8 +97,7 @@ TestVector given_test_vector(const ResolvedCase& resolved, Inputs inputs, const 
   const Case& c = resolved.c;
   c.op->derive(c, inputs);
   TestVector test{resolved, std::nullopt, "the model's tensors", {std::move(inputs), {}}, next_serial()};
-  if (!inputs_only)
-    test.tensors.outputs = c.op->evaluate(c, test.tensors.inputs, Arithmetic(precision_of(c, allowances)));
+  if (!inputs_only) compute_outputs(test, precision_of(c, allowances), allowances.accuracy);
   return test;
 }
 

@@ -16,6 +16,8 @@ struct TestVector {
   protocol::Tensors tensors;
   // Tells a worker whether it already holds these tensors.
   std::uint64_t serial = 0;
+  // The kernel's contract lets some element be further off than the derived bound would.
+  bool contract_is_wider = false;
 };
 
 struct InputSpec {
@@ -35,8 +37,8 @@ TestVector make_test_vector(const ResolvedCase& resolved, const InputSpec& input
 TestVector given_test_vector(const ResolvedCase& resolved, Inputs inputs, const Allowances& allowances,
                              bool inputs_only);
 
-// The case's range and the kernel's together; low > high where they have nothing in common.
-Range input_range(const Case& c, const Allowances& allowances);
+// For each input, the case's range and the kernel's together; low > high where they have nothing in common.
+std::vector<Range> input_ranges(const Case& c, const Allowances& allowances);
 
 // Whether a pass on the test vectors so far says anything: it does not if nearly every expected value is
 // one constant, or if zeros would pass.

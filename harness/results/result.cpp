@@ -8,11 +8,7 @@ namespace fuselab {
 namespace {
 
 Json allowances_json(const Manifest& kernel) {
-  Json object;
-  if (kernel.allowances.half_arithmetic) object["arithmetic"] = "half";
-  if (kernel.allowances.relaxed) object["accuracy"] = "relaxed";
-  if (const std::optional<Range>& range = kernel.allowances.range)
-    object["range"] = {range->low, range->high};
+  Json object = fuselab::allowances_json(kernel.allowances, *kernel.op);
   if (kernel.propagates_nan) object["nan"] = "propagate";
   for (const auto& [tensor, padding] : kernel.padding) {
     Json& entry = object["padding"][kernel.op->info().tensors[tensor].name];

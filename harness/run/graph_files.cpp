@@ -93,7 +93,7 @@ Tensors input_tensors(const LoadedModel& model, const Graph& fused, std::uint64_
     tensors[input] = model.stated_inputs.contains(input)
                          ? model.stated_inputs.at(input)
                          : std::make_shared<Tensor>(draw.tensor(
-                               spec, {.quantization = value.quantization.value_or(Quantization{})}));
+                               0, spec, {.quantization = value.quantization.value_or(Quantization{})}));
   }
   return tensors;
 }

@@ -133,18 +133,6 @@ void read_padding(const JsonNode& node, Manifest& manifest, const Scope& scope) 
   }
 }
 
-void read_allowances(const JsonNode& root, Manifest& manifest, const Scope& scope) {
-  const auto says = [&](std::string_view key, const std::string& usual, const std::string& special) {
-    return root.find(key) && root.at(key).one_of({usual, special}, key) == 1;
-  };
-  manifest.allowances.half_arithmetic = says("arithmetic", "float", "half");
-  manifest.allowances.relaxed = says("accuracy", "full", "relaxed");
-  manifest.propagates_nan = says("nan", "unspecified", "propagate");
-  if (const std::optional<JsonNode> range = root.find("range"))
-    manifest.allowances.range = read_range(*range);
-  if (const std::optional<JsonNode> padding = root.find("padding")) read_padding(*padding, manifest, scope);
-}
-
 std::string read_feature(const JsonNode& node, Backend backend) {
   const CpuTarget* target = cpu_target(backend);
   if (target == nullptr) return to_lower(node.text());
@@ -154,10 +142,10 @@ std::string read_feature(const JsonNode& node, Backend backend) {
 }
 
 Backend read_backend(const JsonNode& root) {
-  const Names common{"version",  "name",     "op",         "backend",  "source",  "supports", "parameters",
-                     "requires", "features", "tiles",      "defines",  "options", "includes", "buffers",
-                     "prepare",  "padding",  "arithmetic", "accuracy", "range",   "nan",      "made_for",
-                     "extends",  "sources",  "link",       "steps",    "layouts", "let"};
+  const Names common{"version",  "name",     "op",         "backend",  "source",     "supports", "parameters",
+                     "requires", "features", "tiles",      "defines",  "options",    "includes", "buffers",
+                     "prepare",  "padding",  "arithmetic", "accuracy", "accumulate", "range",    "nan",
+                     "made_for", "extends",  "sources",    "link",     "steps",      "layouts",  "let"};
   Names keys = common;
   for (const Backend backend : {Backend::opencl, Backend::neon})
     std::ranges::copy(call_keys(backend), std::back_inserter(keys));
@@ -220,7 +208,10 @@ Manifest read_manifest(const JsonNode& file, const Operators& own) {
     manifest.buffers.emplace_back(to_lower(name), Expression(size, scope));
   }
   read_calls(root, manifest, scope);
-  read_allowances(root, manifest, scope);
+  manifest.allowances = read_allowances(root, *manifest.op);
+  if (const std::optional<JsonNode> nan = root.find("nan"))
+    manifest.propagates_nan = nan->one_of({"unspecified", "propagate"}, "nan") == 1;
+  if (const std::optional<JsonNode> padding = root.find("padding")) read_padding(*padding, manifest, scope);
   read_layouts(root, manifest, scope);
   read_defines(root, manifest, scope);
   read_build(root, manifest);

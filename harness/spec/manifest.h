@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/spec/allowances.h"
 #include "harness/spec/call_spec.h"
 #include "harness/spec/case_fields.h"
 #include "harness/spec/operators.h"
@@ -26,14 +27,6 @@ struct Supports {
   std::map<std::string, std::vector<FieldValue>> fields;
   // broadcast, strided, in_place and per_channel, which are off unless stated.
   std::map<std::string, std::vector<bool>> forms;
-};
-
-struct Allowances {
-  bool half_arithmetic = false;
-  bool relaxed = false;
-  std::optional<Range> range;
-
-  bool operator==(const Allowances&) const = default;
 };
 
 struct Padding {

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "harness/spec/allowances.h"
 #include "harness/spec/case_fields.h"
 
 namespace fuselab {
@@ -17,7 +18,7 @@ constexpr std::string_view kEntries = R"(
 #define FUSELAB_TABLE_{0}
 
 namespace fuselab_table {{
-inline namespace v2 {{
+inline namespace v3 {{
 namespace detail {{
 namespace table_{0} {{
 
@@ -49,7 +50,7 @@ static inline Choice lookup(const std::string& device, const std::string& kind, 
 static const bool includes_{0} = (included_tables().push_back(detail::table_{0}::entries()), true);
 #endif
 
-}}  // namespace v2
+}}  // namespace v3
 }}  // namespace fuselab_table
 
 #endif
@@ -76,17 +77,25 @@ std::string acceptance_code(const VariantRecord& variant) {
   Names terms;
   for (const auto& [name, value] : variant.allowances.items()) {
     if (name == "nan") continue;
+    const JsonNode node = JsonNode::of(value, variant.kernel + ": allowances." + name);
     if (name == "range") {
-      const Range range = read_range(JsonNode::of(value, variant.kernel + ": allowances.range"));
-      terms.push_back(fmt::format("options.lowest_input >= {:#} && options.highest_input <= {:#}", range.low,
-                                  range.high));
+      for (const auto& [tensor, limits] : node.is_object() ? node.members() : JsonNode::Members{{"", node}}) {
+        const Range range = read_range(limits);
+        terms.push_back(
+            fmt::format("lies_within(options, {}, {:#}, {:#})", literal(tensor), range.low, range.high));
+      }
+    } else if (name == "accuracy" && node.is_object()) {
+      const Accuracy contract = read_accuracy(node);
+      terms.push_back(fmt::format("options.accuracy_ulp >= {:#} && options.accuracy_abs >= {:#}",
+                                  contract.ulp, contract.abs));
     } else {
       // One that a later release adds is accepted by nobody.
-      terms.emplace_back(name == "arithmetic" ? "options.half_arithmetic"
-                         : name == "accuracy" ? "options.relaxed_accuracy"
-                         : name == "padding"  ? "options.padding"
-                         : name == "layouts"  ? "options.layouts"
-                                              : "(static_cast<void>(options), false)");
+      terms.emplace_back(name == "arithmetic"   ? "options.half_arithmetic"
+                         : name == "accumulate" ? "options.half_sums"
+                         : name == "accuracy"   ? "options.relaxed_accuracy"
+                         : name == "padding"    ? "options.padding"
+                         : name == "layouts"    ? "options.layouts"
+                                                : "(static_cast<void>(options), false)");
     }
   }
   return terms.empty() ? "[](const Options&) { return true; }"

@@ -4,8 +4,8 @@
 //   if (choice.match != fuselab_table::Match::none) launch(choice.kernel, choice.number("vec_size"));
 //
 // A source file sees the entries of all the tables that it includes.
-#ifndef FUSELAB_TABLE_LOOKUP_V2
-#define FUSELAB_TABLE_LOOKUP_V2
+#ifndef FUSELAB_TABLE_LOOKUP_V3
+#define FUSELAB_TABLE_LOOKUP_V3
 
 #include <math.h>
 
@@ -14,11 +14,12 @@
 #include <cstdlib>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace fuselab_table {
 // The number grows when a type changes, so that headers of different releases can share a program.
-inline namespace v2 {
+inline namespace v3 {
 
 using Shape = std::vector<std::int64_t>;
 
@@ -48,7 +49,11 @@ struct Options {
 
   // A kernel that was checked under an allowance is served only to a caller who accepts it here.
   bool half_arithmetic = false;
+  bool half_sums = false;
   bool relaxed_accuracy = false;
+  // The widest contract on accuracy that the caller accepts.
+  double accuracy_ulp = 0;
+  double accuracy_abs = 0;
   // The caller's tensors have the padding that Choice::allowances describes.
   bool padding = false;
   // And likewise the layouts.
@@ -56,9 +61,18 @@ struct Options {
   // The caller's inputs lie between these.
   double lowest_input = -HUGE_VAL;
   double highest_input = HUGE_VAL;
+  // Narrower limits for single tensors, by name: the lowest value and the highest.
+  std::map<std::string, std::pair<double, double>> ranges{};
 };
 
 namespace detail {
+
+inline bool lies_within(const Options& options, const std::string& tensor, double low, double high) {
+  const auto own = options.ranges.find(tensor);
+  const bool has_own = own != options.ranges.end();
+  return (options.lowest_input >= low || (has_own && own->second.first >= low)) &&
+         (options.highest_input <= high || (has_own && own->second.second <= high));
+}
 
 struct Variant {
   // Null where an entry has no default.
@@ -140,7 +154,7 @@ inline Choice choose(const std::vector<const Entries*>& tables, const std::strin
 }
 
 }  // namespace detail
-}  // namespace v2
+}  // namespace v3
 }  // namespace fuselab_table
 
-#endif  // FUSELAB_TABLE_LOOKUP_V2
+#endif  // FUSELAB_TABLE_LOOKUP_V3

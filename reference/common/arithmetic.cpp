@@ -126,7 +126,23 @@ Sum Arithmetic::sum(DType left, DType right) const {
   return sum;
 }
 
+Bounded Arithmetic::total_in_half(const Sum& sum, double grid) const {
+  const DTypeTraits& half = traits(DType::f16);
+  // In any order, a partial sum lies between the total of the negative terms and that of the positive ones.
+  const double largest = (sum.magnitude_ + std::abs(sum.value_)) / 2;
+  const bool on_grid = precision_.exact_inputs && sum.error_ == 0 && grid >= half.least_normal;
+  if (on_grid && largest <= std::min(grid * 2 / half.epsilon, half.highest)) return {sum.value_, 0};
+  // Adding zero is exact, and a term's factors are rounded too. A short sum may be factored in other ways.
+  const double roundings = std::max(static_cast<double>(sum.nonzero_terms_) + 2,
+                                    std::min(static_cast<double>(sum.terms_), kLongestHalfSum + 1));
+  const double error = roundings * (half.epsilon * sum.magnitude_ + half.least_normal) + sum.error_;
+  // Such a sum may overflow on its way, and then nothing is promised.
+  if (largest + std::min(error, largest) > half.highest) return {sum.value_, kInfinity};
+  return {sum.value_, error};
+}
+
 Bounded Arithmetic::total(const Sum& sum, double grid) const {
+  if (precision_.half_sums) return total_in_half(sum, grid);
   const auto terms = static_cast<double>(sum.terms_);
   const bool on_grid = precision_.exact_inputs && sum.error_ == 0 && grid >= least_normal();
   if (on_grid && sum.magnitude_ <= grid * 2 / unit_) return {sum.value_, 0};

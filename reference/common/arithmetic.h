@@ -30,6 +30,8 @@ struct Precision {
   // The inputs are small integers times powers of two, so a step whose result is representable
   // has no error in any usual form of the formula.
   bool exact_inputs = false;
+  // Sums of any length, and their terms, are kept in half.
+  bool half_sums = false;
 };
 
 // Terms of a sum that may be added in any order.
@@ -45,6 +47,7 @@ class Sum {
     error_ += term.error;
     smallest_ = std::min(smallest_, term.value == 0 ? kInfinity : std::abs(term.value));
     ++terms_;
+    nonzero_terms_ += term.value != 0 ? 1 : 0;
   }
 
   // As integers give it.
@@ -63,6 +66,7 @@ class Sum {
   double error_ = 0;
   double smallest_ = kInfinity;
   std::int64_t terms_ = 0;
+  std::int64_t nonzero_terms_ = 0;
 };
 
 // Running error analysis: each step gives its true result and the error that a kernel may have so far.
@@ -106,6 +110,7 @@ class Arithmetic {
 
  private:
   Bounded rounded(Bounded result) const;
+  Bounded total_in_half(const Sum& sum, double grid) const;
   bool narrows(DType type) const { return precision_.half_arithmetic && type != working_; }
 
   Precision precision_;

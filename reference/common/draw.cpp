@@ -32,8 +32,22 @@ std::string_view name_of(InputKind kind) {
 }
 
 Draw::Draw(InputKind kind, std::uint64_t seed, const Activation& activation, const Precision& precision,
-           Range range)
-    : kind_(kind), random_(seed), activation_(activation), precision_(precision), range_(range) {}
+           std::vector<Range> ranges)
+    : kind_(kind),
+      random_(seed),
+      activation_(activation),
+      precision_(precision),
+      ranges_(std::move(ranges)) {}
+
+void Draw::thin_out(std::size_t input, std::int64_t terms) {
+  // Half holds whole numbers up to 2048, and has 11 bits for the roundings of other terms.
+  constexpr double kExactTerms = 1800;
+  constexpr double kRoundedTerms = 48;
+  constexpr std::int64_t kLongSum = 128;
+  if (terms <= kLongSum || (kind_ != InputKind::ordinary && kind_ != InputKind::small_integers)) return;
+  thinned_ = input;
+  density_ = (kind_ == InputKind::ordinary ? kRoundedTerms : kExactTerms) / static_cast<double>(terms);
+}
 
 double Draw::spread() const {
   const double clamp =
@@ -42,7 +56,8 @@ double Draw::spread() const {
 }
 
 Range Draw::magnitudes(DType type) const {
-  const DTypeTraits& info = traits(precision_.half_arithmetic && is_float(type) ? DType::f16 : type);
+  const DTypeTraits& info =
+      traits((precision_.half_arithmetic || precision_.half_sums) && is_float(type) ? DType::f16 : type);
   return {info.least_normal, info.highest};
 }
 
@@ -71,6 +86,7 @@ double Draw::real_value(const Values& values, DType type) {
     case InputKind::edges:
       return edge_value(type);
     case InputKind::small_integers: {
+      if (thinned_) return random_.sign() * values.grid;
       const std::int64_t reach = random_.one_in(4) ? 2 * kSmallInteger : kSmallInteger;
       return static_cast<double>(random_.whole(-reach, reach)) * values.grid;
     }
@@ -112,12 +128,13 @@ double Draw::integer_value(const Values& values, DType type) {
 }
 
 // The part of the range that suits the tensor, in the units that it stores.
-Range Draw::range_for(const Values& values, DType type) const {
+Range Draw::range_for(std::size_t input, const Values& values, DType type) const {
   const Quantization& quantization = values.quantization;
+  const Range stated = range(input);
   if (is_quantized(type))
-    return {quantization.quantize(range_.low, type), quantization.quantize(range_.high, type)};
-  if (!is_float(type)) return range_.within({traits(type).lowest, traits(type).highest});
-  Range range = range_.within({-magnitudes(type).high, magnitudes(type).high});
+    return {quantization.quantize(stated.low, type), quantization.quantize(stated.high, type)};
+  if (!is_float(type)) return stated.within({traits(type).lowest, traits(type).highest});
+  Range range = stated.within({-magnitudes(type).high, magnitudes(type).high});
   if (values.sign != Sign::any) {
     const bool is_positive = values.sign == Sign::positive;
     const double reach = is_positive ? range.high : -range.low;
@@ -150,8 +167,8 @@ double Draw::drawn_from(Range range, DType type, bool whole) {
 }
 
 // For a value that lies outside the range.
-double Draw::replacement(const Values& values, DType type) {
-  const Range range = range_for(values, type);
+double Draw::replacement(std::size_t input, const Values& values, DType type) {
+  const Range range = range_for(input, values, type);
   missed_domain_ |= values.sign_is_domain && values.sign == Sign::positive && range.high < 0;
   const double reach = std::max(-range.low, range.high);
   const double least = std::max(reach >= 2 * values.least ? values.least : 0, magnitudes(type).low);
@@ -164,35 +181,38 @@ double Draw::replacement(const Values& values, DType type) {
   return value;
 }
 
-void Draw::put(Tensor& tensor, std::int64_t index, double value, const Values& values) {
+void Draw::put(std::size_t input, Tensor& tensor, std::int64_t index, double value, const Values& values) {
   value = nearest(value, tensor.dtype);
-  tensor.set(index, range_.holds(value) ? value : replacement(values, tensor.dtype));
+  tensor.set(index, range(input).holds(value) ? value : replacement(input, values, tensor.dtype));
 }
 
-Tensor Draw::tensor(const TensorSpec& spec, const Values& values) {
+Tensor Draw::tensor(std::size_t input, const TensorSpec& spec, const Values& values) {
   const DType type = spec.dtype;
   const std::int64_t size = spec.size();
   Tensor result(type, size);
+  const bool is_thinned =
+      thinned_ == input && !values.nonzero && range(input).holds(0) && !is_quantized(type);
+  const auto is_zero = [&] { return is_thinned && random_.uniform(0, 1) >= density_; };
   if (!is_float(type)) {
-    const Range range = range_for(values, type);
+    const Range range = range_for(input, values, type);
     for (std::int64_t index = 0; index < size; ++index) {
-      double value = saturate(integer_value(values, type), type);
+      double value = is_zero() ? 0 : saturate(integer_value(values, type), type);
       if (value == 0 && values.nonzero) value = 1;
-      result.set(index, range.holds(value) ? value : replacement(values, type));
+      result.set(index, range.holds(value) ? value : replacement(input, values, type));
     }
     return result;
   }
   const double least = std::max(values.least, magnitudes(type).low);
   const double most = std::max(least, std::min(values.most, magnitudes(type).high));
   for (std::int64_t index = 0; index < size; ++index) {
-    double value = real_value(values, type);
+    double value = is_zero() ? 0 : real_value(values, type);
     if (value == 0 && values.nonzero) value = values.grid * random_.sign();
     if (value != 0) {
       const double limited = std::copysign(std::clamp(std::abs(value), least, most), value);
       left_grid_ |= limited != value;
       value = limited;
     }
-    put(result, index, with_sign(value, values.sign), values);
+    put(input, result, index, with_sign(value, values.sign), values);
   }
   return result;
 }

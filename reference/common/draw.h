@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "reference/common/quantization.h"
 #include "reference/common/random.h"
 
@@ -55,13 +57,13 @@ struct Values {
 // Generates one kind of input.
 class Draw {
  public:
-  // Every value lies in `range`, and within it follows the operator's wishes as far as there is room.
+  // `ranges` has an entry for each of the operator's inputs, or none. Every value lies in its tensor's range,
+  // and within it follows the operator's wishes as far as there is room.
   Draw(InputKind kind, std::uint64_t seed, const Activation& activation, const Precision& precision,
-       Range range);
+       std::vector<Range> ranges);
 
   InputKind kind() const { return kind_; }
   const Precision& precision() const { return precision_; }
-  Range range() const { return range_; }
   Random& random() { return random_; }
   // Positive where the activation's domain needs a result that is not negative.
   Sign result_sign() const { return activation_.needs_nonnegative_input() ? Sign::positive : Sign::any; }
@@ -74,23 +76,32 @@ class Draw {
   // The range has left nothing of some tensor's domain, so the inputs can check nothing.
   bool missed_domain() const { return missed_domain_; }
 
-  Tensor tensor(const TensorSpec& spec, const Values& values);
+  // `input` is always a position among the operator's tensors.
+  Range range(std::size_t input) const { return input < ranges_.size() ? ranges_[input] : Range{}; }
+  // The bound of a long sum in half is as wide as its value. Zeros in this input, and terms of +-1, leave it
+  // few roundings or none.
+  void thin_out(std::size_t input, std::int64_t terms);
+
+  Tensor tensor(std::size_t input, const TensorSpec& spec, const Values& values);
   // Stores a value that the operator has adjusted, narrowed to the range like any other.
-  void put(Tensor& tensor, std::int64_t index, double value, const Values& values);
+  void put(std::size_t input, Tensor& tensor, std::int64_t index, double value, const Values& values);
 
  private:
   double real_value(const Values& values, DType type);
   double edge_value(DType type);
   double integer_value(const Values& values, DType type);
-  Range range_for(const Values& values, DType type) const;
+  Range range_for(std::size_t input, const Values& values, DType type) const;
   double drawn_from(Range range, DType type, bool whole);
-  double replacement(const Values& values, DType type);
+  double replacement(std::size_t input, const Values& values, DType type);
 
   InputKind kind_;
   Random random_;
   Activation activation_;
   Precision precision_;
-  Range range_;
+  std::vector<Range> ranges_;
+  // The input that is thinned out, and the share of its elements that keep their value.
+  std::optional<std::size_t> thinned_;
+  double density_ = 1;
   bool left_grid_ = false;
   bool missed_domain_ = false;
 };

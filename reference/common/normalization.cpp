@@ -23,7 +23,7 @@ double largest_normalized_input(const Draw& draw) { return draw.precision().half
 void append_statistics(Inputs& inputs, const Case& c, Draw& draw, double most) {
   const std::vector<TensorSpec> specs = c.op->tensors(c);
   const auto next = [&](const Values& values) {
-    inputs.push_back(draw.tensor(specs[inputs.size()], values));
+    inputs.push_back(draw.tensor(inputs.size(), specs[inputs.size()], values));
   };
   const bool half = draw.precision().half_arithmetic;
   const Sign sign = draw.result_sign();
@@ -37,7 +37,8 @@ void append_statistics(Inputs& inputs, const Case& c, Draw& draw, double most) {
                         .sign_is_domain = true,
                         .nonzero = zero_is_outside};
   next(variance);
-  if (draw.kind() == InputKind::edges && !zero_is_outside) draw.put(inputs.back(), 0, 0, variance);
+  if (draw.kind() == InputKind::edges && !zero_is_outside)
+    draw.put(inputs.size() - 1, inputs.back(), 0, 0, variance);
   next({.spread = 2, .least = 0x1p-40, .most = half ? 4 : 0x1p16, .sign = sign});
   next({.spread = 2, .most = half ? 0x1p12 : 0x1p16, .sign = sign});
 }

@@ -126,6 +126,8 @@ class Operator {
   virtual bool broadcasts(const Case& /*c*/) const { return false; }
   // Multiply-adds for each element of the first output.
   virtual std::int64_t terms(const Case& /*c*/) const { return 1; }
+  // That differs where outputs share a sum, as in a norm.
+  virtual std::int64_t longest_sum(const Case& c) const { return terms(c); }
 
   // Which entry of the per-channel vectors an element of an output uses.
   virtual std::int64_t channel_of(const Case& c, std::size_t tensor, std::int64_t index) const;

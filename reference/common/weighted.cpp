@@ -181,8 +181,8 @@ Inputs WeightedOperator::draw(const Case& c, Draw& draw) const {
   Inputs inputs(input_count());
   const auto count = static_cast<double>(terms(c));
   if (is_quantized(c.dtype)) {
-    inputs[src] = draw.tensor(specs[src], quantized_as(c, "src"));
-    inputs[weights] = draw.tensor(specs[weights], quantized_as(c, "weights"));
+    inputs[src] = draw.tensor(src, specs[src], quantized_as(c, "src"));
+    inputs[weights] = draw.tensor(weights, specs[weights], quantized_as(c, "weights"));
     inputs[bias] = draw_quantized_bias(c, specs[bias], draw);
     derive(c, inputs);
     return inputs;
@@ -213,13 +213,14 @@ Inputs WeightedOperator::draw(const Case& c, Draw& draw) const {
     input.most = weight.most = std::sqrt(product);
     if (draw.precision().relaxed) input.least = weight.least = 0.25;
   }
-  inputs[src] = draw.tensor(specs[src], input);
-  inputs[weights] = draw.tensor(specs[weights], weight);
-  inputs[bias] = draw.tensor(specs[bias], {.spread = 1, .most = 0x1p14, .sign = input.sign});
+  inputs[src] = draw.tensor(src, specs[src], input);
+  inputs[weights] = draw.tensor(weights, specs[weights], weight);
+  inputs[bias] = draw.tensor(bias, specs[bias], {.spread = 1, .most = 0x1p14, .sign = input.sign});
   if (has_more) {
-    inputs[residual] = draw.tensor(specs[residual], {.spread = 2, .most = 0x1p12, .sign = input.sign});
+    inputs[residual] =
+        draw.tensor(residual, specs[residual], {.spread = 2, .most = 0x1p12, .sign = input.sign});
     // Past 1, PReLU is no longer the larger of x and x * slope.
-    inputs[slopes] = draw.tensor(specs[slopes], {.spread = 2, .most = 2, .grid = 0.25});
+    inputs[slopes] = draw.tensor(slopes, specs[slopes], {.spread = 2, .most = 2, .grid = 0.25});
   }
   return inputs;
 }

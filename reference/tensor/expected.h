@@ -24,6 +24,8 @@ struct Expected {
   std::vector<double> bound;
   // Requantising operators only: the fixed-point result, which passes whatever its distance.
   std::vector<std::int16_t> fixed_point;
+  // The widest bound, in ULP, that still tells an element's error in its own ULP.
+  double widest_ulps = kInfinity;
 
   std::int64_t size() const { return std::ssize(value); }
 
@@ -42,7 +44,27 @@ struct Expected {
     return std::isnan(value[index]) ? 0 : saturate(std::round(value[index]), dtype);
   }
 
-  static void fields(auto& self, auto& io) { io(self.dtype, self.value, self.bound, self.fixed_point); }
+  // A result that is small through cancellation or underflow has a bound of millions of its own ULP. Its
+  // error is counted in ULP of the values that it came from, whose size the bound reflects.
+  double ulp(std::int64_t index) const {
+    return std::max(spacing(value[index], dtype), bound[index] / widest_ulps);
+  }
+
+  // Sets `widest_ulps` from the tightest bound. A contract's `promised` ULP are the widest themselves.
+  void set_widest_ulps(double promised = 0) {
+    constexpr double kUsualWidest = 64;
+    if (!is_float(dtype)) return;
+    double tightest = kInfinity;
+    for (std::int64_t index = 0; index < size(); ++index) {
+      if (bound[index] > 0 && std::abs(value[index]) >= traits(dtype).least_normal)
+        tightest = std::min(tightest, bound[index] / spacing(value[index], dtype));
+    }
+    widest_ulps = promised > 0 ? std::max(promised, tightest) : std::max(kUsualWidest, 4 * tightest);
+  }
+
+  static void fields(auto& self, auto& io) {
+    io(self.dtype, self.value, self.bound, self.fixed_point, self.widest_ulps);
+  }
 };
 
 struct ErrorSummary {
@@ -79,8 +101,9 @@ inline Comparison compare(const std::byte* actual, std::int64_t count, const Exp
     }
     const double distance = std::abs(value - wanted);
     if (!std::isfinite(distance) || bound == kInfinity || std::abs(wanted) > highest) continue;
+    const bool is_flushed = value == 0 && distance < traits(expected.dtype).least_normal;
     result.error.merge(
-        {distance, distance / spacing(wanted, expected.dtype), bound > 0 ? distance / bound : 0});
+        {distance, is_flushed ? 0 : distance / expected.ulp(index), bound > 0 ? distance / bound : 0});
   }
   return result;
 }

@@ -78,7 +78,10 @@ def test_a_local_size_is_not_served_past_what_was_launched(project):
     ("allowances", "acceptance"),
     [
         ({"range": [-1, 1]}, "o.lowest_input = -1; o.highest_input = 0.5;"),
+        ({"range": {"src": [0, 1]}}, 'o.lowest_input = 0; o.ranges["src"] = {-1, 1};'),
         ({"arithmetic": "half"}, "o.half_arithmetic = true;"),
+        ({"accumulate": "half"}, "o.half_sums = true;"),
+        ({"accuracy": {"ulp": 40, "abs": 1e-7}}, "o.accuracy_ulp = 40; o.accuracy_abs = 1e-6;"),
         ({"accuracy": "relaxed", "nan": "propagate"}, "o.relaxed_accuracy = true;"),
         ({"padding": {"src": {"read_after_bytes": "16"}}}, "o.padding = true;"),
     ],

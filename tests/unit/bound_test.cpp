@@ -244,7 +244,7 @@ TEST(Inputs, ARangeNeverMakesAMeanConstant) {
 TEST(Inputs, ARangeThatLeavesNoDomainIsNoticed) {
   const auto misses = [](const char* json, Range range) {
     const Case c = parse_case(json);
-    Draw draw(InputKind::edges, 1, c.activation, {}, range);
+    Draw draw(InputKind::edges, 1, c.activation, {}, std::vector(c.op->input_count(), range));
     c.op->draw(c, draw);
     return draw.missed_domain();
   };

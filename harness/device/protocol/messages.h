@@ -7,7 +7,7 @@
 // What the driver asks of a worker, and the answers. Every request gets exactly one reply.
 namespace fuselab::protocol {
 
-inline constexpr std::uint32_t kVersion = 4;
+inline constexpr std::uint32_t kVersion = 5;
 
 struct Hello {
   std::uint32_t version = kVersion;

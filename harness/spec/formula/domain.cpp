@@ -228,14 +228,15 @@ std::vector<Domain> DomainSearch::domains(const Case& c, const Precision& precis
   const double headroom = longest_reduction(definition_, c) > 4 * longest_reduction(definition_, small)
                               ? kLongSumHeadroom
                               : kUsualHeadroom;
-  const std::string key = fmt::format("{} {} {}", case_id(small), headroom, precision.half_arithmetic);
+  const bool in_half = precision.half_arithmetic || precision.half_sums;
+  const std::string key = fmt::format("{} {} {}", case_id(small), headroom, in_half);
   std::vector<Domain> all;
   {
     const std::scoped_lock lock(mutex_);
     if (const auto found = found_.find(key); found != found_.end()) all = found->second;
   }
   if (all.empty()) {
-    all = Trials(*this, small, {.half_arithmetic = precision.half_arithmetic}, headroom).search();
+    all = Trials(*this, small, {.half_arithmetic = in_half}, headroom).search();
     const std::scoped_lock lock(mutex_);
     found_.emplace(key, all);
   }

@@ -35,6 +35,10 @@ class FormulaOperator final : public Operator {
         std::ceil(work / static_cast<double>(spec_of(c, variables, input_count()).size())));
   }
 
+  std::int64_t longest_sum(const Case& c) const override {
+    return static_cast<std::int64_t>(longest_reduction(definition_, c));
+  }
+
   Inputs draw(const Case& c, Draw& draw) const override { return inputs_.draw(c, draw); }
 
   std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,

@@ -25,8 +25,9 @@ void add_factors(const Term& term, std::size_t inputs, std::vector<std::size_t>&
 
 class InputDrawer {
  public:
-  InputDrawer(const TensorSpec& spec, const Domain& domain, Range stated, double spread, Draw& draw)
-      : type_(spec.dtype), range_(domain.drawn_range(type_)), domain_(domain), draw_(draw) {
+  InputDrawer(std::size_t input, const TensorSpec& spec, const Domain& domain, double spread, Draw& draw)
+      : input_(input), type_(spec.dtype), range_(domain.drawn_range(type_)), domain_(domain), draw_(draw) {
+    const Range stated = draw.range(input);
     // What the case or the kernel allows comes first, unless the operator forbids it.
     const Range both = Domain{stated.within(range_)}.drawn_range(type_);
     range_ = both.low <= both.high ? both : domain.is_given ? range_ : Domain{stated}.drawn_range(type_);
@@ -45,7 +46,7 @@ class InputDrawer {
   }
 
   Tensor draw(const TensorSpec& spec, const Rows& rows, bool has_pattern) {
-    Tensor tensor = has_pattern ? Tensor(type_, spec.size()) : draw_.tensor(spec, values_);
+    Tensor tensor = has_pattern ? Tensor(type_, spec.size()) : draw_.tensor(input_, spec, values_);
     const RowPattern pattern(rows, range_, type_, draw_);
     for (std::int64_t index = 0; index < tensor.size(); ++index) {
       const double value = has_pattern ? normal(pattern.value_at(index)) : tensor[index];
@@ -93,6 +94,7 @@ class InputDrawer {
     return value;
   }
 
+  std::size_t input_;
   DType type_;
   Range range_;
   const Domain& domain_;
@@ -143,10 +145,7 @@ Inputs FormulaInputs::draw(const Case& c, Draw& draw) const {
     const double spread = is_weight_[input] ? weight : is_factor_[input] ? 2 : draw.spread();
     const bool has_pattern = is_row_pattern(draw.kind()) && name.role == Role::input &&
                              reduced_[input].any() && is_float(spec.dtype) && !domains[input].is_given;
-    // A range for all tensors is meant for those of the case's own kind of type, and never for indices.
-    const bool takes_range = is_float(spec.dtype) == is_float(c.dtype);
-    inputs.push_back(InputDrawer(spec, domains[input], takes_range ? draw.range() : Range{}, spread, draw)
-                         .draw(spec, rows, has_pattern));
+    inputs.push_back(InputDrawer(input, spec, domains[input], spread, draw).draw(spec, rows, has_pattern));
   }
   return inputs;
 }

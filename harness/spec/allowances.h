@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+
+#include "harness/spec/json_node.h"
+#include "reference/common/operator.h"
+
+namespace fuselab {
+
+// A kernel's own contract, which takes the place of the derived bound. An element must meet one of the two.
+struct Accuracy {
+  double ulp = 0;
+  double abs = 0;
+
+  // As a manifest states it.
+  std::string text() const;
+  bool operator==(const Accuracy&) const = default;
+};
+
+// What a manifest says of its kernel's arithmetic and inputs, and so of the gate's test vectors.
+struct Allowances {
+  bool half_arithmetic = false;
+  bool relaxed = false;
+  // For every input.
+  std::optional<Range> range{};
+  // For single inputs, by position.
+  std::map<std::size_t, Range> ranges{};
+  bool half_sums = false;
+  std::optional<Accuracy> accuracy{};
+
+  Range range_of(std::size_t input) const;
+  bool operator==(const Allowances&) const = default;
+};
+
+Allowances read_allowances(const JsonNode& manifest, const Operator& op);
+Accuracy read_accuracy(const JsonNode& node);
+// With the manifest's keys; null if there are none.
+Json allowances_json(const Allowances& allowances, const Operator& op);
+
+}  // namespace fuselab
