@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# This core has half arithmetic and dot products.
+options+=(--device neon:neoverse-n1)
