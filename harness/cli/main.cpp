@@ -219,16 +219,17 @@ Exit run(int argc, char** argv) {
   FileRequest files;
   add_file_commands(app, files, console, exit);
 
-  std::string op;
-  std::string backend;
-  std::string folder;
+  StarterRequest starter;
   CLI::App* init =
       app.add_subcommand("init", "Write a working kernel, manifest and config to start from")->callback([&] {
-        write_starter(op, backend, folder, console);
+        write_starter(starter, console);
       });
-  init->add_option("--op", op, "The operator")->required()->type_name("OP");
-  init->add_option("--backend", backend, "opencl or neon")->required()->type_name("B");
-  init->add_option("folder", folder, "Where to write them")->required()->type_name("DIR");
+  CLI::Option* op = init->add_option("--op", starter.op, "An operator's name, or its file")->type_name("OP");
+  init->add_option("--new-op", starter.new_op, "Also write an operator file, with this name")
+      ->excludes(op)
+      ->type_name("NAME");
+  init->add_option("--backend", starter.backend, "opencl or neon")->required()->type_name("B");
+  init->add_option("folder", starter.folder, "Where to write them")->required()->type_name("DIR");
 
   Names commands;
   for (const CLI::App* command : app.get_subcommands(nullptr)) commands.push_back(command->get_name());

@@ -114,6 +114,15 @@ Exit compare_files(const FileRequest& request, Progress& progress);
 void make_report(const FileRequest& request, Progress& progress);
 void export_results(const FileRequest& request, Progress& progress);
 RunOutcome merge_files(const FileRequest& request);
-void write_starter(const std::string& op, const std::string& backend, const Path& folder, Progress& progress);
+
+struct StarterRequest {
+  // An operator's name or file; or else the name of an operator to write.
+  std::string op;
+  std::string new_op;
+  std::string backend;
+  std::string folder;
+};
+
+void write_starter(const StarterRequest& request, Progress& progress);
 
 }  // namespace fuselab

@@ -8,7 +8,6 @@
 #include "harness/run/results_output.h"
 #include "harness/tune/header.h"
 #include "harness/tune/table_builder.h"
-#include "reference/registry.h"
 
 namespace fuselab {
 
@@ -150,27 +149,6 @@ RunOutcome merge_files(const FileRequest& request) {
   const bool is_saved = !earlier || earlier->shards > 0;
   if (is_saved) save_run(run);
   return {.exit = exit_of(run), .run = std::move(run), .is_saved = is_saved};
-}
-
-void write_starter(const std::string& op, const std::string& backend, const Path& folder,
-                   Progress& progress) {
-  Names operators;
-  for (const Operator* known : all_operators()) operators.push_back(known->info().name);
-  position_among(operators, op, "--op", "operator");
-  position_among({"opencl", "neon"}, backend, "--backend", "back end");
-  std::set<Path> files;
-  for (const auto& entry : std::filesystem::directory_iterator(builtin_kernels_folder() / to_lower(op) /
-                                                               "starter" / to_lower(backend))) {
-    const Path target = folder / entry.path().filename();
-    if (std::error_code ignored; std::filesystem::exists(std::filesystem::symlink_status(target, ignored)))
-      throw InputError(target.string() + ": is already there, and init writes over nothing");
-    files.insert(entry.path());
-  }
-  for (const Path& file : files) {
-    write_file(folder / file.filename(), read_file(file));
-    progress.note("Wrote " + (folder / file.filename()).string());
-  }
-  progress.note("Check it with: fuselab check " + shell_quote((folder / "config.json").string()));
 }
 
 }  // namespace fuselab

@@ -86,6 +86,10 @@ void generate(Json& schema, const Json::json_pointer& fields, FieldForm form) {
     schema[fields][name] = {{"description", std::string(kFieldOf) + join(operators, ", ") + "."},
                             {"anyOf", forms}};
   }
+  // An operator's file may bring any other keys, so these are the only ones just for the operators in C++.
+  if (form == FieldForm::value) return;
+  Json& keys = schema["definitions"]["key"]["enum"] = Json::array();
+  for (const auto& [name, property] : schema[fields].items()) keys.push_back(name);
 }
 
 // Whatever fits stays on one line. `column` is where the value starts.
