@@ -13,7 +13,7 @@ constexpr std::int64_t kLongReduction = 70001;
 constexpr double kLargeTensor = 0x1p20;
 constexpr double kLargeWork = 0x1p23;
 // What a reduction counts as, if a tensor gives its length.
-constexpr double kUnknownExtent = 64;
+constexpr double kUnknownExtent = 8;
 
 using IndexValues = std::array<double, kMostIndices>;
 

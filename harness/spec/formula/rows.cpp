@@ -34,7 +34,13 @@ double RowPattern::value_at(std::int64_t index) const {
     case InputKind::offset_rows: {
       // The spread is as small as the type can hold, and as leaves a right kernel's bound tight.
       const double least = std::max(4 * traits(type_).epsilon, 32 * sum_error);
-      return magnitude(64, 0x1p14, sign) * (1 + noise * std::min(0.125, least * of_row.uniform(1, 4)));
+      const double spread = std::min(0.125, least * of_row.uniform(1, 4));
+      const double mean = magnitude(64, 0x1p14, sign);
+      if (of_row.one_in(2)) return mean * (1 + noise * spread);
+      // With the spread in one element, a far smaller variance keeps a tight bound, which long rows need.
+      const bool stands_out = position == of_row.whole(0, rows_.length() - 1);
+      const double step = std::min(0.125, 3 * sum_error * std::sqrt(rows_.length()));
+      return mean * (1 + (stands_out ? std::max(step, 4 * traits(type_).epsilon) : noise * sum_error / 8));
     }
     case InputKind::constant_rows:
       return of_row.one_in(8) ? 0 : magnitude(0x1p-10, std::min(64.0, 0x1p-12 / sum_error), sign);
