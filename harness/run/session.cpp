@@ -205,14 +205,17 @@ void Session::work(const std::function<std::string(const Result&)>& reproduce, c
     mark_known(result);
     output_->append(result);
   });
-  for (std::size_t device = 0; device < devices_.size() && !interrupted_; ++device) {
+  for (std::size_t device = 0; device < devices_.size() && !stopped_; ++device) {
     try {
       progress_.begin(run_.devices[device]);
       DeviceRunner runner(devices_[device], options_, run_.devices[device], store, progress_);
       on_device(device, runner, store);
     } catch (const Interrupted&) {
-      interrupted_ = true;
+      stopped_ = Exit::interrupted;
       run_.problems.emplace_back("the run was interrupted");
+    } catch (const FormulaError& error) {
+      stopped_ = Exit::bad_input;
+      run_.problems.emplace_back(error.what());
     } catch (const std::exception& error) {
       run_.problems.push_back(fmt::format("the work on {} stopped: {}", devices_[device].id, error.what()));
     }
@@ -226,7 +229,7 @@ RunOutcome Session::finish(const std::vector<CoverageRequirement>& requirements)
   const bool is_saved = output_->finish(run_, std::bind_front(&Session::is_own, this));
   const Path journal = is_saved || run_.results.empty() ? Path() : output_->journal();
   if (!request_.junit.empty()) write_file(request_.junit, junit_text(run_));
-  return {interrupted_ ? Exit::interrupted : exit_of(run_), std::move(run_), known_, is_saved, journal};
+  return {stopped_.value_or(exit_of(run_)), std::move(run_), known_, is_saved, journal};
 }
 
 Names Session::command_words(RunKind command, const Names& files, const std::string& device) const {

@@ -59,7 +59,8 @@ class Session {
   std::map<std::string, Hashes> hashes_;
   SourceOf source_of_;
   std::optional<ResultsOutput> output_;
-  bool interrupted_ = false;
+  // Set when the work ends early, on all devices.
+  std::optional<Exit> stopped_;
 };
 
 // A hash of the options that decide a verdict, and of `subject`: a device, or the whole work of some shards.

@@ -10,6 +10,12 @@ class InputError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A fault in an operator's file that only some case shows, perhaps in the middle of a run.
+class FormulaError : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 // A device is missing or lost: exit 3.
 class DeviceError : public std::runtime_error {
  public:

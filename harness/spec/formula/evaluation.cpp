@@ -72,7 +72,7 @@ class FormulaEvaluation {
         if (source.in_form) add_form(expected, output, source);
         output = std::move(expected);
       } catch (const IndexError& error) {
-        throw InputError(column_message(source.place, source.text, error.column(), error.what()) +
+        throw FormulaError(column_message(source.place, source.text, error.column(), error.what()) +
                          "\n  in the case " + case_text(case_));
       }
     }
