@@ -8,4 +8,5 @@ install_missing git slurmctld slurmd slurm-client mmdebstrap debian-archive-keyr
 scripts/setup.sh
 [[ -d build/peers ]] || /usr/bin/python3 -m venv --system-site-packages build/peers
 build/peers/bin/pip install -q 'kernel-tuner==1.5.*' check-jsonschema
+(($# > 0)) || /usr/bin/python3 -B tests/formulas/score.py build/fuselab
 exec build/peers/bin/python -B -m pytest -q -p no:cacheprovider tests/cli/long_*.py "$@"

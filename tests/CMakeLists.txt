@@ -19,6 +19,9 @@ target_link_libraries(fuselab-fake-worker PRIVATE fuselab_worker)
 add_dependencies(fuselab-unit-tests fuselab_workers fuselab-fake-worker)
 add_test(NAME unit COMMAND fuselab-unit-tests)
 
+add_executable(fuselab-reference-bench bench/reference.cpp)
+target_link_libraries(fuselab-reference-bench PRIVATE fuselab_spec benchmark::benchmark)
+
 file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
 foreach(script ${scripts})
   get_filename_component(name ${script} NAME_WE)
