@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/spec/formula/formula_operator.h"
 #include "reference/common/operator.h"
 
 namespace fuselab {
@@ -27,7 +28,8 @@ struct ResolvedCase {
 
   // What checking it takes, driver and worker together: the tensors, and two doubles for each output.
   double working_bytes() const {
-    return 6 * static_cast<double>(bytes()) + 64 * static_cast<double>(first_output().size());
+    return 6 * static_cast<double>(bytes()) + 64 * static_cast<double>(first_output().size()) +
+           formula_bytes(c);
   }
 
   Case c;

@@ -34,6 +34,9 @@ struct Operation {
   std::string_view c_format{};
   // Any number of operands from 1 is taken, two at a time from the left.
   bool variadic = false;
+
+  // Its first operand decides which of the others is evaluated.
+  bool is_lazy() const { return form <= Form::logical_and; }
 };
 
 std::span<const Operation> all_operations();

@@ -53,6 +53,9 @@ TEST(OperatorFile, NamesTheStatementAndTheColumn) {
       {{"dst[r, n] = x[r, n] / n"}, "column 23: n may be the index or the operator's own name"},
       {{"dst[r, i] = x[r, i]^2"}, "column 20: a power is written pow(x, y)"},
       {{"dst[r, i] = x[r, i / 2]"}, "column 18: this index of x is 0.5, which is not whole"},
+      {{"dst[r, i] = sum(j < (i == 1 ? 1e15 : 1), 1)"},
+       "column 21: this extent is 1000000000000000, and the reduction is too long"},
+      {{"dst[r, i] = sum(j < n / 4, 1)"}, "column 21: this extent is 1.5, which is not whole"},
       {{"dst[r, i < n + 1] = 1"}, "column 12: this extent is 7, but the shape of dst has 6"},
       {{"dst[r, i] = " + std::string(201, '(') + "1"}, "nested more than 200 deep"},
       {Names(65, "t = 1"), "at most 64 statements"}};

@@ -4,6 +4,8 @@
 
 #include <numeric>
 
+#include "harness/spec/formula/formula_operator.h"
+
 namespace fuselab {
 namespace {
 
@@ -12,15 +14,18 @@ constexpr std::int64_t kSearchedExtents = 256;
 constexpr std::int64_t kLongReduction = 70001;
 constexpr double kLargeTensor = 0x1p20;
 constexpr double kLargeWork = 0x1p23;
-// What a reduction counts as, if a tensor gives its length.
+// What a reduction counts as, if a tensor or an intermediate gives its length.
 constexpr double kUnknownExtent = 8;
 
 using IndexValues = std::array<double, kMostIndices>;
 
 // An extent that depends on other indices, as a causal one does, is longest at one of their ends.
 double longest(const Term& extent, const Variables& variables, const IndexValues& last) {
-  if (reads_arrays(extent) || (extent.operation != nullptr && is_reduction(extent.operation)))
-    return kUnknownExtent;
+  bool is_known = true;
+  for_each_term(extent, [&](const Term& term) {
+    is_known &= term.operation == nullptr || term.operation->apply != nullptr || term.operation->is_lazy();
+  });
+  if (!is_known) return kUnknownExtent;
   double most = 1;
   for (const double share : {0, 1}) {
     most = std::max(most, extent.evaluate([&](const Symbol& symbol) {
@@ -77,6 +82,16 @@ double work_of(const Statement& statement, const Variables& variables) {
   IndexValues last{};
   for (const Loop& loop : statement.loops) last.at(loop.index) = variables.evaluate(loop.extent) - 1;
   return size_of(statement, variables) * std::max(1.0, reduced_terms(statement.value, variables, last));
+}
+
+double formula_bytes(const Case& c) {
+  const Definition* definition = definition_of(*c.op);
+  if (definition == nullptr) return 0;
+  const Variables variables(c);
+  double elements = 0;
+  for (const TensorDefinition& tensor : definition->tensors) elements += size_of(tensor, variables);
+  for (const Statement& statement : definition->statements) elements += 2 * size_of(statement, variables);
+  return elements * sizeof(double);
 }
 
 double longest_reduction(const Definition& definition, const Case& c) {

@@ -18,7 +18,7 @@ class Hoister {
       loops_.pop_back();
       return;
     }
-    const bool is_lazy = term.operation != nullptr && term.operation->form <= Operation::Form::logical_and;
+    const bool is_lazy = term.operation != nullptr && term.operation->is_lazy();
     for (std::size_t operand = 0; operand < term.operands.size(); ++operand) {
       const bool is_guarded = is_lazy && operand > 0;
       if (is_guarded)

@@ -12,7 +12,8 @@ namespace {
 constexpr std::int64_t kLongestRun = 128;
 constexpr std::int64_t kShortestUsefulRun = 16;
 constexpr double kWorkOfOneTask = 1e5;
-constexpr double kLongestReduction = 0x1p32;
+// How much longer than estimated a reduction may be.
+constexpr double kMostExcess = 0x1p16;
 constexpr double kNoError = 0;
 
 // `count` values of one index, starting with its present one.
@@ -55,11 +56,12 @@ struct Accumulator {
 class Interpreter {
  public:
   Interpreter(const BoundStatement& statement, const std::vector<BoundedArray>& arrays,
-              const StepContext& context)
+              const StepContext& context, double work)
       : arrays_(arrays),
         context_(context),
         memory_(std::make_unique_for_overwrite<RunMemory[]>(statement.instructions)),
-        accumulators_(statement.instructions) {}
+        accumulators_(statement.instructions),
+        terms_left_(std::min(kMostExcess * work, kMostFormulaWork)) {}
 
   std::int64_t& position(std::size_t index) { return position_[index]; }
 
@@ -224,10 +226,14 @@ class Interpreter {
       accumulator.extreme = kOutsideDomain;
       return 0;
     }
-    if (extent.value == std::floor(extent.value) && extent.value <= kLongestReduction)
-      return static_cast<std::int64_t>(std::max(0.0, extent.value));
-    throw IndexError(std::max<std::size_t>(node.column, 1),
-                     fmt::format("this extent is {}, but must be a whole number up to 2^32", extent.value));
+    const std::size_t column = std::max<std::size_t>(node.column, 1);
+    if (extent.value != std::floor(extent.value))
+      throw IndexError(column, fmt::format("this extent is {}, which is not whole", extent.value));
+    // An extent that depends on other values has only been estimated.
+    if (node.kind != Instruction::Kind::constant && (terms_left_ -= std::max(0.0, extent.value)) < 0)
+      throw IndexError(
+          column, fmt::format("this extent is {}, and the reduction is too long to evaluate", extent.value));
+    return static_cast<std::int64_t>(std::max(0.0, extent.value));
   }
 
   // A reduction of a reduction of the same kind is one, whose terms may come in any order.
@@ -293,6 +299,7 @@ class Interpreter {
   std::unique_ptr<RunMemory[]> memory_;  // NOLINT(modernize-avoid-c-arrays): a vector would clear it.
   std::vector<std::vector<Accumulator>> accumulators_;
   std::array<std::int64_t, kMostIndices> position_{};
+  double terms_left_;
 };
 
 }  // namespace
@@ -323,8 +330,9 @@ BoundedArray run_statement(const BoundStatement& statement, const std::vector<Bo
   std::vector<std::optional<Interpreter>> interpreters(processors);
   const std::int64_t runs_of_task = ceil_div(runs, tasks);
   in_parallel(ceil_div(runs, runs_of_task), processors, [&](std::size_t task, std::size_t lane) {
-    Interpreter& interpreter =
-        interpreters[lane] ? *interpreters[lane] : interpreters[lane].emplace(statement, arrays, context);
+    Interpreter& interpreter = interpreters[lane]
+                                   ? *interpreters[lane]
+                                   : interpreters[lane].emplace(statement, arrays, context, work);
     const auto begin = static_cast<std::int64_t>(task) * runs_of_task;
     for (std::int64_t number = begin; number < std::min(runs, begin + runs_of_task); ++number) {
       IndexRun run;

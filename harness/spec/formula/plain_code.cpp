@@ -194,7 +194,7 @@ PlainCode::Code PlainCode::code_of(const Term& term) {
   if (term.operation == nullptr) return symbol(term.symbol);
   if (term.operation == &kElement) return element(term);
   if (is_reduction(term.operation)) return reduction(term);
-  return term.operation->form <= Operation::Form::logical_and ? choice(term) : step(term);
+  return term.operation->is_lazy() ? choice(term) : step(term);
 }
 
 PlainCode::Code PlainCode::symbol(const Symbol& symbol) {

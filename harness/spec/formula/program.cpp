@@ -91,11 +91,11 @@ class Binder {
 
  private:
   Instruction bind(const Term& term) {
-    Instruction node = term.operation == nullptr                              ? bind_symbol(term.symbol)
-                       : term.operation == &kElement                          ? bind_element(term)
-                       : is_reduction(term.operation)                         ? bind_reduction(term)
-                       : term.operation->form <= Operation::Form::logical_and ? bind_choice(term)
-                                                                              : bind_step(term);
+    Instruction node = term.operation == nullptr      ? bind_symbol(term.symbol)
+                       : term.operation == &kElement  ? bind_element(term)
+                       : is_reduction(term.operation) ? bind_reduction(term)
+                       : term.operation->is_lazy()    ? bind_choice(term)
+                                                      : bind_step(term);
     if (term.column > 0 && node.kind != InstructionKind::element) node.column = term.column;
     return node;
   }
