@@ -114,7 +114,8 @@ Bounded Arithmetic::maximum(Bounded left, Bounded right) {
 
 double Arithmetic::sum_error(double terms) const {
   // One rounding for the products, and one for each addition that a term passes through.
-  const double in_half = precision_.half_arithmetic ? std::min(terms, kLongestHalfSum + 1) : 0;
+  const double in_half =
+      precision_.half_arithmetic || precision_.half_sums ? std::min(terms, kLongestHalfSum + 1) : 0;
   return terms * traits(DType::f32).epsilon + in_half * traits(DType::f16).epsilon;
 }
 

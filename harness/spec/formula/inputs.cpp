@@ -9,6 +9,8 @@ namespace {
 // Products of several such values stay normal in any order of their factors.
 constexpr double kLeastFloat = 0x1p-24;
 constexpr double kLeastHalf = 0x1p-4;
+// The terms of a long sum of one sign stay normal in half.
+constexpr double kLeastWeight = 0x1p-9;
 // Past this, the bound of a step such as sin(position * angle) says little.
 constexpr double kOrdinaryInteger = 256;
 
@@ -43,6 +45,8 @@ class InputDrawer {
                .nonzero = domain.least > 0};
     if (!is_float(type_) && draw.kind() != InputKind::wide && !domain.is_given)
       range_ = nearest_part(range_, kOrdinaryInteger);
+    // A sum keeps growing only if the nibbles among its factors have one sign too.
+    if (draw.kind() == InputKind::one_sign && range_.low < 0 && range_.high >= 1) range_.low = 0;
   }
 
   Tensor draw(const TensorSpec& spec, const Rows& rows, bool has_pattern) {
@@ -140,8 +144,8 @@ Inputs FormulaInputs::draw(const Case& c, Draw& draw) const {
     }
     const Rows rows(spec.shape, reduced_[input]);
     const double length = std::min(static_cast<double>(rows.length()), longest_reduction(definition_, c));
-    const double weight =
-        draw.kind() == InputKind::one_sign ? 3 / length : 2 * draw.spread() / 3 / std::sqrt(length);
+    const double weight = draw.kind() == InputKind::one_sign ? std::max(3 / length, kLeastWeight)
+                                                             : 2 * draw.spread() / 3 / std::sqrt(length);
     const double spread = is_weight_[input] ? weight : is_factor_[input] ? 2 : draw.spread();
     const bool has_pattern = is_row_pattern(draw.kind()) && name.role == Role::input &&
                              reduced_[input].any() && is_float(spec.dtype) && !domains[input].is_given;
