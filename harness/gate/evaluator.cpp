@@ -212,6 +212,8 @@ Outcome Evaluator::check(Candidate& candidate, const TestVector& test, const Che
     outcome.buffer = request.launch.buffers.at(outcome.verdict.buffer);
     outcome.message = call_prefix(request.launch, outcome.verdict.call) +
                       describe_verdict(test, request.launch, outcome.verdict);
+    if (outcome.kind == FaultKind::nondeterministic && options.with_other_data)
+      outcome.message += "; a launch on other data came between them, and may have left something behind";
     return outcome;
   }
 }

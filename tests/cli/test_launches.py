@@ -141,7 +141,9 @@ def test_a_result_kept_from_an_earlier_launch_fails(launches):
     launches.add("right", "#define STALE 1\n" + source, **manifest)
     launches.add("in_a_buffer", "#define STALE kept[i] < 0\n" + source, **manifest)
     launches.add("in_the_output", "#define STALE 1\n" + source, **launches.call("lazy", "src", "dst"))
-    assert [result["status"] for result in launches.check().results] == ["pass", "fail", "fail"]
+    run = launches.check()
+    assert run.verdicts() == ["pass", *[("fail", "nondeterministic")] * 2]
+    assert all("a launch on other data" in message for message in messages(run))
 
 
 def test_every_step_is_counted_and_none_gains_from_the_last_launch(project):
