@@ -22,7 +22,8 @@ struct Output {
   int zero_point;
   float min;
   float max;
-  // These may be null. `residual` lies as dst does, and `slopes` has a PReLU's slope for each channel.
+  // Only conv's GENERAL_FORM has these, and they may be null.
+  // `residual` lies as dst does, and `slopes` has a PReLU's slope for each channel.
   const Bias* residual;
   const Bias* slopes;
 };
@@ -37,7 +38,7 @@ struct ChannelLanes {
   Totals bias;
 #if QUANTIZED
   Rescale rescale;
-#else
+#elif GENERAL_FORM
   Totals slope;
 #endif
 };
@@ -49,7 +50,7 @@ NEON_INLINE ChannelLanes channel_lanes(const Output& output, const Load& load) {
   lanes.bias = output.bias != nullptr ? load(output.bias) : Totals{};
 #if QUANTIZED
   lanes.rescale = Rescale(load(output.multipliers), load(output.shifts));
-#else
+#elif GENERAL_FORM
   lanes.slope = output.slopes != nullptr ? load(output.slopes) : Totals{};
 #endif
   return lanes;
@@ -80,7 +81,7 @@ NEON_INLINE Totals before_activation(Totals totals, [[maybe_unused]] const Outpu
                                      [[maybe_unused]] const ChannelLanes& lanes,
                                      [[maybe_unused]] const DATA_TYPE* address,
                                      [[maybe_unused]] int64_t count) {
-#if !QUANTIZED
+#if GENERAL_FORM && !QUANTIZED
   if (output.residual != nullptr) totals += load_floats(output.residual + (address - output.dst), count);
   if (output.slopes != nullptr) totals = where_positive(totals, totals, totals * lanes.slope);
 #endif
