@@ -58,7 +58,8 @@ double Draw::spread() const {
 Range Draw::magnitudes(DType type) const {
   const DTypeTraits& info =
       traits((precision_.half_arithmetic || precision_.half_sums) && is_float(type) ? DType::f16 : type);
-  return {info.least_normal, info.highest};
+  // In bf16, the largest half would round up and out of its range.
+  return {info.least_normal, info.highest - std::fmod(info.highest, spacing(info.highest, type))};
 }
 
 double Draw::edge_value(DType type) {

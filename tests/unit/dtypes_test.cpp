@@ -107,6 +107,15 @@ TEST(Dtypes, GiveEachTensorItsOwnRounding) {
             output(R"("dtype": "f16")", {.half_arithmetic = true}).bound[0]);
 }
 
+TEST(Dtypes, StayWithinHalfForHalfArithmetic) {
+  for (const std::string type : {"f32", "bf16"}) {
+    const ResolvedCase resolved(parse_case(
+        R"({"op": "activation", "shape": [2000], "dtype": "f16", "dtypes": {"src": ")" + type + "\"}}"));
+    const TestVector test = make_test_vector(resolved, {InputKind::wide, {.half_arithmetic = true}});
+    EXPECT_EQ(std::ranges::max(test.tensors.inputs[0].values()), type == "f32" ? 65504 : 65280);
+  }
+}
+
 TEST(Dtypes, LetIntegersWidenAndNarrow) {
   const std::string product = R"({"op": "elementwise", "function": "mul", "shape": [2], "dtype": "s8", )";
   const std::vector<List> operands{{-128, 100}, {-128, -2}};
