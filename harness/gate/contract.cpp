@@ -8,6 +8,8 @@ namespace {
 // An error over this share of a value, or over this many steps of a quantized one, is not imprecision.
 constexpr double kImpreciseShare = 0x1p-4;
 constexpr double kImpreciseSteps = 2;
+// Small integer inputs give no smaller term.
+constexpr double kLeastExactTerm = 0x1p-10;
 constexpr double kContractMargin = 1.1;
 // `abs` says nothing of small results, so it is preferred only where it is this much tighter at 1.
 constexpr double kWeightOfAbs = 16;
@@ -47,6 +49,7 @@ bool is_imprecise(const TestVector& test, const std::vector<Tensor>& outputs) {
   const Case& c = test.resolved.c;
   // One lost term changes a long sum only a little.
   const double share = kImpreciseShare / std::sqrt(static_cast<double>(c.op->longest_sum(c)));
+  const bool is_exact_sum = test.kind == InputKind::small_integers && c.op->longest_sum(c) > 1;
   bool is_wrong = false;
   for (std::size_t output = 0; output < outputs.size(); ++output) {
     const Expected& expected = test.tensors.outputs[output];
@@ -60,6 +63,8 @@ bool is_imprecise(const TestVector& test, const std::vector<Tensor>& outputs) {
                           : is_quantized(expected.dtype) ? kImpreciseSteps
                                                          : 0;
       if (!std::isfinite(value) || !(std::abs(actual - value) <= near)) return false;
+      if (is_exact_sum && expected.bound[index] == 0 && std::abs(actual - value) >= kLeastExactTerm)
+        return false;
       is_wrong = true;
     }
   }

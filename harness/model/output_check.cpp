@@ -63,6 +63,7 @@ Expected expected_output(const Tensor& truth, double bound) {
                              : is_float(truth.dtype)      ? spacing(truth[index], truth.dtype)
                                                           : 0;
   }
+  expected.set_widest_ulps();
   return expected;
 }
 

@@ -207,6 +207,8 @@ Tensor Draw::tensor(std::size_t input, const TensorSpec& spec, const Values& val
   const double most = std::max(least, std::min(values.most, magnitudes(type).high));
   for (std::int64_t index = 0; index < size; ++index) {
     double value = is_zero() ? 0 : real_value(values, type);
+    // A replacement from the range would be larger, and the sum no longer exact.
+    if (thinned_ && !range(input).holds(value) && range(input).holds(-value)) value = -value;
     if (value == 0 && values.nonzero) value = values.grid * random_.sign();
     if (value != 0) {
       const double limited = std::copysign(std::clamp(std::abs(value), least, most), value);

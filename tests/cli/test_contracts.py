@@ -82,7 +82,9 @@ def test_max_ulp_is_not_swamped_by_underflow_or_cancellation(project, formula):
 def test_sums_in_half_must_be_declared_and_are_still_checked(project):
     add_dense(project, "undeclared", arithmetic="half")
     add_dense(project, "declared", accumulate="half")
-    add_dense(project, "loses_a_term", "terms - (terms > 4000 && terms < 5000)", accumulate="half")
+    # With terms of one sign, the loss is tiny beside the sum.
+    positive = {"accumulate": "half", "range": [0, 1]}
+    add_dense(project, "loses_a_term", "terms - (terms > 4000 && terms < 5000)", **positive)
     add_dense(project, "loses_a_block", "min(terms, 32768)", accumulate="half", arithmetic="half")
     run = project.check(cases=[DENSE])
     assert run.verdicts() == [("fail", "mismatch"), "pass", ("fail", "mismatch"), ("fail", "mismatch")]
