@@ -8,6 +8,7 @@ from conftest import ROOT
 
 IMAGE = {"h": 5, "w": 6, "c": 24}
 ROWS = {"rows": 3, "n": 50}
+HALVING = IMAGE | {"n": 1, "kernel_h": 2, "kernel_w": 2, "stride_h": 2, "stride_w": 2}
 LAYOUTS = ["nhwc", "nchw"]
 
 # Each kernel is checked on the first case that it takes, so the order of the types spreads them over the kernels.
@@ -35,6 +36,11 @@ CASES = {
     "layer_norm": ROWS,
     "glu": ROWS | {"dtype": "f16", "activation": "swish"},
     "rope": {"tokens": 3, "heads": 5, "head_size": 64, "activation": "identity"},
+    "max_pool": HALVING,
+    "average_pool": HALVING | {"dtype": "f16"},
+    "matmul": {"batch": 2, "m": 5, "n": 24, "k": 40, "dtype": ["f32", "f16"]},
+    "matmul_q4": {"m": 5, "n": 24, "blocks": 3, "quantize_src": True, "dtype": "f16"},
+    "transposed_conv": HALVING | {"out_channels": 8},
 }
 
 MANIFESTS = [file for file in ROOT.glob("kernels/*/*.json") if file.parent.name != "internal"]
