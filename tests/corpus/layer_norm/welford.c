@@ -36,9 +36,11 @@ void welford(const float* src, const float* gamma, const float* beta, float* dst
   for (long row = 0; row < rows; ++row, src += n, dst += n) {
     const Moments moments = merged(moments_of(src, 0, n), moments_of(src, 1, n));
 #if MEAN_OF_SQUARES_MINUS_SQUARED_MEAN
-    float squares = 0;
-    for (long i = 0; i < n; ++i) squares += src[i] * src[i];
-    const float variance = fmaxf(squares / n - moments.mean * moments.mean, 0);
+    // Summed in lanes, as a vector kernel does, the fault is smaller than in one running sum.
+    float sums[16] = {0}, squares[16] = {0};
+    for (long i = 0; i < n; ++i) sums[i % 16] += src[i], squares[i % 16] += src[i] * src[i];
+    for (int lane = 1; lane < 16; ++lane) sums[0] += sums[lane], squares[0] += squares[lane];
+    const float variance = fmaxf(squares[0] / n - sums[0] / n * (sums[0] / n), 0);
 #elif UNBIASED_VARIANCE
     const float variance = moments.squares / (n > 1 ? n - 1 : 1);
 #else

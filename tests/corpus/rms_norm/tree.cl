@@ -3,9 +3,8 @@
 
 #define ITEMS 4
 
-kernel void tree(global const float* src, global const float* gamma, global float* dst, float epsilon,
-                 long n) {
-  local float sums[ITEMS];
+kernel void tree(global const float* src, global const float* gamma, global float* dst, float epsilon, long n,
+                 local float* sums) {
   const int item = get_local_id(0);
   src += get_group_id(0) * n;
   dst += get_group_id(0) * n;
