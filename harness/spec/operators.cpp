@@ -1,5 +1,7 @@
 #include "harness/spec/operators.h"
 
+#include <memory>
+
 #include <fmt/format.h>
 
 #include <mutex>

@@ -1,5 +1,7 @@
 #include "harness/spec/formula/domain.h"
 
+#include <utility>
+
 #include <fmt/format.h>
 
 #include "harness/spec/formula/evaluation.h"

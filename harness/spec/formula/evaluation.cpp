@@ -1,5 +1,7 @@
 #include "harness/spec/formula/evaluation.h"
 
+#include <utility>
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -73,7 +75,7 @@ class FormulaEvaluation {
         output = std::move(expected);
       } catch (const IndexError& error) {
         throw FormulaError(column_message(source.place, source.text, error.column(), error.what()) +
-                         "\n  in the case " + case_text(case_));
+                           "\n  in the case " + case_text(case_));
       }
     }
     return outputs;

@@ -1,5 +1,8 @@
 #include "harness/spec/formula/extents.h"
 
+#include <bit>
+#include <utility>
+
 #include <fmt/format.h>
 
 #include <numeric>

@@ -1,5 +1,7 @@
 #include "harness/spec/formula/formula_operator.h"
 
+#include <memory>
+
 #include "harness/spec/formula/evaluation.h"
 #include "harness/spec/formula/extents.h"
 #include "harness/spec/formula/inputs.h"

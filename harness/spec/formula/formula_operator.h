@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "harness/spec/json_node.h"
 #include "reference/common/operator.h"
 

@@ -1,5 +1,8 @@
 #include "harness/spec/formula/interpreter.h"
 
+#include <memory>
+#include <utility>
+
 #include <fmt/format.h>
 
 #include "harness/support/parallel.h"

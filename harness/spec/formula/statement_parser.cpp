@@ -1,5 +1,7 @@
 #include "harness/spec/formula/statement_parser.h"
 
+#include <utility>
+
 #include <fmt/format.h>
 
 #include "harness/spec/expression_parser.h"
