@@ -51,7 +51,7 @@ struct Options {
   bool half_arithmetic = false;
   bool half_sums = false;
   bool relaxed_accuracy = false;
-  // The widest contract on accuracy that the caller accepts.
+  // The loosest contract on accuracy that the caller accepts.
   double accuracy_ulp = 0;
   double accuracy_abs = 0;
   // The caller's tensors have the padding that Choice::allowances describes.

@@ -246,7 +246,11 @@ class Interpreter {
     std::int64_t& own = position_[node.slot];
     const std::int64_t extent = extent_of(node, *accumulators);
     const bool extents_agree = !node.operands[0].is_data && !node.operands[0].indices[run.index];
-    if (run.count > 1 && (!extents_agree || (!is_nested && run.count < std::min(extent, kLongestRun / 2)))) {
+    // Runs go along the reduction if that makes them longer, or keeps their reads together.
+    const bool reads_better =
+        body.strided[run.index] && !body.strided[node.slot] && extent >= 2 * kShortestUsefulRun;
+    const bool runs_along = !is_nested && (reads_better || run.count < std::min(extent, kLongestRun / 2));
+    if (run.count > 1 && (!extents_agree || runs_along)) {
       for (std::int64_t lane = 0; lane < run.count; ++lane, ++position_[run.index])
         accumulate(node, {run.index, 1}, accumulators + lane);
       position_[run.index] -= run.count;

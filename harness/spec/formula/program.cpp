@@ -117,6 +117,7 @@ class Binder {
     Instruction node{.kind = kind, .operation = operation, .operands = std::move(operands)};
     for (const Instruction& operand : node.operands) {
       node.indices |= operand.indices;
+      node.strided |= operand.strided;
       node.is_data |= operand.is_data;
     }
     node.irregular = node.indices;
@@ -136,6 +137,8 @@ class Binder {
     Instruction node = joined(InstructionKind::element, &kElement, std::move(indices));
     node.slot = term.operands[0].symbol.index;
     node.column = term.column;
+    for (std::size_t dimension = 0; dimension + 1 < node.operands.size(); ++dimension)
+      node.strided |= node.operands[dimension].indices;
     if (node.slot < tensors_.size()) {
       node.is_data = true;
       node.is_whole = !is_float(tensors_[node.slot].dtype);

@@ -24,6 +24,8 @@ struct Instruction {
   IndexSet indices{};
   // Those of them that it does not follow in equal steps.
   IndexSet irregular{};
+  // Those along which some element that it reads does not lie next to the last.
+  IndexSet strided{};
   // Its value comes from an input.
   bool is_data = false;
   bool is_whole = false;
