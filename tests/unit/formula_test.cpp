@@ -229,6 +229,21 @@ TEST(FormulaInputs, IndicesStayInsideAndAMaskKeepsAnElement) {
   EXPECT_THAT(test.tensors.outputs[0].value, Each(testing::Gt(-kInfinity)));
 }
 
+TEST(FormulaInputs, ALongSumOfNibblesShowsAnAccumulatorInHalf) {
+  const Case c = parse_case(R"({"op": "matmul_q4", "m": 1, "n": 1, "blocks": 1024, "dtype": "f16"})");
+  const TestVector test = make_test_vector(ResolvedCase(c), {InputKind::one_sign, in_half()});
+  const Inputs& inputs = test.tensors.inputs;
+  double in_float = 0;
+  double stalled = 0;
+  for (std::int64_t term = 0; term < inputs[0].size(); ++term) {
+    const double product = inputs[0][term] * inputs[1][term] * inputs[2][term / 32];
+    in_float = nearest(in_float + product, DType::f32);
+    stalled = nearest(stalled + product, DType::f16);
+  }
+  EXPECT_TRUE(test.tensors.outputs[0].accepts(0, nearest(in_float, DType::f16)));
+  EXPECT_FALSE(test.tensors.outputs[0].accepts(0, stalled));
+}
+
 TEST(FormulaProbes, MeetTheOperatorsRequirements) {
   const FormulaCase formula(
       R"("axes": ["heads", "groups", "n"], "requires": ["n % 32 == 0", "heads % groups == 0", "n <= 4096"],

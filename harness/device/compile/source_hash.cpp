@@ -87,6 +87,7 @@ FilesRead files_of_neon(const Manifest& kernel, const Macros& macros, const Comp
   const Names head{"-include", lister.folder.write("head", macro_text(macros))};
   Names command = compiler.command(kernel, head);
   std::vector<Names> inputs;
+  inputs.reserve(kernel.source.units.size());
   for (const Path& unit : kernel.source.units) {
     inputs.push_back({"-iquote", unit.parent_path(), "-include", unit, "-x", language_flag(kernel, unit),
                       lister.asked_for(kernel.source)});

@@ -14,9 +14,9 @@
 namespace fuselab {
 namespace {
 
-BoundedArray array_of(const Tensor& tensor, BoundedArray array, const Arithmetic& arithmetic) {
+void fill_array(BoundedArray& array, const Tensor& tensor, const Arithmetic& arithmetic) {
   array.value = tensor.values();
-  if (!is_float(tensor.dtype)) return array;
+  if (!is_float(tensor.dtype)) return;
   // Only a subnormal value has an error, unless the kernel narrows the type.
   const double least = arithmetic.precision().half_arithmetic ? kInfinity : traits(tensor.dtype).least_normal;
   for (std::size_t index = 0; index < array.value.size(); ++index) {
@@ -26,7 +26,6 @@ BoundedArray array_of(const Tensor& tensor, BoundedArray array, const Arithmetic
     array.error.resize(array.value.size());
     array.error[index] = error;
   }
-  return array;
 }
 
 bool holds_whole_numbers(const BoundedArray& array) {
@@ -40,9 +39,8 @@ class FormulaEvaluation {
       : case_(c), variables_(c), tensors_(c.op->tensors(c)), arithmetic_(arithmetic), headroom_(headroom) {
     bool has_floats = false;
     for (std::size_t tensor = 0; tensor < tensors_.size(); ++tensor) {
-      BoundedArray array{definition.tensors[tensor].name, tensors_[tensor].shape};
-      arrays_.push_back(tensor < inputs.size() ? array_of(inputs[tensor], std::move(array), arithmetic)
-                                               : std::move(array));
+      arrays_.push_back({definition.tensors[tensor].name, tensors_[tensor].shape});
+      if (tensor < inputs.size()) fill_array(arrays_.back(), inputs[tensor], arithmetic);
       has_floats |= !arrays_.back().value.empty() && is_float(tensors_[tensor].dtype);
     }
     Precision precision = arithmetic.precision();

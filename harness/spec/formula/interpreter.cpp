@@ -233,7 +233,8 @@ class Interpreter {
     if (extent.value != std::floor(extent.value))
       throw IndexError(column, fmt::format("this extent is {}, which is not whole", extent.value));
     // An extent that depends on other values has only been estimated.
-    if (node.kind != Instruction::Kind::constant && (terms_left_ -= std::max(0.0, extent.value)) < 0)
+    if (node.kind != Instruction::Kind::constant) terms_left_ -= std::max(0.0, extent.value);
+    if (terms_left_ < 0)
       throw IndexError(
           column, fmt::format("this extent is {}, and the reduction is too long to evaluate", extent.value));
     return static_cast<std::int64_t>(std::max(0.0, extent.value));

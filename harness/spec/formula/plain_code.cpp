@@ -68,7 +68,7 @@ std::string manifest_expression(const Term& term, const OperatorInfo& info) {
 }
 
 std::string buffer_name(const Definition& definition, std::size_t array) {
-  const std::string name = to_lower(definition.array_name(array));
+  std::string name = to_lower(definition.array_name(array));
   for (std::size_t other = 0; other < array; ++other) {
     if (to_lower(definition.array_name(other)) == name) return fmt::format("{}_{}", name, array);
   }
@@ -327,7 +327,8 @@ PlainCode::Code PlainCode::step(const Term& term) {
   if (operation.result == Operation::Result::whole)
     return {in_wholes ? x : fmt::format("(long){}({})", name, without_parentheses(x)), true};
   // Comparisons are ints, and OpenCL's abs is unsigned.
-  for (std::string& text : texts) text = in_wholes ? "(long)" + text : without_parentheses(text);
+  for (std::string& text : texts)
+    text = in_wholes ? fmt::format("(long){}", text) : without_parentheses(text);
   const char* prefix = in_wholes                                                      ? "(long)"
                        : operation.result == Operation::Result::whole_if_operands_are ? "f"
                                                                                       : "";
