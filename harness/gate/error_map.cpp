@@ -91,10 +91,9 @@ std::string ErrorMap::pattern_of_positions() const {
 }
 
 std::string ErrorMap::pattern_of_values(std::optional<double> also_wrong) const {
+  if (test_.tensors.inputs.size() != 1) return "";
   const Tensor& input = test_.tensors.inputs.front();
-  if (test_.tensors.inputs.size() > 1 || input.size() != std::ssize(marks_) ||
-      std::ssize(wrong_) < kLeastEvidence)
-    return "";
+  if (input.size() != std::ssize(marks_) || std::ssize(wrong_) < kLeastEvidence) return "";
   for (const bool by_magnitude : {false, true}) {
     const auto value = [&](std::int64_t index) {
       return by_magnitude ? std::abs(input[index]) : input[index];

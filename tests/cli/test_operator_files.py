@@ -109,6 +109,17 @@ def test_it_hides_a_built_in_operator_and_its_kernels(project):
     assert (both.code, "two operators are called activation" in both.err) == (2, True)
 
 
+def test_an_operator_may_have_no_input(project):
+    iota = {"name": "log_softmax", "axes": ["rows", "n"], "outputs": {"dst": ["rows"]}, "formula": ["dst[r] = r / n"]}
+    for name, value in (("right", "n"), ("wrong", "(n + 0.5f)")):
+        source = f"""kernel void rows(global float* dst, int n) {{
+          dst[get_global_id(0)] = get_global_id(0) / (float){value};
+        }}"""
+        add_kernel(project, name, args=["dst", {"int": "n"}])
+        project.write(f"{name}.cl", source)
+    assert run(project, "check", operator=iota).verdicts() == ["pass", ("fail", "mismatch")]
+
+
 def test_a_formula_that_is_mostly_undefined_is_unchecked(project):
     formula = ["dst[r, i] = sqrt(src[r, i] - src[r, n - 1 - i])"]
     source = """kernel void rows(global const float* src, global float* dst, int n) {

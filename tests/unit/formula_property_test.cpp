@@ -168,10 +168,13 @@ void check_random_formulas(const char* storage, DType working, DType lower, cons
         fmt::format(R"("rows": 3, "n": {}, "dtype": "{}")", random.pick(Shape{3, 7, 19}), storage));
     Evidence evidence;
     bool lower_fails = false;
+    // A formula that divides by a constant zero has no precision to lose.
+    bool is_finite = false;
     for (const InputKind kind : input_kinds(c.c)) {
       const TestVector test = c.test_vector(kind, allowances, seed);
       const Expected& expected = test.tensors.outputs[0];
       evidence.merge(Evidence(test));
+      is_finite |= std::ranges::any_of(expected.value, [](double value) { return std::isnormal(value); });
       for (const Order order : {Order::as_written, Order::backwards_and_fused, Order::tree_and_regrouped,
                                 Order::lanes_and_reciprocals}) {
         EXPECT_EQ(RoundedKernel(formula, test, working, order).count_wrong(expected), 0)
@@ -180,7 +183,7 @@ void check_random_formulas(const char* storage, DType working, DType lower, cons
       }
       lower_fails |= RoundedKernel(formula, test, lower, Order::as_written).count_wrong(expected) > 0;
     }
-    if (evidence.emptiness()) continue;
+    if (evidence.emptiness() || !is_finite) continue;
     ++checked;
     caught += lower_fails ? 1 : 0;
     if (!lower_fails)
