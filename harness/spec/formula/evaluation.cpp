@@ -146,7 +146,7 @@ class FormulaEvaluation {
   std::vector<TensorSpec> tensors_;
   Arithmetic arithmetic_;
   double headroom_;
-  Program program_;
+  BoundFormula program_;
   std::vector<BoundedArray> arrays_;
 };
 

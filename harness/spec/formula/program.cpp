@@ -60,7 +60,7 @@ class Binder {
         tensors_(tensors),
         context_(context) {}
 
-  Program bind() {
+  BoundFormula bind() {
     std::vector<bool> is_read(tensors_.size() + definition_.statements.size());
     for (const Statement& statement : definition_.statements) {
       for_each_term(statement.value, [&](const Term& term) {
@@ -273,13 +273,13 @@ class Binder {
   double longest_reduction_;
   const std::vector<TensorSpec>& tensors_;
   const StepContext& context_;
-  Program program_;
+  BoundFormula program_;
 };
 
 }  // namespace
 
-Program bind_program(const Definition& definition, const Case& c, const std::vector<TensorSpec>& tensors,
-                     const StepContext& context) {
+BoundFormula bind_program(const Definition& definition, const Case& c, const std::vector<TensorSpec>& tensors,
+                          const StepContext& context) {
   return Binder(definition, c, tensors, context).bind();
 }
 

@@ -46,14 +46,14 @@ struct BoundStatement {
   bool is_activated = false;
 };
 
-struct Program {
+struct BoundFormula {
   std::vector<BoundStatement> statements;
   // Whole inputs give whole values at every step, so that small ones give the same result in any order.
   bool is_polynomial = true;
 };
 
-Program bind_program(const Definition& definition, const Case& c, const std::vector<TensorSpec>& tensors,
-                     const StepContext& context);
+BoundFormula bind_program(const Definition& definition, const Case& c, const std::vector<TensorSpec>& tensors,
+                          const StepContext& context);
 
 // One step with its error, or with none if it is exact and so are its operands.
 inline Bounded take_step(const Instruction& step, const StepContext& context, Bounded x, Bounded y) {
