@@ -111,6 +111,8 @@ double Binding::value_of(const Symbol& symbol) const {
       return name_number(traits(resolved_.tensors[symbol.index].dtype).name);
     case Kind::activation:
       return name_number(traits(c.activation.type).name);
+    case Kind::vector_bytes:
+      return variant_.cpu.vector_bytes;
     case Kind::broadcast:
       return static_cast<double>(resolved_.broadcast);
     case Kind::strided:

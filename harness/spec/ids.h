@@ -1,15 +1,29 @@
 #pragma once
 
+#include <tuple>
+
 #include "harness/spec/manifest.h"
 
 namespace fuselab {
+
+// The CPU that a variant is launched on. Until there is a device, it has pointers of 8 bytes.
+struct CpuSetting {
+  const CpuTarget* target = nullptr;
+  // The `vl` of expressions.
+  std::int32_t vector_bytes = 16;
+};
 
 // A kernel with a value for each of its parameters.
 struct Variant {
   const Manifest* kernel = nullptr;
   std::vector<double> values;
+  CpuSetting cpu{};
 
-  auto operator<=>(const Variant&) const = default;
+  // It is the same variant on every CPU.
+  bool operator==(const Variant& other) const { return kernel == other.kernel && values == other.values; }
+  auto operator<=>(const Variant& other) const {
+    return std::tie(kernel, values) <=> std::tie(other.kernel, other.values);
+  }
 };
 
 std::string activation_text(const Activation& activation);

@@ -131,11 +131,17 @@ struct Argument {
   std::string type{};
   // For an image that is a view of its buffer, the type of a pixel, such as "half4".
   std::string pixel{};
+  // A CPU kernel finds a scalar extended to this many bytes, and junk in the rest of its register or slot.
+  std::int32_t extended_to = 0;
 
   static void fields(auto& self, auto& io) {
-    io(self.kind, self.buffer, self.integer, self.height, self.bytes, self.pointers, self.type, self.pixel);
+    io(self.kind, self.buffer, self.integer, self.height, self.bytes, self.pointers, self.type, self.pixel,
+       self.extended_to);
   }
 };
+
+// Those of NEON, SVE and SME.
+enum class VectorMode : std::uint8_t { fixed, scalable, streaming };
 
 struct Call {
   std::string entry;
@@ -147,6 +153,9 @@ struct Call {
   // For the driver's messages only: where the manifest states it, and what to call it among several.
   std::string place{};
   std::string label{};
+  // The length that a CPU kernel's vectors are set to.
+  VectorMode vector_mode = VectorMode::fixed;
+  std::int32_t vector_bytes = 0;
 
   bool is_given(std::size_t buffer) const {
     const auto is_it = [&](const auto& part) { return std::cmp_equal(part.buffer, buffer); };
@@ -154,7 +163,9 @@ struct Call {
       return is_it(argument) || std::ranges::any_of(argument.pointers, is_it);
     });
   }
-  static void fields(auto& self, auto& io) { io(self.entry, self.shares, self.global, self.local); }
+  static void fields(auto& self, auto& io) {
+    io(self.entry, self.shares, self.global, self.local, self.vector_mode, self.vector_bytes);
+  }
 };
 
 struct Launch {

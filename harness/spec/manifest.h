@@ -8,6 +8,8 @@
 
 namespace fuselab {
 
+struct CpuTarget;
+
 // Values are numbers, or names as name_value gives them.
 struct Parameter {
   std::string name;
@@ -59,6 +61,9 @@ struct Manifest {
   std::vector<Expression> requirements;
   std::vector<Expression> tiles;
   Names features;
+  // Those that `arch` names; none for OpenCL.
+  std::vector<const CpuTarget*> targets;
+  VectorMode vector_mode = VectorMode::fixed;
   // The type of device, cpu or gpu, outside which other kernels come first.
   std::optional<std::string> made_for;
   std::vector<Define> defines;

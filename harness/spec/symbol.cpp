@@ -136,6 +136,8 @@ void Scope::add_constant(const std::string& name, double value) {
 
 void Scope::add_name(const std::string& name) { add_constant(name, name_value(name)); }
 
+void Scope::add_vector_length() { symbols_.try_emplace("vl", Symbol{Kind::vector_bytes}); }
+
 Scope Scope::with_thread_share() const {
   Scope scope = *this;
   scope.symbols_.insert({{"begin", {Kind::begin}}, {"end", {Kind::end}}});

@@ -22,6 +22,7 @@ struct Symbol {
     b,
     dtype,
     activation,
+    vector_bytes,
     broadcast,
     strided,
     in_place,
@@ -86,6 +87,8 @@ class Scope {
   bool add_let(const std::string& name, const JsonNode& definition);
   void add_constant(const std::string& name, double value);
   void add_name(const std::string& name);
+  // `vl`, unless the name is taken.
+  void add_vector_length();
   Scope with_thread_share() const;
 
   std::optional<Symbol> find(const std::string& name) const;

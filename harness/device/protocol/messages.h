@@ -40,10 +40,14 @@ struct DeviceInfo {
   // CL_DEVICE_VERSION, where some drivers give their release, and the worker's driver_variables().
   std::string version{};
   std::vector<std::string> variables{};
+  // In bytes, those that SVE and SME can be set to. The one that a program starts with comes first.
+  std::vector<std::int32_t> vector_lengths{};
+  std::vector<std::int32_t> streaming_lengths{};
 
   static void fields(auto& self, auto& io) {
     io(self.name, self.platform, self.driver, self.type, self.compute_units, self.memory_bytes,
-       self.largest_buffer_bytes, self.features, self.processors, self.version, self.variables);
+       self.largest_buffer_bytes, self.features, self.processors, self.version, self.variables,
+       self.vector_lengths, self.streaming_lengths);
   }
 };
 
@@ -238,9 +242,11 @@ struct Died {
   std::int64_t position = 0;
   // The number of the launch's call that was running, or -1.
   std::int32_t call = -1;
+  // What the kernel did, if the worker could tell before it ended; such as "changed x19".
+  std::string finding{};
 
   static void fields(auto& self, auto& io) {
-    io(self.cause, self.code, self.against_guard_pages, self.buffer, self.position, self.call);
+    io(self.cause, self.code, self.against_guard_pages, self.buffer, self.position, self.call, self.finding);
   }
 };
 
