@@ -9,22 +9,6 @@ constexpr double kAffordableWork = 2e6;
 
 }  // namespace
 
-Shape axis_values(const std::vector<Axis>& axes, std::int64_t Axis::* member) {
-  Shape values(axes.size());
-  std::ranges::transform(axes, values.begin(), member);
-  return values;
-}
-
-std::optional<Case> resized(Case c, const Shape& extents) {
-  try {
-    c.op->resize(c, extents);
-    c.op->canonicalize(c);
-  } catch (const CaseError&) {
-    return std::nullopt;
-  }
-  return c;
-}
-
 Probe::Probe(Case form, Shape extents, Shape own)
     : form_(std::move(form)), extents_(std::move(extents)), own_(std::move(own)) {}
 

@@ -6,11 +6,6 @@
 
 namespace fuselab {
 
-Shape axis_values(const std::vector<Axis>& axes, std::int64_t Axis::* member);
-
-// The case with other extents; nothing if the operator refuses it.
-std::optional<Case> resized(Case c, const Shape& extents);
-
 // The case's form at some extents. Where these break a variant's `requires`, it gives the nearest
 // that do not, so that a kernel for multiples of 4 meets as many sizes as any other.
 class Probe {

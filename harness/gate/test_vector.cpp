@@ -65,6 +65,7 @@ TestVector make_test_vector(const ResolvedCase& resolved, const InputSpec& input
   Precision precision = precision_of(c, input.allowances);
   Draw draw(input.kind, hash_number(case_id(c) + test.label, input.seed), c.activation, precision,
             input_ranges(c, input.allowances));
+  draw.add_edges(c.edge_values);
   if (precision.half_sums) {
     const std::span specs = std::span(resolved.tensors).first(c.op->input_count());
     draw.thin_out(std::ranges::max_element(specs, {}, &TensorSpec::size) - specs.begin(),

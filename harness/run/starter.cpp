@@ -65,16 +65,11 @@ Case starter_case(const Operator& op) {
   Case c = default_case(op);
   c.dtype = op.info().dtypes.front();
   c.shape.assign(op.info().axes.size(), 1);
-  Shape counts;
-  for (const Axis& axis : op.axes(c)) counts.push_back(axis.vector_and_tail);
-  try {
-    op.resize(c, counts);
-    op.canonicalize(c);
-  } catch (const CaseError& error) {
-    throw InputError(
-        fmt::format("{}: no case with the fields' first values was found: {}", op.info().file, error.what()));
-  }
-  return c;
+  std::string refusal;
+  if (std::optional<Case> sized = resized(c, axis_values(op.axes(c), &Axis::vector_and_tail), &refusal))
+    return *sized;
+  throw InputError(
+      fmt::format("{}: no case with the fields' first values was found: {}", op.info().file, refusal));
 }
 
 // A kernel with one step for each statement. `operator_file` is how the config names a user's operator.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <charconv>
+
 #include "reference/common/geometry.h"
 #include "reference/common/weighted.h"
 
@@ -29,6 +31,14 @@ Spacing spacing_of(const ResolvedCase& resolved, std::size_t tensor) {
       name.opt_in ? index + 1
                   : std::ranges::count(all.begin(), all.begin() + index, false, &TensorName::opt_in);
   return {64 * (1 + position), 16 * (1 + position % 5)};
+}
+
+// The shortest decimal that gives this float, so that `a == 0.1` holds for a case that states 0.1.
+double as_written(float constant) {
+  const std::string digits = fmt::format("{}", constant);
+  double value = constant;
+  std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  return value;
 }
 
 bool claims_type(const Supports& supports, const ResolvedCase& resolved, std::size_t tensor) {
@@ -102,9 +112,9 @@ double Binding::value_of(const Symbol& symbol) const {
     case Kind::operator_symbol:
       return resolved_.symbols[symbol.index];
     case Kind::a:
-      return c.activation.a;
+      return as_written(c.activation.a);
     case Kind::b:
-      return c.activation.b;
+      return as_written(c.activation.b);
     case Kind::dtype:
       return name_number(traits(c.dtype).name);
     case Kind::tensor_dtype:

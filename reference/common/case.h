@@ -55,6 +55,8 @@ struct Case {
   std::optional<Range> range;
   std::optional<Tolerance> tolerance;
   std::map<std::string, InputFile> inputs;
+  // Only in a probe: the kernel's own constants, at and beside which inputs of the kind `edges` lie too.
+  std::vector<double> edge_values;
 
   DType dtype_of(std::string_view tensor, DType usual) const {
     const auto found = dtypes.find(tensor);

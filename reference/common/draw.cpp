@@ -62,10 +62,16 @@ Range Draw::magnitudes(DType type) const {
   return {info.least_normal, info.highest - std::fmod(info.highest, spacing(info.highest, type))};
 }
 
+double Draw::edge_or(double usual) {
+  if (edges_.empty() || random_.one_in(2)) return usual;
+  const double edge = random_.pick(edges_);
+  return edge * random_.sign();
+}
+
 double Draw::edge_value(DType type) {
   const std::array<double, 10> marks{0, 0, activation_.a, activation_.a, activation_.b, -activation_.a, 1, -1,
                                      3, -3};
-  const double mark = nearest(saturate(random_.pick(marks), type), type);
+  const double mark = nearest(saturate(edge_or(random_.pick(marks)), type), type);
   if (random_.one_in(3)) return mark == 0 ? 0.0 * random_.sign() : mark;
   const double step = mark == 0 ? magnitudes(type).low : spacing(mark, type);
   const double steps =
@@ -116,7 +122,7 @@ double Draw::integer_value(const Values& values, DType type) {
     case InputKind::edges: {
       if (random_.one_in(4)) return near(an_end(), 2);
       const std::array<double, 4> marks{0, 0, activation_.a, activation_.b};
-      return near(values.quantization.quantize(random_.pick(marks), type), 2);
+      return near(values.quantization.quantize(edge_or(random_.pick(marks)), type), 2);
     }
     case InputKind::small_integers:
       return near(zero, kSmallInteger);

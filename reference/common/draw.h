@@ -62,6 +62,9 @@ class Draw {
   Draw(InputKind kind, std::uint64_t seed, const Activation& activation, const Precision& precision,
        std::vector<Range> ranges);
 
+  // See Case::edge_values.
+  void add_edges(std::vector<double> values) { edges_ = std::move(values); }
+
   InputKind kind() const { return kind_; }
   const Precision& precision() const { return precision_; }
   Random& random() { return random_; }
@@ -88,6 +91,7 @@ class Draw {
 
  private:
   double real_value(const Values& values, DType type);
+  double edge_or(double usual);
   double edge_value(DType type);
   double integer_value(const Values& values, DType type);
   Range range_for(std::size_t input, const Values& values, DType type) const;
@@ -99,6 +103,7 @@ class Draw {
   Activation activation_;
   Precision precision_;
   std::vector<Range> ranges_;
+  std::vector<double> edges_;
   // The input that is thinned out, and the share of its elements that keep their value.
   std::optional<std::size_t> thinned_;
   double density_ = 1;

@@ -160,4 +160,21 @@ double multiply_adds(const Case& c) {
          static_cast<double>(c.op->terms(c));
 }
 
+Shape axis_values(const std::vector<Axis>& axes, std::int64_t Axis::* member) {
+  Shape values(axes.size());
+  std::ranges::transform(axes, values.begin(), member);
+  return values;
+}
+
+std::optional<Case> resized(Case c, const Shape& extents, std::string* refusal) {
+  try {
+    c.op->resize(c, extents);
+    c.op->canonicalize(c);
+  } catch (const CaseError& error) {
+    if (refusal != nullptr) *refusal = error.what();
+    return std::nullopt;
+  }
+  return c;
+}
+
 }  // namespace fuselab

@@ -165,4 +165,8 @@ class Operator {
 // Elements of the first output times the terms of each.
 double multiply_adds(const Case& c);
 
+Shape axis_values(const std::vector<Axis>& axes, std::int64_t Axis::* member);
+// The case with other extents. Nothing if the operator refuses it, and `refusal` then says why.
+std::optional<Case> resized(Case c, const Shape& extents, std::string* refusal = nullptr);
+
 }  // namespace fuselab

@@ -7,6 +7,7 @@
 #include "harness/spec/formula/evaluation.h"
 #include "harness/spec/formula/extents.h"
 #include "harness/spec/ids.h"
+#include "harness/support/errors.h"
 
 namespace fuselab {
 namespace {
@@ -43,16 +44,7 @@ Case small_case(const Case& c) {
   bare.inputs.clear();
   bare.range.reset();
   bare.tolerance.reset();
-  Shape counts;
-  for (const Axis& axis : c.op->axes(c)) counts.push_back(axis.small);
-  Case small = bare;
-  try {
-    c.op->resize(small, counts);
-    c.op->canonicalize(small);
-  } catch (const CaseError&) {
-    return bare;
-  }
-  return small;
+  return resized(bare, axis_values(c.op->axes(c), &Axis::small)).value_or(bare);
 }
 
 }  // namespace
@@ -209,9 +201,9 @@ std::optional<Domain> DomainSearch::given_domain(const Case& c, const std::vecto
     const Domain stated{{variables.evaluate(ends[0]), variables.evaluate(ends[1])}, 0, true};
     const Range drawn = stated.drawn_range(tensors[input].dtype);
     if (drawn.low <= drawn.high || !tensors[input].present()) return stated;
-    throw InputError(fmt::format("{}: from {} to {} there is no {} value, in the case {}", ends[0].place(),
-                                 stated.range.low, stated.range.high, traits(tensors[input].dtype).name,
-                                 case_id(c)));
+    throw FormulaError(fmt::format("{}: from {} to {} there is no {} value, in the case {}", ends[0].place(),
+                                   stated.range.low, stated.range.high, traits(tensors[input].dtype).name,
+                                   case_id(c)));
   }
   std::optional<Domain> indices;
   for (auto [use, end] = indexed_.equal_range(input); use != end && !is_float(tensors[input].dtype); ++use) {

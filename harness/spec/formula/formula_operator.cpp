@@ -77,20 +77,14 @@ class FormulaOperator final : public Operator {
   FormulaInputs inputs_;
 };
 
-void try_case(Case c, std::int64_t Axis::* size) {
-  const Operator& op = *c.op;
-  Shape counts;
-  for (const Axis& axis : op.axes(c)) counts.push_back(size != nullptr ? axis.*size : 1);
-  try {
-    op.resize(c, counts);
-    op.canonicalize(c);
-  } catch (const CaseError&) {
-    return;
-  }
+void try_case(const Case& form, std::int64_t Axis::* size) {
   constexpr double kMostWork = 1e5;
-  if (multiply_adds(c) > kMostWork) return;
-  Draw draw(InputKind::wide, 0, c.activation, {}, {});
-  op.evaluate(c, op.draw(c, draw), Arithmetic(Precision{}));
+  const Operator& op = *form.op;
+  const std::optional<Case> c =
+      resized(form, size != nullptr ? axis_values(op.axes(form), size) : Shape(form.shape.size(), 1));
+  if (!c || multiply_adds(*c) > kMostWork) return;
+  Draw draw(InputKind::wide, 0, c->activation, {}, {});
+  op.evaluate(*c, op.draw(*c, draw), Arithmetic(Precision{}));
 }
 
 }  // namespace
