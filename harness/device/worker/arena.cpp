@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <utility>
+
 #include "harness/device/worker/supervisor.h"
 
 #if defined(__x86_64__)
@@ -50,7 +52,10 @@ void Arena::reserve(std::int64_t bytes) {
   if (mapping_ != nullptr && bytes <= capacity_ && !far_too_large) return;
   release();
   const std::int64_t capacity = round_up(std::max(bytes, kLeastCapacity), kGranule);
-  void* mapping = mmap(nullptr, capacity + 2 * kFenceBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const std::int64_t length = capacity + 2 * kFenceBytes;
+  void* mapping = std::in_range<std::ptrdiff_t>(length)
+                      ? mmap(nullptr, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                      : MAP_FAILED;
   if (mapping != MAP_FAILED) {
     mapping_ = static_cast<std::byte*>(mapping);
     capacity_ = capacity;
@@ -77,7 +82,7 @@ std::byte* Arena::place_against_start(std::int64_t bytes) {
   return mapping_ + kFenceBytes;
 }
 
-void evict_from_caches(const std::byte* data, std::int64_t bytes) {
+void evict_from_caches([[maybe_unused]] const std::byte* data, [[maybe_unused]] std::int64_t bytes) {
 #if defined(__x86_64__)
   static const bool unordered = has_unordered_flush();
   if (unordered) {
@@ -86,6 +91,11 @@ void evict_from_caches(const std::byte* data, std::int64_t bytes) {
     for (std::int64_t at = 0; at < bytes; at += kCacheLine) _mm_clflush(data + at);
   }
   _mm_mfence();
+#elif defined(__arm__)
+  // A 32-bit Arm program may not flush a cache, so it reads more than the caches of such a chip hold.
+  static const Bytes other(8 << 20, std::byte{1});
+  for (std::size_t at = 0; at < other.size(); at += kCacheLine / 2)
+    asm volatile("" : : "r"(other[at]) : "memory");
 #else
   for (std::int64_t at = 0; at < bytes; at += kCacheLine)
     asm volatile("dc civac, %0" : : "r"(data + at) : "memory");

@@ -44,12 +44,12 @@ class Server {
   }
 
   Reply operator()(const Build& build) {
-    const Watched watched;
+    const Watched watched(Watched::Work::build);
     return device_->build(build);
   }
 
   Reply operator()(const Load& load) {
-    const Watched watched;
+    const Watched watched(Watched::Work::build);
     device_->load(load);
     return Done{};
   }
@@ -109,7 +109,9 @@ class Server {
 }  // namespace
 }  // namespace fuselab::worker
 
-int main() {
+int main(int argc, char** /*argv*/) {
+  // With an argument, it only shows that it can start on this machine.
+  if (argc > 1) return 0;
   try {
     fuselab::worker::serve();
   } catch (const std::exception& error) {

@@ -1,7 +1,5 @@
 #include <dlfcn.h>
 #include <pthread.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <deque>
 #include <map>
@@ -10,6 +8,7 @@
 #include "harness/device/worker/cores.h"
 #include "harness/device/worker/counter/markers.h"
 #include "harness/device/worker/neon_call.h"
+#include "harness/device/worker/shared_object.h"
 #include "harness/device/worker/supervisor.h"
 #include "harness/device/worker/thread_pool.h"
 #include "harness/spec/cpu_target.h"
@@ -34,14 +33,7 @@ class NeonDevice final : public Device {
   }
 
   void load(const protocol::Load& request) override {
-    // The descriptor stays open: the loader tells libraries apart by their path.
-    const int file = memfd_create("kernel", MFD_CLOEXEC);
-    if (file < 0 || write(file, request.binary.data(), request.binary.size()) != std::ssize(request.binary)) {
-      throw std::runtime_error("cannot hold a kernel's shared object in memory");
-    }
-    void* library = dlopen(("/proc/self/fd/" + std::to_string(file)).c_str(), RTLD_NOW | RTLD_LOCAL);
-    if (library == nullptr) throw Refusal(protocol::Refusal::build_failed, dlerror());
-    libraries_[request.program] = library;
+    libraries_[request.program] = open_shared_object(request.binary);
   }
 
   void bind(const std::vector<Placed>& buffers) override { buffers_ = buffers; }

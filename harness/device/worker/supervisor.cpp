@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <fstream>
@@ -29,11 +30,17 @@ void note_fault(int signal_number, siginfo_t* info, void* /*context*/) {
   raise(signal_number);
 }
 
-std::int64_t resident_bytes(pid_t process) {
+// Without the pages of files, such as a driver's code, which the system can drop.
+std::int64_t allocated_bytes(pid_t process) {
   std::int64_t size = 0;
   std::int64_t resident = 0;
-  std::ifstream("/proc/" + std::to_string(process) + "/statm") >> size >> resident;
-  return resident * sysconf(_SC_PAGESIZE);
+  std::int64_t of_files = 0;
+  std::ifstream("/proc/" + std::to_string(process) + "/statm") >> size >> resident >> of_files;
+  return (resident - of_files) * sysconf(_SC_PAGESIZE);
+}
+
+void note_driver_bytes() {
+  status().driver_bytes = std::max<std::int64_t>(0, allocated_bytes(getpid()) - status().held_bytes);
 }
 
 Died explain(int wait_status) {
@@ -52,13 +59,15 @@ Died explain(int wait_status) {
 
 // Nothing if the driver went first.
 std::optional<Died> watch(pid_t child, int driver) {
-  const std::int64_t allowance = std::min<std::int64_t>(kKernelMemoryBytes, host_memory_bytes() / 2);
+  const std::int64_t memory = host_memory_bytes();
   while (true) {
     int wait_status = 0;
     if (waitpid(child, &wait_status, WNOHANG) == child) return explain(wait_status);
     if (const std::int64_t deadline = status().deadline_ns; deadline != 0) {
       if (monotonic_ns() > deadline) return Died{.cause = Death::timeout};
-      if (resident_bytes(child) > status().held_bytes + allowance) return Died{.cause = Death::memory};
+      const std::int64_t allowance = std::min(kKernelMemoryBytes, status().is_launch ? memory / 2 : memory);
+      if (allocated_bytes(child) > status().held_bytes + status().driver_bytes + allowance)
+        return Died{.cause = Death::memory};
     }
     pollfd hang_up{driver, POLLRDHUP, 0};
     if (poll(&hang_up, 1, kTickMilliseconds) > 0) return std::nullopt;
@@ -77,7 +86,7 @@ std::int64_t monotonic_ns() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-std::int64_t host_memory_bytes() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE); }
+std::int64_t host_memory_bytes() { return std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }
 
 void supervise(const Channel& channel) {
   status();
@@ -102,6 +111,8 @@ void supervise(const Channel& channel) {
   // A handler, even an empty one, makes the child's death interrupt the wait.
   std::signal(SIGCHLD, [](int) {});
   std::signal(SIGPIPE, SIG_IGN);
+  // adbd sends this when its connection ends.
+  std::signal(SIGHUP, [](int) { kill(0, SIGKILL); });
   if (std::optional<Died> died = watch(child, channel.input())) {
     died->against_guard_pages = status().against_guard_pages;
     died->call = status().call;
@@ -111,13 +122,19 @@ void supervise(const Channel& channel) {
   _exit(1);
 }
 
-Watched::Watched() {
+Watched::Watched(Work work) {
+  status().is_launch = work == Work::launch;
   // Each time, since OpenCL drivers and their compilers install handlers of their own.
   struct sigaction action{};
   action.sa_sigaction = note_fault;
   action.sa_flags = static_cast<int>(SA_SIGINFO | SA_RESETHAND | SA_NODEFER);
   sigaction(SIGSEGV, &action, nullptr);
   status().deadline_ns = monotonic_ns() + status().timeout_ns;
+}
+
+Watched::~Watched() {
+  status().deadline_ns = 0;
+  if (!status().is_launch) note_driver_bytes();
 }
 
 }  // namespace fuselab::worker

@@ -22,6 +22,9 @@ struct Status {
   std::atomic<std::int64_t> deadline_ns{0};
   // What the worker itself has allocated, which does not count against a kernel.
   std::atomic<std::int64_t> held_bytes{0};
+  // Nor does whatever else it had after the last build or load.
+  std::atomic<std::int64_t> driver_bytes{0};
+  std::atomic<bool> is_launch{false};
   std::atomic<bool> against_guard_pages{false};
   std::atomic<std::int32_t> call{-1};
   std::atomic<std::uintptr_t> fault_address{0};
@@ -39,10 +42,13 @@ void supervise(const Channel& channel);
 // Holds one build or launch to the time and memory limits for as long as it lives.
 class Watched {
  public:
-  Watched();
+  // A launch may take half of a small machine's memory, and a driver's compiler all of it.
+  enum class Work : std::uint8_t { launch, build };
+
+  explicit Watched(Work work = Work::launch);
   Watched(const Watched&) = delete;
   Watched& operator=(const Watched&) = delete;
-  ~Watched() { status().deadline_ns = 0; }
+  ~Watched();
 };
 
 }  // namespace fuselab::worker

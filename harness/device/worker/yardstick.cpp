@@ -47,24 +47,23 @@ void measure_yardsticks(protocol::Cost& cost) {
   memory.resize(count * 2 * kWords, Words{1});
   std::vector<std::array<double, 2>> rates(count);
   std::atomic<std::size_t> waiting = count;
-  {
-    std::vector<std::jthread> threads;
-    threads.reserve(count);
-    for (std::size_t index = 0; index < count; ++index) {
-      threads.emplace_back([&, index] {
-        run_on({processors[index * processors.size() / count]});
-        Words* own = &memory[index * 2 * kWords];
-        evict_from_caches(reinterpret_cast<const std::byte*>(own), 2 * kWords * sizeof(Words));
-        for (--waiting; waiting > 0;) std::this_thread::yield();
-        const std::int64_t start = monotonic_ns();
-        compute();
-        const std::int64_t middle = monotonic_ns();
-        stream(own, own + kWords);
-        rates[index] = {1.0 / static_cast<double>(middle - start + 1),
-                        1.0 / static_cast<double>(monotonic_ns() - middle + 1)};
-      });
-    }
+  std::vector<std::thread> threads;
+  threads.reserve(count);
+  for (std::size_t index = 0; index < count; ++index) {
+    threads.emplace_back([&, index] {
+      run_on({processors[index * processors.size() / count]});
+      Words* own = &memory[index * 2 * kWords];
+      evict_from_caches(reinterpret_cast<const std::byte*>(own), 2 * kWords * sizeof(Words));
+      for (--waiting; waiting > 0;) std::this_thread::yield();
+      const std::int64_t start = monotonic_ns();
+      compute();
+      const std::int64_t middle = monotonic_ns();
+      stream(own, own + kWords);
+      rates[index] = {1.0 / static_cast<double>(middle - start + 1),
+                      1.0 / static_cast<double>(monotonic_ns() - middle + 1)};
+    });
   }
+  for (std::thread& thread : threads) thread.join();
   // Threads that share out a kernel's work finish it at the sum of their rates.
   const auto mean_time = [&](std::size_t kind) {
     double sum = 0;
