@@ -5,7 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 test_packages=(libgtest-dev libgmock-dev librapidcheck-dev libonnx-testdata
   libgemmlowp-dev python3-pytest python3-numpy python3-jsonschema python3-onnx python3-scipy python3-selenium
-  python3-venv libbenchmark-tools graphviz man-db openssh-client openssh-server)
+  python3-venv libbenchmark-tools graphviz man-db openssh-client openssh-server mksh toybox patchelf)
 
 # Tests that need one of these skip without it. Ubuntu has Chromium only as a snap.
 optional_test_packages=(chromium chromium-driver)

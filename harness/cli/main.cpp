@@ -11,9 +11,21 @@ void add_host_options(CLI::App& command, HostRequest& request) {
   CLI::Option* remote =
       command.add_option("--remote", request.remote, "Run the kernels on this machine, through ssh")
           ->type_name("[USER@]HOST");
-  command.add_option("--via", request.via, "Run the kernels through this launcher, such as srun")
-      ->excludes(remote)
-      ->type_name("COMMAND");
+  CLI::Option* via =
+      command.add_option("--via", request.via, "Run the kernels through this launcher, such as srun")
+          ->excludes(remote)
+          ->type_name("COMMAND");
+  command
+      .add_option_function<std::string>(
+          "--adb", [&request](const std::string& serial) { request.adb = serial; },
+          "Run the kernels on an Android device")
+      ->expected(0, 1)
+      ->excludes(remote, via)
+      ->type_name("[SERIAL]");
+  command
+      .add_option("--opencl-worker", request.opencl_worker,
+                  "A worker that was built for that device's C library")
+      ->type_name("FILE");
   command.add_option("--cpus", request.cpus, "The processors that kernels run on, such as 4-7")
       ->type_name("LIST");
   command.add_option("--timeout", request.timeout_seconds, "For one build or launch")
@@ -86,7 +98,7 @@ void add_tune_options(CLI::App& command, RunRequest& request) {
       ->type_name("N");
   command.add_option("--replay", request.replay, "Search a Kernel Tuner cache file, with no device")
       ->excludes("--budget", "--device", "--table", "--filter", "--resume", "--shard", "--remote", "--via",
-                 "--dry-run", "configs")
+                 "--adb", "--dry-run", "configs")
       ->type_name("CACHE");
 }
 

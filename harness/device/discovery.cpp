@@ -23,12 +23,15 @@ std::vector<Device> listed_devices(const Device& form, Purpose purpose, const Wo
   return devices;
 }
 
+// Phones with the same chip differ in their clocks and their cooling.
+std::string model_suffix(const Host& host) { return host.model().empty() ? "" : " in " + host.model(); }
+
 std::vector<Device> opencl_devices(Purpose purpose, const WorkerSettings& settings) {
   std::vector<Device> devices = listed_devices({}, purpose, settings);
   for (Device& device : devices) {
     device.index = static_cast<std::int32_t>(&device - devices.data());
     device.id = fmt::format("opencl:{}", device.index);
-    device.key = "opencl:" + device.info.name;
+    device.key = "opencl:" + device.info.name + model_suffix(*settings.host);
     if (!settings.processors.empty() && !device.info.processors.empty())
       device.key += " on CPUs " + processor_list_text(settings.processors);
   }
@@ -43,6 +46,8 @@ std::vector<Device> installed_opencl_devices(const WorkerSettings& settings) {
   try {
     if (std::vector<Device> devices = opencl_devices(Purpose::check, settings); !devices.empty())
       return devices;
+  } catch (const StartError&) {
+    throw;
   } catch (const DeviceError& error) {
     cause = error.what();
   }
@@ -88,7 +93,9 @@ std::vector<Device> cpu_devices(const CpuTarget& target, std::string_view cpu,
   }
   if (form.emulated()) devices.resize(1);
   for (Device& device : devices) {
-    device.key = backend + ":" + (device.emulated() ? "emulated:" + device.emulated_cpu : device.info.name);
+    device.key = backend + ":" +
+                 (device.emulated() ? "emulated:" + device.emulated_cpu
+                                    : device.info.name + model_suffix(*settings.host));
     if (device.emulated()) device.info.name = device.emulated_cpu + " (emulated)";
     device.info.driver = driver;
   }

@@ -26,6 +26,8 @@ class Host {
   virtual ~Host() = default;
 
   virtual bool is_remote() const = 0;
+  // Of a phone; otherwise empty.
+  virtual std::string model() const { return ""; }
 
   // The rest may throw DeviceError.
 

@@ -1,83 +1,53 @@
 #include "harness/device/remote_host.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <set>
 #include <utility>
+
+#include "harness/device/far_libraries.h"
 
 namespace fuselab {
 namespace {
 
-// A login script may print anything, so each answer is a line that starts with this.
-constexpr std::string_view kAnswer = "fuselab-answer:";
-// A launcher may wait in a queue.
-constexpr double kSecondsToAnswer = 900;
-
 // Keeps the cache there within its limit, and tells of the machine.
-constexpr std::string_view kGreeting =
-    R"sh(umask 077; cache="${{XDG_CACHE_HOME:-$HOME/.cache}}/fuselab"; mkdir -p "$cache/workers" && [ -O "$cache/workers" ] || exit; )sh"
-    R"sh(find "$cache/workers" -type f -mtime +30 -exec rm -f {{}} +; )sh"
-    R"sh([ "$(du -sk "$cache" | cut -f1)" -le {1} ] || rm -rf "$cache/pocl" "$cache/nvidia"; )sh"
-    R"sh(printf '\n{0}%s\n' "$(uname -m)" "$(getconf GNU_LIBC_VERSION)" "$cache")sh";
-constexpr std::string_view kEmulatorQuestion = R"sh( "$({} --version 2>/dev/null | head -n 1)")sh";
+constexpr std::string_view kGreeting = R"sh(cache="${{XDG_CACHE_HOME:-$HOME/.cache}}/fuselab"
+advice="Set XDG_CACHE_HOME there to another folder, as in --via 'ssh HOST env XDG_CACHE_HOME=/var/tmp'"
+mkdir -p "$cache/workers" && trial=$(mktemp "$cache/workers/XXXXXX") || refuse "$cache cannot be written. $advice"
+[ -O "$cache/workers" ] || {{ rm -f "$trial"; refuse "$cache belongs to another user. $advice"; }}
+chmod 700 "$trial"; "$trial" </dev/null 2>/dev/null; status=$?; rm -f "$trial"
+[ $status != 126 ] || refuse "no program may run from $cache, as on a disk that is mounted noexec. $advice"
+find "$cache/workers" -type f -mtime +30 -exec rm -f {{}} +
+[ "$(du -sk "$cache" | cut -f1)" -le {0} ] || rm -rf "$cache/pocl" "$cache/nvidia"
+answer "$(uname -m)" "$cache"
+for loader in /lib/ld-linux*.so* /lib64/ld-linux*.so*; do
+  [ -x "$loader" ] || continue
+  report=$("$loader" --version </dev/null 2>/dev/null | head -n 1)
+  for name in {1}; do "$loader" --list $name </dev/null >/dev/null 2>&1 && report="$report $name"; done
+  answer "$loader" "$report"
+done
+answer '')sh";
+constexpr std::string_view kEmulatorQuestion = R"sh(answer "$({} --version 2>/dev/null | head -n 1)")sh";
 
-// The shell has read the whole line before it answers, so the bytes that follow are left for `head`.
+// Answers with a letter for each file: whether it is there.
+constexpr std::string_view kInventory =
+    R"sh(set -- {}; touch -c "$@"; found=; for file; do [ -s "$file" ] && found=${{found}}y || found=${{found}}n; done; answer $found)sh";
 constexpr std::string_view kUpload =
-    R"sh(file={1}; if [ -x "$file" ]; then touch "$file"; printf '\n{0}there\n'; else umask 077; mkdir -p "${{file%/*}}" && )sh"
-    R"sh(part=$(mktemp "$file.XXXXXX") && printf '\n{0}send\n' && head -c {2} >"$part" && [ $(wc -c <"$part") = {2} ] && )sh"
-    R"sh(chmod 700 "$part" && mv "$part" "$file" && printf '\n{0}there\n' || {{ rm -f "$part"; exit 1; }}; fi)sh";
-
-// The N of the newest "GLIBC_2.N" that a program asks for.
-int needed_glibc(const std::string& program) {
-  constexpr std::string_view kPrefix = "GLIBC_2.";
-  int newest = 0;
-  for (std::size_t at = program.find(kPrefix); at != std::string::npos; at = program.find(kPrefix, at + 1))
-    newest = std::max(newest, std::atoi(program.c_str() + at + kPrefix.size()));
-  return newest;
-}
-
-// One connection, while a shell is still at its far end.
-class FarShell {
- public:
-  FarShell(Names launcher, const std::string& name) : name_(name) {
-    launcher.emplace_back("sh");
-    process_ = std::make_unique<Process>(Command{launcher});
-  }
-
-  void send(std::string_view bytes) {
-    process_->write(std::as_bytes(std::span(bytes)), seconds_from_now(kSecondsToAnswer));
-  }
-
-  std::string answer() {
-    const Clock::time_point deadline = seconds_from_now(kSecondsToAnswer);
-    // Byte by byte, since what follows the last answer belongs to the worker.
-    for (std::string line(1, '\0'); process_->read(std::as_writable_bytes(std::span(&line.back(), 1)),
-                                                   deadline) == Process::Transfer::done;
-         line.push_back('\0')) {
-      if (line.back() != '\n') continue;
-      if (line.starts_with(kAnswer)) return line.substr(kAnswer.size(), line.size() - kAnswer.size() - 1);
-      line.clear();
-    }
-    const std::optional<int> status = process_->wait(seconds_from_now(1));
-    std::string cause(trim(process_->take_errors()));
-    if (cause.empty())
-      cause = status ? fmt::format("the launcher ended with status {} and no message", *status)
-                     : "it gave no answer";
-    throw WorkerLost(fmt::format("cannot reach {}: {}", name_, cause));
-  }
-
-  std::unique_ptr<Process> release() { return std::move(process_); }
-
- private:
-  const std::string& name_;
-  std::unique_ptr<Process> process_;
-};
+    R"sh(file={0}; mkdir -p "${{file%/*}}" && part=$(mktemp "$file.XXXXXX") && answer send && head -c {1} >"$part" && )sh"
+    R"sh([ $(wc -c <"$part") = {1} ] && chmod 700 "$part" && mv -f "$part" "$file" && answer there || )sh"
+    R"sh({{ rm -f "$part"; refuse "$file cannot be written; is the disk full?"; }})sh";
+// Once the worker has the connection, its failure to start would look like the connection's loss.
+constexpr std::string_view kTrial =
+    R"sh(printed=$({} --trial 2>&1 </dev/null) || refuse "the worker does not start (status $?): $printed")sh";
 
 class RemoteHost final : public Host {
  public:
-  RemoteHost(Names launcher, std::string name, std::int64_t cache_mebibytes)
-      : launcher_(std::move(launcher)), name_(std::move(name)), cache_mebibytes_(cache_mebibytes) {}
+  RemoteHost(FarEnd far, std::int64_t cache_mebibytes, std::string opencl_worker)
+      : far_(std::move(far)), cache_mebibytes_(cache_mebibytes), opencl_worker_(std::move(opencl_worker)) {}
 
   bool is_remote() const override { return true; }
+  std::string model() const override { return far_.model; }
   std::string machine() override { return facts().machine; }
   Path cache() override { return facts().cache; }
 
@@ -86,71 +56,70 @@ class RemoteHost final : public Host {
     if (version.empty())
       throw DeviceError(
           fmt::format("{} has no {} to emulate this CPU. Install it there with apt-get install qemu-user",
-                      name_, target.emulator));
+                      far_.name, target.emulator));
     return version;
   }
 
   Path program(std::string_view name) override {
-    const Facts& far = facts();
-    // A target's worker runs there natively or under QEMU; the others are for this machine's processor.
-    const CpuTarget* target = name == "fuselab-worker" ? native_target(far.machine) : nullptr;
-    for (const CpuTarget& one : kCpuTargets) target = name == one.worker ? &one : target;
-    if (target != nullptr) {
-      require_worker(*target);
-    } else if (far.machine != this_machine()) {
-      throw DeviceError(fmt::format("{} has an {} processor, and this fuselab has no {} for that", name_,
-                                    far.machine, name));
-    }
-    const std::string local(target != nullptr ? target->worker : name);
     const std::scoped_lock lock(mutex_);
-    const auto upload = uploads_.try_emplace(local).first;
-    if (upload->second.content.empty()) {
-      std::string content = read_file(program_folder() / local);
-      if (target == nullptr || is_native(*target)) require_glibc(needed_glibc(content));
-      upload->second = {Path(far.cache) / "workers" / (local + "-" + hash_text(content).substr(0, 16)),
-                        std::move(content)};
-    }
-    return upload->second.path;
+    auto found = programs_.find(name);
+    if (found == programs_.end()) found = programs_.emplace(name, prepare(std::string(name))).first;
+    return found->second.files.front().path;
   }
 
   // Each connection may end on another node or in a new container, so each makes sure of its programs.
   std::unique_ptr<Process> start(const Command& command) override {
-    FarShell shell(launcher_, name_);
-    for (const Upload* upload : uploads_for(command)) {
-      shell.send(fmt::format(kUpload, kAnswer, shell_quote(upload->path.string()), upload->content.size()) +
-                 "\n");
-      while (shell.answer() == "send") shell.send(upload->content);
+    FarShell shell(far_);
+    Names words;
+    bool runs_worker = false;
+    for (const std::string& argument : command.arguments) {
+      const Program* sent = program_at(argument);
+      if (sent != nullptr) upload(shell, sent->files);
+      runs_worker |= sent != nullptr;
+      words.push_back((sent != nullptr ? sent->loader_words : "") + shell_quote(argument));
     }
-    Names words{"env"};
-    for (const auto& [name, value] : command.environment) words.push_back(fmt::format("{}={}", name, value));
-    words.insert(words.end(), command.arguments.begin(), command.arguments.end());
-    shell.send(fmt::format("printf '\\n{}\\n'; exec {}\n", kAnswer, shell_command(words)));
+    std::string line = "env";
+    for (const auto& [name, value] : command.environment) line += " " + shell_quote(name + "=" + value);
+    line += " " + join(words, " ");
+    std::unique_lock lock(mutex_);
+    const bool needs_trial = runs_worker && !started_.contains(words);
+    lock.unlock();
+    if (needs_trial) shell.run(fmt::format(kTrial, line));
+    shell.run("answer started; exec " + line);
     shell.answer();
+    lock.lock();
+    if (needs_trial) started_.insert(words);
     return shell.release();
   }
 
  private:
   struct Facts {
     std::string machine;
-    std::string libc;
-    std::string cache;
+    Path cache;
+    FarLoaders loaders{};
     // By program; empty for one that is not there.
     std::map<std::string_view, std::string> emulators{};
   };
-  struct Upload {
+  struct File {
     Path path;
     std::string content;
+  };
+  struct Program {
+    // The program itself, and then its libraries.
+    std::vector<File> files;
+    // What comes before its path in a shell's command.
+    std::string loader_words{};
   };
 
   const Facts& facts() {
     const std::scoped_lock lock(facts_mutex_);
     if (facts_) return *facts_;
     try {
-      FarShell shell(launcher_, name_);
-      std::string greeting = fmt::format(kGreeting, kAnswer, cache_mebibytes_ << 10U);
-      for (const CpuTarget& target : kCpuTargets) greeting += fmt::format(kEmulatorQuestion, target.emulator);
-      shell.send(greeting + "\n");
-      Facts far{shell.answer(), shell.answer(), shell.answer()};
+      FarShell shell(far_);
+      shell.run(fmt::format(kGreeting, cache_mebibytes_ << 10U, fmt::join(kCompilerLibraries, " ")));
+      for (const CpuTarget& target : kCpuTargets) shell.run(fmt::format(kEmulatorQuestion, target.emulator));
+      Facts far{shell.answer(), shell.answer()};
+      for (std::string loader; !(loader = shell.answer()).empty();) far.loaders[loader] = shell.answer();
       for (const CpuTarget& target : kCpuTargets) far.emulators[target.emulator] = shell.answer();
       return facts_.emplace(far);
     } catch (const WorkerLost& error) {
@@ -159,60 +128,133 @@ class RemoteHost final : public Host {
     }
   }
 
-  void require_glibc(int needed) {
-    constexpr std::string_view kPrefix = "glibc 2.";
-    const std::string& libc = facts().libc;
-    if (libc.starts_with(kPrefix) && std::atoi(libc.c_str() + kPrefix.size()) >= needed) return;
-    throw DeviceError(fmt::format(
-        "{} has {}, and the worker needs glibc 2.{} or newer. Build fuselab on a system as old as that one",
-        name_, libc.empty() ? "no glibc" : libc + ", which is too old", needed));
-  }
-
-  std::vector<const Upload*> uploads_for(const Command& command) {
-    const std::scoped_lock lock(mutex_);
-    std::vector<const Upload*> needed;
-    for (const auto& [name, upload] : uploads_) {
-      const auto names_it = [&, &path = upload.path](const std::string& word) {
-        return word.ends_with(path.filename().string());
-      };
-      if (!upload.content.empty() && std::ranges::any_of(command.arguments, names_it))
-        needed.push_back(&upload);
+  Program prepare(const std::string& name) {
+    const CpuTarget* native = native_target(machine());
+    if (name == "fuselab-worker" && !opencl_worker_.empty()) return alone(name, opencl_worker_);
+    if (name == "fuselab-worker" && native != nullptr) return arm_opencl_worker(*native);
+    // A target's worker runs there natively or under QEMU; the others are for this machine's processor.
+    for (const CpuTarget& target : kCpuTargets) {
+      if (name == target.worker) return with_libraries(name, worker_file(target), &target);
     }
-    return needed;
+    if (machine() != this_machine()) {
+      throw DeviceError(fmt::format("{} has an {} processor, and this fuselab has no {} for that", far_.name,
+                                    machine(), name));
+    }
+    std::string content = read_file(program_folder() / name);
+    if (name == "fuselab-worker" && !has_loader(content)) refuse_opencl();
+    return with_libraries(name, std::move(content), nullptr);
   }
 
-  Names launcher_;
-  std::string name_;
+  // It must have the word size of the system's libraries, which may be 32 bits under a 64-bit Linux.
+  Program arm_opencl_worker(const CpuTarget& native) {
+    if (std::string content = worker_file(native); has_loader(content))
+      return with_libraries("fuselab-worker", std::move(content), &native);
+    for (const CpuTarget& other : kCpuTargets) {
+      if (!std::filesystem::exists(program_folder() / other.worker)) continue;
+      if (std::string content = worker_file(other); has_loader(content))
+        return with_libraries("fuselab-worker", std::move(content), &other);
+    }
+    refuse_opencl();
+  }
+
+  [[noreturn]] void refuse_opencl() const {
+    throw DeviceError(fmt::format(
+        "{} has no glibc, so only a worker that is built for its own C library can load its OpenCL driver. "
+        "Build one as docs/remote.md says, and name it with --opencl-worker; NEON kernels need none",
+        far_.name));
+  }
+
+  bool has_loader(const std::string& program) { return facts().loaders.contains(loader_of(program)); }
+
+  static std::string worker_file(const CpuTarget& target) {
+    require_worker(target);
+    return read_file(program_folder() / target.worker);
+  }
+
+  Path place(const std::string& name, std::string_view content) {
+    return cache() / "workers" / (name + "-" + hash_text(content).substr(0, 16));
+  }
+
+  Program alone(const std::string& name, std::string content) {
+    return {{{place(name, content), std::move(content)}}};
+  }
+
+  Program with_libraries(const std::string& name, std::string content, const CpuTarget* target) {
+    const std::string loader = loader_of(content);
+    Program program = alone(name, std::move(content));
+    const bool loads_kernels = target != nullptr && name == target->worker;
+    std::string hashes;
+    for (const Path& file : libraries_to_send(loader, target, loads_kernels, facts().loaders))
+      hashes += hash_text(program.files.emplace_back(File{file.filename(), read_file(file)}).content);
+    if (hashes.empty()) return program;
+    const Path folder = place("libraries", hashes);
+    Path start = loader;
+    for (File& file : std::span(program.files).subspan(1)) {
+      if (file.path == start.filename()) start = folder / file.path;
+      file.path = folder / file.path;
+    }
+    // The option, unlike the variable, does not reach the programs that a driver starts.
+    program.loader_words =
+        fmt::format(R"sh({} --library-path {}"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}" )sh",
+                    shell_quote(start.string()), shell_quote(folder.string()));
+    return program;
+  }
+
+  const Program* program_at(const std::string& path) {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& [name, program] : programs_) {
+      if (program.files.front().path == path) return &program;
+    }
+    return nullptr;
+  }
+
+  static void upload(FarShell& shell, const std::vector<File>& files) {
+    Names paths;
+    for (const File& file : files) paths.push_back(shell_quote(file.path.string()));
+    shell.run(fmt::format(kInventory, join(paths, " ")));
+    const std::string found = shell.answer();
+    for (std::size_t index = 0; index < files.size(); ++index) {
+      if (found.at(index) == 'y') continue;
+      shell.run(fmt::format(kUpload, paths[index], files[index].content.size()));
+      while (shell.answer() == "send") shell.send(files[index].content);
+    }
+  }
+
+  FarEnd far_;
   std::int64_t cache_mebibytes_;
+  std::string opencl_worker_;
   std::mutex facts_mutex_;
   std::optional<Facts> facts_;
   std::mutex mutex_;
-  std::map<std::string, Upload> uploads_;
+  std::map<std::string, Program, std::less<>> programs_;
+  std::set<Names> started_;
 };
 
 }  // namespace
 
-std::shared_ptr<Host> remote_host(const Names& launcher, const std::string& name,
-                                  std::int64_t cache_mebibytes) {
-  return std::make_shared<RemoteHost>(launcher, name, cache_mebibytes);
+std::shared_ptr<Host> remote_host(FarEnd far, std::int64_t cache_mebibytes, const Path& opencl_worker) {
+  std::string content = opencl_worker.empty() ? "" : read_file(opencl_worker);
+  if (!opencl_worker.empty() && !content.starts_with("\177ELF"))
+    throw InputError(
+        fmt::format("--opencl-worker: {} is not a Linux or Android program", opencl_worker.string()));
+  return std::make_shared<RemoteHost>(std::move(far), cache_mebibytes, std::move(content));
 }
 
-Names ssh_launcher(const std::string& destination) {
+FarEnd ssh_far_end(const std::string& destination) {
   if (destination.starts_with('-') || destination.find_first_of(" \t\n") != std::string::npos)
     throw InputError("--remote: expected [USER@]HOST, not '" + destination +
                      "'; ssh's options belong in its config, or in --via");
   // Workers start in the background, where ssh cannot ask for a password; and a dead line must show.
-  return {"ssh",
-          "-T",
-          "-oBatchMode=yes",
-          "-oConnectTimeout=20",
-          "-oServerAliveInterval=10",
-          "-oServerAliveCountMax=6",
-          "--",
-          destination};
+  return {
+      .launcher = {"ssh", "-T", "-oBatchMode=yes", "-oConnectTimeout=20", "-oServerAliveInterval=10",
+                   "-oServerAliveCountMax=6", "--", destination},
+      .name = destination,
+      .advice = fmt::format(
+          "Its config may say LogLevel QUIET, or the account may have no shell; `ssh -v {} sh` shows more",
+          shell_quote(destination))};
 }
 
-Names launcher_words(const std::string& command) {
+FarEnd launcher_far_end(const std::string& command) {
   Names words;
   bool in_word = false;
   char quote = 0;
@@ -233,7 +275,11 @@ Names launcher_words(const std::string& command) {
   if (words.empty() || quote != 0)
     throw InputError(
         fmt::format("--via: {}", words.empty() ? "the command is empty" : "a quote is not closed"));
-  return words;
+  return {.launcher = words,
+          .name = "the far end of --via",
+          .advice =
+              "It must run the `sh` that is added at its end, and pass standard input on, as `docker exec "
+              "-i` does"};
 }
 
 }  // namespace fuselab

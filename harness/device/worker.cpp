@@ -17,6 +17,9 @@ using namespace protocol;
 constexpr std::size_t kMostPrograms = 256;
 constexpr std::size_t kMostPutAside = 1024;
 constexpr int kMostRetries = 8;
+// The memory for the workers of one lane. Each OpenCL worker has a compiler in it.
+constexpr std::int64_t kCpuLaneBytes = 128 << 20;
+constexpr std::int64_t kOpenClLaneBytes = 512 << 20;
 
 // The worker's supervisor enforces the timeout. This is for when the supervisor itself is stuck, and
 // leaves room for every launch of a check on a large tensor.
@@ -24,10 +27,12 @@ double backstop_seconds(double timeout) { return 600 + 16 * timeout; }
 
 constexpr double kSecondsForScript = 120;
 
+// A driver needs room in its folder, and to run code from there.
 // These get the shared cache's folder, or the one to remove, as $1.
 constexpr const char* kMakeFolder = R"sh(for parent in "${TMPDIR:-/tmp}" "$1"; do
   folder=$(mktemp -d "$parent/fuselab-XXXXXX") || continue
-  head -c 4194304 /dev/zero >"$folder/room" && rm "$folder/room" && printf '\nmade:%s' "$folder" >&2 && exit
+  head -c 4194304 /dev/zero >"$folder/room" && : >"$folder/room" && chmod 700 "$folder/room" && "$folder/room" &&
+    rm "$folder/room" && printf '\nmade:%s' "$folder" >&2 && exit
   rm -rf "$folder"
 done)sh";
 constexpr const char* kRemoveFolder = R"sh(rm -rf "$1")sh";
@@ -51,7 +56,7 @@ Worker::CleanState::CleanState(Worker& worker) : worker_(worker), before_(worker
   const std::string printed = worker.persist([&] { return run_script(*host, kMakeFolder, host->cache()); });
   const std::size_t mark = printed.rfind("\nmade:");
   if (mark == std::string::npos)
-    throw DeviceError(fmt::format("neither TMPDIR nor {} has room for the driver's files: {}",
+    throw DeviceError(fmt::format("neither TMPDIR nor {} can hold and run the driver's files: {}",
                                   host->cache().string(), trim(printed)));
   worker.stop();
   worker.own_cache_.reset(new Path(split_lines(printed.substr(mark + 6)).at(0)), [host](const Path* made) {
@@ -118,7 +123,8 @@ Reply Worker::exchange_frames(const std::function<void(const wire::Sink&)>& send
                          (died->cause == Death::signal &&
                           (died->code == SIGKILL || died->code == SIGTERM || died->code == SIGHUP));
   if ((is_silent && settings_.host->is_remote()) || (was_ended && !is_retry_))
-    throw WorkerLost(fmt::format("the connection to the worker was lost: {}", trim(printed_)));
+    throw WorkerLost(fmt::format("the connection to the worker was lost{}{}", printed_.empty() ? "" : ": ",
+                                 trim(printed_)));
   return reply;
 }
 
@@ -165,6 +171,10 @@ Devices Worker::list_devices() {
     return devices;
   }
   if (listed == nullptr) give_up(reply);
+  // A small board cannot hold workers for each of its processors.
+  listed->host_processors = std::clamp<std::int64_t>(
+      listed->host_memory_bytes / (device_.backend == Backend::opencl ? kOpenClLaneBytes : kCpuLaneBytes), 1,
+      listed->host_processors);
   // This machine's variables are part of each source's hash. A far machine's own make its driver another one.
   for (DeviceInfo& device : listed->devices) {
     if (settings_.host->is_remote() && !device.variables.empty() && device.variables != driver_variables())
@@ -206,7 +216,9 @@ Reply Worker::keep(std::uint64_t serial, const Tensors& tensors) {
   const bool is_there = put_aside_.erase(serial) > 0;
   std::int64_t held = reusable_bytes_;
   for (const auto& [handle, bytes] : put_aside_) held += bytes;
-  const bool is_full = held > kMostBytesPutAside || put_aside_.size() >= kMostPutAside;
+  const bool is_full = held > kMostBytesPutAside ||
+                       8 * static_cast<double>(held) > device_.host_memory_bytes ||
+                       put_aside_.size() >= kMostPutAside;
   const Swap swap{reusable_bytes_ > 0 && !is_full ? tensors_ : 0, is_there ? serial : 0};
   if (swap.put != 0) put_aside_[swap.put] = reusable_bytes_;
   Reply reply = swap.put != 0 || is_there ? ask(swap) : Done{};

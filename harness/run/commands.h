@@ -16,6 +16,9 @@ namespace fuselab {
 struct HostRequest {
   std::string remote;
   std::string via;
+  // A serial number, which may be empty.
+  std::optional<std::string> adb;
+  std::string opencl_worker;
   std::string cpus;
   std::string cache;
   std::int64_t cache_mebibytes = 1024;

@@ -1,5 +1,6 @@
 #include "harness/run/session.h"
 
+#include "harness/device/adb.h"
 #include "harness/device/discovery.h"
 #include "harness/device/processor_list.h"
 #include "harness/device/remote_host.h"
@@ -33,13 +34,19 @@ void require_writable(const SessionRequest& request, Names inputs) {
   if (error) throw file_error(request.dump, "make this folder for --dump", error.value());
 }
 
+std::shared_ptr<Host> host_of(const HostRequest& request, const Path& cache) {
+  const auto at = [&](FarEnd far) {
+    return remote_host(std::move(far), request.cache_mebibytes, request.opencl_worker);
+  };
+  if (request.adb) return at(adb_far_end(*request.adb));
+  if (!request.remote.empty()) return at(ssh_far_end(request.remote));
+  if (!request.via.empty()) return at(launcher_far_end(request.via));
+  if (!request.opencl_worker.empty()) throw InputError("--opencl-worker needs --adb, --remote or --via");
+  return local_host(cache);
+}
+
 WorkerSettings worker_settings(const HostRequest& request, const Path& cache) {
-  return {!request.remote.empty()
-              ? remote_host(ssh_launcher(request.remote), request.remote, request.cache_mebibytes)
-          : !request.via.empty()
-              ? remote_host(launcher_words(request.via), "the far end of --via", request.cache_mebibytes)
-              : local_host(cache),
-          request.timeout_seconds, read_processor_list(request.cpus)};
+  return {host_of(request, cache), request.timeout_seconds, read_processor_list(request.cpus)};
 }
 
 RunnerOptions runner_options(const SessionRequest& request, const Path& cache) {
@@ -78,8 +85,9 @@ RunRecord new_run(const SessionRequest& request) {
 
 std::vector<std::vector<Device>> list_devices(const HostRequest& request, Progress& progress) {
   const CacheFolder cache(request.cache, request.cache_mebibytes);
-  const OrphanReaper reaper;
+  // A server that adb starts here is the user's, and must outlive the run.
   const WorkerSettings settings = worker_settings(request, cache.path());
+  const OrphanReaper reaper;
   std::vector<std::vector<Device>> lists;
   for (const Backend backend : {Backend::opencl, Backend::neon}) {
     try {
@@ -239,12 +247,16 @@ Names Session::command_words(RunKind command, const Names& files, const std::str
   if (request_.timeout_seconds != HostRequest{}.timeout_seconds)
     words.insert(words.end(), {"--timeout", fmt::format("{}", request_.timeout_seconds)});
   const std::string cxx = Path(request_.cxx).has_parent_path() ? absolute_text(request_.cxx) : request_.cxx;
-  for (const auto& [option, value] : {std::pair("--cxx", cxx),
-                                      {"--remote", request_.remote},
-                                      {"--via", request_.via},
-                                      {"--cpus", request_.cpus}}) {
+  for (const auto& [option, value] :
+       {std::pair("--cxx", cxx),
+        {"--remote", request_.remote},
+        {"--via", request_.via},
+        {"--opencl-worker", request_.opencl_worker.empty() ? "" : absolute_text(request_.opencl_worker)},
+        {"--cpus", request_.cpus}}) {
     if (!value.empty()) words.insert(words.end(), {option, value});
   }
+  if (request_.adb) words.emplace_back("--adb");
+  if (request_.adb && !request_.adb->empty()) words.push_back(*request_.adb);
   if (request_.exhaustive) words.emplace_back("--exhaustive");
   if (request_.sanitize) words.emplace_back("--sanitize");
   return words;

@@ -9,13 +9,9 @@ from pathlib import Path
 
 import pytest
 from conftest import RELU, descendants, free_port, kill_all, wait_until
+from far_ends import put_on_path, verdicts
 
 CASES = [RELU | {"shape": [[size] for size in range(30, 36)]}]
-
-
-def put_on_path(project, name, script):
-    project.write(f"bin/{name}", f"#!/bin/sh\n{script}\n").chmod(0o755)
-    project.environment["PATH"] = f"{project.folder / 'bin'}:{project.environment['PATH']}"
 
 
 @pytest.fixture
@@ -57,10 +53,6 @@ UserKnownHostsFile {tmp_path}/known_hosts
     server.wait()
 
 
-def verdicts(results):
-    return {result["id"]: (result["status"], result.get("fault", {}).get("kind")) for result in results}
-
-
 def add_right_and_wrong(project):
     project.opencl("right")
     project.opencl("wrong", body="dst[i] = src[i];")
@@ -97,17 +89,23 @@ def test_any_launcher_will_do_and_may_chatter(project):
     assert project.check("--via", launcher).verdicts() == ["pass"]
 
 
-def test_a_launcher_that_ends_without_a_word_is_named_by_its_status(project):
+def test_a_launcher_that_ends_without_a_word_gets_advice(project):
     project.opencl("right")
     run = project.check("--via", "sh -c 'exit 7'")
-    assert (run.code, "--via: the launcher ended with status 7" in run.err) == (3, True), run.err
+    assert (run.code, "sh ended with status 7" in run.err, "standard input" in run.err) == (3, True, True), run.err
 
 
-def test_an_old_glibc_is_named(project):
+@pytest.mark.usefixtures("sshd")
+def test_an_ssh_that_ends_without_a_word_gets_advice(project, tmp_path):
     project.opencl("right")
-    put_on_path(project, "getconf", "echo glibc 2.17")
-    run = project.check("--via", "env")
-    assert (run.code, "glibc 2.17, which is too old" in run.err + run.out) == (3, True)
+    config, keys = tmp_path / "ssh_config", tmp_path / "user.pub"
+    config.write_text(config.read_text() + "LogLevel QUIET\n")
+    keys.write_text('command="echo This account is closed; exit 1" ' + keys.read_text())
+    run = project.check("--remote", "board")
+    assert (run.code, 'status 1 after "This account is closed"' in run.err) == (3, True), run.err
+    keys.unlink()
+    run = project.check("--remote", "board")
+    assert (run.code, "status 255 and no message" in run.err, "ssh -v board" in run.err) == (3, True, True), run.err
 
 
 def test_a_merge_keeps_two_devices_of_one_model_apart(project):

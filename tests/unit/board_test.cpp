@@ -62,10 +62,10 @@ TEST(ProcessorList, IsSpeltAsTasksetDoes) {
 }
 
 TEST(Launcher, IsSplitAndNotExpanded) {
-  EXPECT_THAT(launcher_words(R"( docker  run -v "a b":/c '' \$HOME '$(x)';)"),
+  EXPECT_THAT(launcher_far_end(R"( docker  run -v "a b":/c '' \$HOME '$(x)';)").launcher,
               testing::ElementsAre("docker", "run", "-v", "a b:/c", "", "$HOME", "$(x);"));
-  EXPECT_THROW(launcher_words("srun 'open"), InputError);
-  EXPECT_THROW(ssh_launcher("-oProxyCommand=x"), InputError);
+  EXPECT_THROW(launcher_far_end("srun 'open"), InputError);
+  EXPECT_THROW(ssh_far_end("-oProxyCommand=x"), InputError);
 }
 
 }  // namespace
