@@ -82,6 +82,11 @@ void print_kernel(const Manifest& kernel) {
   add("parameters", listed(kernel.parameters, [](const Parameter& parameter) {
         return parameter.name + "=" + listed(parameter.values, value_text, ",");
       }));
+  for (const DeviceDefault& stated : kernel.defaults) {
+    add("default", stated.feature + ": " + listed(stated.values, [&](const auto& entry) {
+                     return kernel.parameters[entry.first].name + "=" + value_text(entry.second);
+                   }));
+  }
   print_table(rows, "    ");
 }
 
@@ -108,7 +113,9 @@ Names notable_features(const Device& device) {
   Names features = device.info.features;
   const auto is_plumbing = [](const std::string& name) {
     return name.find("fp16") == std::string::npos && name.find("dot") == std::string::npos &&
-           name.find("fp64") == std::string::npos && name.find("subgroups") == std::string::npos;
+           name.find("fp64") == std::string::npos && name.find("subgroups") == std::string::npos &&
+           !contains({"local_memory", "integrated_gpu", "rounds_to_zero", "half_rounds_to_zero", "no_int64"},
+                     name);
   };
   std::erase_if(features, is_plumbing);
   return features.empty() ? Names{"-"} : features;

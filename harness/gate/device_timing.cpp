@@ -34,16 +34,17 @@ std::vector<Jobs> turn_groups(const Jobs& jobs, bool counted) {
   return groups;
 }
 
-void add_rates(Timing& timing, const ResolvedCase& resolved, Backend backend, double copy_rate) {
+void add_rates(Timing& timing, const ResolvedCase& resolved, Backend backend, const DeviceRecord& device) {
   const Case& c = resolved.c;
   const double launches = (timing.counted() ? 1 : 1e9) / static_cast<double>(timing.median);
   timing.method = timing.counted()             ? "instructions executed under emulation"
+                  : device.timed_by_host       ? "the host's clock around each launch"
                   : backend == Backend::opencl ? "OpenCL profiling events"
                                                : "monotonic clock";
   timing.cache = timing.counted() ? "" : "cold";
   timing.byte_rate = rounded(static_cast<double>(resolved.bytes()) * launches);
   timing.operation_rate = rounded(multiply_adds(c) * (c.op->terms(c) > 1 ? 2 : 1) * launches);
-  timing.share = rounded(static_cast<double>(resolved.bytes()) * launches / copy_rate);
+  timing.share = rounded(static_cast<double>(resolved.bytes()) * launches / device.copy_rate);
   timing.elements = resolved.first_output().size();
 }
 
@@ -55,8 +56,9 @@ void DeviceRunner::measure_copy_rate() {
   const std::int64_t fitting =
       std::min({wanted, info.largest_buffer_bytes, info.memory_bytes / 8}) >> 20 << 20;
   record_.copy_bytes = record_.emulated ? kEmulatedCopyBytes : fitting;
-  const std::int64_t cost =
-      Evaluator(pool_, 0, record_.emulated ? Purpose::time : Purpose::probe).time_copy(record_.copy_bytes);
+  Evaluator evaluator(pool_, 0, record_.emulated ? Purpose::time : Purpose::probe);
+  const std::int64_t cost = evaluator.time_copy(record_.copy_bytes);
+  record_.timed_by_host = evaluator.clocks().lacks_profiling;
   record_.copy_rate = rounded(2 * static_cast<double>(record_.copy_bytes) * (record_.emulated ? 1 : 1e9) /
                               static_cast<double>(std::max<std::int64_t>(1, cost)));
 }
@@ -115,7 +117,7 @@ void DeviceRunner::take_turns(Evaluator& evaluator, const Jobs& jobs, TimingPoli
     Job& job = *jobs[index];
     job.turns.insert(job.turns.end(), costs[index].begin(), costs[index].end());
     if (std::optional<Timing>& timing = job.assessment().timing)
-      add_rates(*timing, tests[index]->resolved, device().backend, record_.copy_rate);
+      add_rates(*timing, tests[index]->resolved, device().backend, record_);
   }
 }
 
@@ -131,7 +133,7 @@ void DeviceRunner::time(const Jobs& jobs, TimingPolicy policy, Code code, double
                   Evaluator evaluator(
                       pool_, lane, code == Code::exact || record_.emulated ? Purpose::time : Purpose::probe);
                   take_turns(evaluator, groups[index], policy);
-                  if (code == Code::exact && !record_.cpus.empty()) note_clocks(evaluator.clocks(), record_);
+                  if (code == Code::exact && !record_.emulated) note_clocks(evaluator.clocks(), record_);
                   if (on_timed) on_timed(groups[index]);
                   progress_.advance("timing", weight / static_cast<double>(groups.size()));
                 });

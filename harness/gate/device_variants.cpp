@@ -1,8 +1,35 @@
 #include "harness/gate/device_variants.h"
 
+#include <array>
+#include <regex>
+#include <set>
+#include <tuple>
+
 #include "harness/device/processor_list.h"
 
 namespace fuselab {
+namespace {
+
+bool is_made_for(const Manifest& kernel, const Device& device) {
+  if (!kernel.made_for || device.info.type == protocol::DeviceType::simulator) return true;
+  return *kernel.made_for == "no_local_memory" ? device.missing_feature({"local_memory"}).has_value()
+                                               : !device.missing_feature({*kernel.made_for});
+}
+
+// Moves the variant that has most of the kernel's defaults for this device in front of its others.
+void put_default_first(std::vector<Variant>& variants, const Manifest& kernel, const Device& device) {
+  const auto stated = std::ranges::find_if(
+      kernel.defaults, [&](const DeviceDefault& one) { return !device.missing_feature({one.feature}); });
+  if (stated == kernel.defaults.end()) return;
+  const auto best = std::ranges::max_element(variants, {}, [&](const Variant& variant) {
+    return variant.kernel != &kernel ? -1 : std::ranges::count_if(stated->values, [&](const auto& entry) {
+      return variant.values[entry.first] == entry.second;
+    });
+  });
+  std::rotate(std::ranges::find(variants, &kernel, &Variant::kernel), best, best + 1);
+}
+
+}  // namespace
 
 DeviceRecord record_of(const Device& device) {
   return {.id = device.id,
@@ -17,10 +44,11 @@ DeviceRecord record_of(const Device& device) {
 
 std::vector<Variant> variants_on(const PlannedCase& planned, const Device& device) {
   std::vector<Variant> variants = variants_for(planned, device.backend);
-  std::ranges::stable_partition(variants, [&](const Variant& variant) {
-    const std::optional<std::string>& type = variant.kernel->made_for;
-    return !type || !device.missing_feature({*type});
-  });
+  std::ranges::stable_partition(variants,
+                                [&](const Variant& variant) { return is_made_for(*variant.kernel, device); });
+  std::set<const Manifest*> kernels;
+  for (const Variant& variant : variants) kernels.insert(variant.kernel);
+  for (const Manifest* kernel : kernels) put_default_first(variants, *kernel, device);
   return variants;
 }
 
@@ -30,6 +58,19 @@ std::vector<Variant> usable_variants(const PlannedCase& planned, const Device& d
     return device.missing_feature(variant.kernel->features).has_value();
   });
   return usable;
+}
+
+std::optional<std::string> lack_behind_build_error(const std::string& log, const Device& device) {
+  // A compiler names the type that it refuses, or quotes the line.
+  static const std::array<std::tuple<const char*, const char*, std::regex>, 2> kLacks{{
+      {"no_int64", "64-bit integers", std::regex(R"((\b|_)u?long\d*\b|int64|64.bit)", std::regex::icase)},
+      {"no_images", "images", std::regex(R"(image[123]d\w*_t|sampler_t|(read|write)_image)")},
+  }};
+  for (const auto& [feature, what, signs] : kLacks) {
+    if (contains(device.info.features, feature) && std::regex_search(log, signs))
+      return std::string("the device lacks ") + what;
+  }
+  return std::nullopt;
 }
 
 std::size_t count_variants(const PlannedCase& planned, Backend backend) {

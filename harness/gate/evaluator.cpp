@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <atomic>
 #include <utility>
 
 #include "harness/device/compile/signature_check.h"
+#include "harness/gate/device_access.h"
+#include "harness/gate/device_variants.h"
 #include "harness/gate/sampling.h"
 #include "harness/gate/sanitizer_report.h"
 #include "harness/spec/launch_plan.h"
@@ -142,6 +145,8 @@ Launch Evaluator::set_up(Candidate& candidate, const TestVector& test) {
   const BuildSpec spec(binding, candidate.alone);
   const Program program = pool_.builder().program(spec, worker_);
   if (!program.binary) {
+    if (const auto lack = lack_behind_build_error(excerpt(program.failure.log), pool_.device()))
+      throw LaunchFailure({Status::skipped, FaultKind::feature, *lack});
     const std::optional<std::string> missing =
         kernel.backend == Backend::opencl
             ? describe_missing_extension(program.failure.log, pool_.device().info.features)
@@ -220,14 +225,22 @@ Outcome Evaluator::check(Candidate& candidate, const TestVector& test, const Che
 
 Outcome Evaluator::attempt(Candidate& candidate, const TestVector& test,
                            const std::function<Outcome()>& work) {
+  static std::atomic<std::int64_t> driver_errors = 0;
   const auto run = [&] {
     try {
       return worker_.persist(work);
     } catch (const LaunchFailure& failure) {
+      if (failure.outcome.kind == FaultKind::driver) ++driver_errors;
       return failure.outcome;
     }
   };
+  std::optional<DeviceAccess> access(std::in_place, candidate.cleared_after.has_value());
   Outcome first = run();
+  // A second error is the kernel's own, unless another kernel's has come between and spoilt the worker.
+  if (const auto before = candidate.cleared_after; before && first.kind == FaultKind::driver) {
+    candidate.crashes_by_itself = driver_errors == *before + 1;
+    candidate.cleared_after.reset();
+  }
   if (!may_be_the_machines(first) || pool_.is_sanitizer() || std::exchange(candidate.crashes_by_itself, true))
     return first;
   const Manifest& kernel = *candidate.variant.kernel;
@@ -236,6 +249,8 @@ Outcome Evaluator::attempt(Candidate& candidate, const TestVector& test,
     pool_.builder().require_working_device(kernel.backend, worker_);
     return first;
   }
+  // When one kernel makes a GPU reset, those of other processes end with an error too.
+  if (first.kind == FaultKind::driver) access.emplace(true);
   const bool repeats = may_be_the_machines(run());
   Worker::CleanState clean(worker_);
   pool_.builder().rebuild({Binding(candidate.variant, test.resolved), candidate.alone}, worker_);
@@ -246,6 +261,12 @@ Outcome Evaluator::attempt(Candidate& candidate, const TestVector& test,
   if (repeats || clean.cache_was_emptied()) {
     clean.blame_cache();
     candidate.crashes_by_itself = false;
+    return cleanly;
+  }
+  if (first.kind == FaultKind::driver && !is_failure(cleanly.status)) {
+    candidate.cleared_after = driver_errors;
+    candidate.assessment.extras["driver_error"] =
+        "did not come back with the device to itself: " + first.message;
     return cleanly;
   }
   first.message += kErratic;
@@ -315,7 +336,14 @@ Outcome Evaluator::time(Candidate& candidate, const TestVector& test, const Samp
 }
 
 std::int64_t Evaluator::time_copy(std::int64_t bytes) {
-  const auto copy = [&] { return worker_.persist([&] { return worker_.ask(Copy{bytes}); }); };
+  const auto copy_once = [&] { return worker_.persist([&] { return worker_.ask(Copy{bytes}); }); };
+  // Another program may have made the GPU reset.
+  const auto copy = [&] {
+    Reply reply = copy_once();
+    if (!std::holds_alternative<Refused>(reply)) return reply;
+    worker_.stop();
+    return copy_once();
+  };
   try {
     // This first copy also builds the kernels that copy.
     if (!std::holds_alternative<Cost>(copy())) {

@@ -25,6 +25,9 @@ struct Candidate {
   Assessment assessment{};
   // It has crashed where no cache could be the cause.
   bool crashes_by_itself = false;
+  // How many errors the driver had reported in all, when this one's last did not come back with the device to
+  // itself. From then on it always has the device to itself.
+  std::optional<std::int64_t> cleared_after{};
   // It has failed with values that are close to the right ones.
   bool is_imprecise = false;
   // Its contract has let some element be further off than the derived bound would.

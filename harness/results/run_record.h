@@ -34,6 +34,11 @@ struct DeviceRecord {
   Names governors{};
   std::int64_t lowest_mhz = 0;
   std::int64_t highest_mhz = 0;
+  // Of a GPU.
+  std::int64_t possible_mhz = 0;
+  std::int64_t hottest_celsius = 0;
+  std::int64_t retaken_samples = 0;
+  bool timed_by_host = false;
 
   static void fields(auto& self, auto& io) {
     io("id", self.id, Key::required);
@@ -46,11 +51,15 @@ struct DeviceRecord {
     io("features", self.features, Key::written);
     io("cpus", self.cpus);
     io("seconds", self.seconds);
-    io.group("clocks", !self.governors.empty(), [&](auto& inner) {
+    io.group("clocks", self.highest_mhz > 0 || self.hottest_celsius > 0, [&](auto& inner) {
       inner("governors", self.governors);
       inner("lowest_mhz", self.lowest_mhz);
       inner("highest_mhz", self.highest_mhz);
+      inner("possible_mhz", self.possible_mhz);
+      inner("hottest_celsius", self.hottest_celsius);
+      inner("retaken_samples", self.retaken_samples);
     });
+    io("timed_by_host", self.timed_by_host);
     io.group("copy_rate", self.copy_rate > 0, [&](auto& inner) {
       std::string unit = self.emulated ? "bytes/instruction" : "bytes/s";
       inner("unit", unit);

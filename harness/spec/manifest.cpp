@@ -141,11 +141,27 @@ std::string read_feature(const JsonNode& node, Backend backend) {
   return names[node.one_of(names, "CPU feature")];
 }
 
+void read_defaults(const JsonNode& root, Manifest& manifest) {
+  Names names;
+  for (const Parameter& parameter : manifest.parameters) names.push_back(parameter.name);
+  for (const auto& [feature, stated] : root.members_of("defaults")) {
+    DeviceDefault& one = manifest.defaults.emplace_back(DeviceDefault{to_lower(feature), {}});
+    for (const auto& [name, node] : stated.members()) {
+      const auto found = std::ranges::find(names, to_lower(name));
+      if (found == names.end()) node.fail(unknown_name("parameter", name, names));
+      const std::vector<double> values = read_parameter_values(node);
+      if (values.size() != 1) node.fail("a default is one value");
+      one.values[found - names.begin()] = values.front();
+    }
+  }
+}
+
 Backend read_backend(const JsonNode& root) {
-  const Names common{"version",  "name",     "op",         "backend",  "source",     "supports", "parameters",
-                     "requires", "features", "tiles",      "defines",  "options",    "includes", "buffers",
-                     "prepare",  "padding",  "arithmetic", "accuracy", "accumulate", "range",    "nan",
-                     "made_for", "extends",  "sources",    "link",     "steps",      "layouts",  "let"};
+  const Names common{"version",    "name",     "op",       "backend",  "source",     "supports",
+                     "parameters", "requires", "features", "tiles",    "defines",    "options",
+                     "includes",   "buffers",  "prepare",  "padding",  "arithmetic", "accuracy",
+                     "accumulate", "range",    "nan",      "made_for", "extends",    "sources",
+                     "link",       "steps",    "layouts",  "let",      "defaults"};
   Names keys = common;
   for (const Backend backend : {Backend::opencl, Backend::neon})
     std::ranges::copy(call_keys(backend), std::back_inserter(keys));
@@ -191,6 +207,7 @@ Manifest read_manifest(const JsonNode& file, const Operators& own) {
 
   Scope scope(*manifest.op);
   read_parameters(root, manifest, scope);
+  read_defaults(root, manifest);
   read_lets(root, scope);
   for (const JsonNode& requirement : root.elements_of("requires"))
     manifest.requirements.emplace_back(requirement, scope);
@@ -198,7 +215,7 @@ Manifest read_manifest(const JsonNode& file, const Operators& own) {
   for (const JsonNode& feature : root.elements_of("features"))
     manifest.features.push_back(read_feature(feature, manifest.backend));
   if (const std::optional<JsonNode> type = root.find("made_for")) {
-    const Names types{"cpu", "gpu"};
+    const Names types{"cpu", "gpu", "local_memory", "no_local_memory"};
     manifest.made_for = types[type->one_of(types, "type of device")];
   }
   for (const auto& [name, size] : root.members_of("buffers")) {

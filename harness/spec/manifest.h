@@ -45,6 +45,13 @@ struct Define {
   std::variant<Expression, std::string> value;
 };
 
+// The values that a kernel's parameters have by default on devices with a feature.
+struct DeviceDefault {
+  std::string feature;
+  // By the parameter's position.
+  std::map<std::size_t, double> values;
+};
+
 // A kernel: its source, what it claims to handle, and how it is built and launched.
 struct Manifest {
   Path path;
@@ -64,8 +71,9 @@ struct Manifest {
   // Those that `arch` names; none for OpenCL.
   std::vector<const CpuTarget*> targets;
   VectorMode vector_mode = VectorMode::fixed;
-  // The type of device, cpu or gpu, outside which other kernels come first.
+  // The type of device, such as gpu or local_memory, outside which other kernels come first.
   std::optional<std::string> made_for;
+  std::vector<DeviceDefault> defaults;
   std::vector<Define> defines;
   Names options;
   std::vector<Path> include_folders;

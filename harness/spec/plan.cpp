@@ -114,6 +114,18 @@ void note_dropped_values(const ValueUses& all, Plan& plan) {
   }
 }
 
+// It need not be among the manifest's own values, but it keeps to those that a config lists.
+Variant default_variant(const Manifest& kernel, const DeviceDefault& stated, const Lists& lists) {
+  Variant variant{&kernel, {}};
+  for (const auto* list : lists) variant.values.push_back(list->front());
+  for (const auto& [parameter, value] : stated.values) {
+    if (lists[parameter] == &kernel.parameters[parameter].values ||
+        std::ranges::count(*lists[parameter], value) > 0)
+      variant.values[parameter] = value;
+  }
+  return variant;
+}
+
 class CasePlanner {
  public:
   CasePlanner(Plan& plan, std::size_t position, ValueUses& uses)
@@ -148,6 +160,12 @@ class CasePlanner {
       }
       any |= admitted;
       if (admitted && known_.insert(variant).second) planned_.variants.push_back(std::move(variant));
+    }
+    for (const DeviceDefault& stated : kernel.defaults) {
+      Variant variant = default_variant(kernel, stated, lists);
+      const Expression* ignored = nullptr;
+      if (any && admit(variant, ignored) && known_.insert(variant).second)
+        planned_.variants.push_back(std::move(variant));
     }
     if (!any)
       planned_.exclusions.push_back(fmt::format("{} requires {}", kernel.name, requirement_text(broken)));

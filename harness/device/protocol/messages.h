@@ -207,12 +207,23 @@ struct ReadClocks {
   static void fields(auto& /*self*/, auto& /*io*/) {}
 };
 
-// Of the fastest processor that the worker runs on; 0 where the system does not say.
+// Of the fastest processor that the worker runs on, or of a GPU over the samples since the last request; 0
+// where the system does not say.
 struct Clocks {
   std::string governor;
   std::int64_t kilohertz = 0;
+  // Only a GPU has these.
+  std::int64_t lowest_kilohertz = 0;
+  std::int64_t possible_kilohertz = 0;
+  std::int64_t millidegrees = 0;
+  std::int64_t retaken_samples = 0;
+  // The driver gives no times, so samples are by the host's clock.
+  bool lacks_profiling = false;
 
-  static void fields(auto& self, auto& io) { io(self.governor, self.kilohertz); }
+  static void fields(auto& self, auto& io) {
+    io(self.governor, self.kilohertz, self.lowest_kilohertz, self.possible_kilohertz, self.millidegrees,
+       self.retaken_samples, self.lacks_profiling);
+  }
 };
 
 struct Done {

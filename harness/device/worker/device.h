@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "harness/device/protocol/messages.h"
@@ -55,6 +56,10 @@ class Device {
   // Gives nanoseconds or instructions. Unless they are `cold`, the caches are as the last call left them.
   virtual std::int64_t measure(const std::string& program, const Call& call, bool cold) = 0;
   virtual std::int64_t measure_copy(std::int64_t bytes) = 0;
+  // A GPU takes the sample again if its clock moved meanwhile.
+  virtual std::int64_t steady_sample(const std::function<std::int64_t()>& sample) { return sample(); }
+  // Gives the device's own, if it is not made of the processors whose clocks these are.
+  virtual protocol::Clocks clocks(const protocol::Clocks& of_processors) { return of_processors; }
 };
 
 std::vector<protocol::DeviceInfo> list_opencl_devices();

@@ -43,6 +43,7 @@ class LaunchChecker {
   protocol::Verdict start(const Launch& launch, unsigned pattern, bool keeps_inputs = false);
   void find_prepared(const Launch& launch);
   void poison_scratch();
+  std::int64_t sample_once();
   void run(const Launch& launch, std::size_t begin, std::size_t end);
   void run_steps(const Launch& launch) { run(launch, launch.prepare.size(), launch.calls()); }
   void run_on_other_data(const Launch& launch, unsigned pattern);

@@ -34,7 +34,7 @@ void LaunchChecker::poison_scratch() {
 
 // No launch may gain from the last one: scratch memory is as `prepare` left it, and a kernel that could
 // remember its data elsewhere gets other data every second time.
-std::int64_t LaunchChecker::sample() {
+std::int64_t LaunchChecker::sample_once() {
   if (has_sampled_) {
     poison_scratch();
     for (const auto& [buffer, bytes] : snapshots_) {
@@ -62,6 +62,10 @@ std::int64_t LaunchChecker::sample() {
     return same_bytes(snapshot.second, {placed_[snapshot.first].data, snapshot.second.size()});
   });
   return cost;
+}
+
+std::int64_t LaunchChecker::sample() {
+  return device_.steady_sample([&] { return sample_once(); });
 }
 
 }  // namespace fuselab::worker

@@ -66,7 +66,9 @@ class Server {
     return Done{};
   }
 
-  Reply operator()(const ReadClocks& /*request*/) { return read_clocks(allowed_processors()); }
+  Reply operator()(const ReadClocks& /*request*/) {
+    return device_->clocks(read_clocks(allowed_processors()));
+  }
 
   Reply operator()(const Swap& swap) {
     checker_->swap(swap);

@@ -1,12 +1,8 @@
 #include "harness/device/worker/opencl_api.h"
 
-#include <dlfcn.h>
-
 #include <map>
-#include <sstream>
 
-#include "harness/device/worker/affinity.h"
-#include "harness/spec/driver_variables.h"
+#include "harness/device/worker/supervisor.h"
 
 namespace fuselab::worker {
 namespace {
@@ -41,25 +37,11 @@ std::string error_name(cl_int code) {
   return found != names.end() ? found->second : "error " + std::to_string(code);
 }
 
-template <typename Handle, typename Function, typename... Arguments>
-std::vector<Handle> enumerate(Function function, Arguments... arguments) {
-  cl_uint count = 0;
-  if (function(arguments..., 0, nullptr, &count) != CL_SUCCESS) return {};
-  std::vector<Handle> handles(count);
-  function(arguments..., count, handles.data(), nullptr);
-  return handles;
+cl_long moment_of(const Owned<cl_event>& event, cl_profiling_info name) {
+  return query<cl_long>(FUSELAB_CL(clGetEventProfilingInfo), event.get(), name);
 }
 
 }  // namespace
-
-void* opencl_symbol(const char* name) {
-  static void* const loader = dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_GLOBAL);
-  // Looked up globally, so that Oclgrind's preloaded library comes before the loader.
-  void* symbol = dlsym(RTLD_DEFAULT, name);
-  if (symbol != nullptr) return symbol;
-  throw std::runtime_error(loader == nullptr ? "the OpenCL ICD loader, libOpenCL.so.1, is not installed"
-                                             : std::string("the OpenCL ICD loader lacks ") + name);
-}
 
 void check(cl_int code, const char* doing) {
   if (code == CL_SUCCESS) return;
@@ -69,53 +51,26 @@ void check(cl_int code, const char* doing) {
                 "OpenCL reported " + error_name(code) + " while " + doing);
 }
 
-std::vector<cl_device_id> all_devices() {
-  std::vector<cl_device_id> devices;
-  for (cl_platform_id platform : enumerate<cl_platform_id>(FUSELAB_CL(clGetPlatformIDs))) {
-    const auto own = enumerate<cl_device_id>(FUSELAB_CL(clGetDeviceIDs), platform, CL_DEVICE_TYPE_ALL);
-    devices.insert(devices.end(), own.begin(), own.end());
-  }
-  return devices;
-}
-
-protocol::DeviceInfo describe(cl_device_id device) {
-  using protocol::DeviceType;
-  protocol::DeviceInfo info;
-  info.name = device_info<std::string>(device, CL_DEVICE_NAME);
-  info.name.erase(info.name.find_last_not_of(' ') + 1);
-  info.platform =
-      query<std::string>(FUSELAB_CL(clGetPlatformInfo),
-                         device_info<cl_platform_id>(device, CL_DEVICE_PLATFORM), CL_PLATFORM_NAME);
-  info.driver = info.platform + " " + device_info<std::string>(device, CL_DRIVER_VERSION);
-  info.version = device_info<std::string>(device, CL_DEVICE_VERSION);
-  info.variables = driver_variables();
-  const auto type = device_info<cl_device_type>(device, CL_DEVICE_TYPE);
-  // Oclgrind claims to be every type of device at once.
-  info.type = info.platform == "Oclgrind"        ? DeviceType::simulator
-              : (type & CL_DEVICE_TYPE_GPU) != 0 ? DeviceType::gpu
-              : (type & CL_DEVICE_TYPE_CPU) != 0 ? DeviceType::cpu
-                                                 : DeviceType::accelerator;
-  if (info.type == DeviceType::cpu) info.processors = allowed_processors();
-  info.compute_units = device_info<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS);
-  info.memory_bytes = device_info<cl_long>(device, CL_DEVICE_GLOBAL_MEM_SIZE);
-  info.largest_buffer_bytes = device_info<cl_long>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
-  std::istringstream extensions(device_info<std::string>(device, CL_DEVICE_EXTENSIONS));
-  for (std::string name; extensions >> name;) info.features.push_back(name);
-  return info;
-}
-
-std::vector<protocol::DeviceInfo> list_opencl_devices() {
-  std::vector<protocol::DeviceInfo> devices;
-  for (cl_device_id device : all_devices()) devices.push_back(describe(device));
-  return devices;
-}
-
 Queue::Queue(cl_device_id id)
     : device(id),
       context(
-          create("opening the device", FUSELAB_CL(clCreateContext), nullptr, 1, &device, nullptr, nullptr)),
-      commands(create("making a queue", FUSELAB_CL(clCreateCommandQueue), context.get(), device,
-                      CL_QUEUE_PROFILING_ENABLE)) {}
+          create("opening the device", FUSELAB_CL(clCreateContext), nullptr, 1, &device, nullptr, nullptr)) {
+  cl_int code = CL_SUCCESS;
+  commands.reset(FUSELAB_CL(clCreateCommandQueue)(context.get(), device, CL_QUEUE_PROFILING_ENABLE, &code));
+  if (code != CL_SUCCESS) {
+    commands = create("making a queue", FUSELAB_CL(clCreateCommandQueue), context.get(), device, 0);
+    return;
+  }
+  // A driver may make the queue, and still give no times.
+  const cl_uint word = 0;
+  const Owned<cl_mem> buffer = allocate(sizeof word);
+  cl_event event = nullptr;
+  check(FUSELAB_CL(clEnqueueWriteBuffer)(commands.get(), buffer.get(), CL_TRUE, 0, sizeof word, &word, 0,
+                                         nullptr, &event),
+        "opening the device");
+  FUSELAB_CL(clFinish)(commands.get());
+  has_profiling = moment_of(Owned<cl_event>(event), CL_PROFILING_COMMAND_END) != 0;
+}
 
 Owned<cl_mem> Queue::allocate(std::int64_t bytes, void* host_memory) const {
   const cl_mem_flags flags = CL_MEM_READ_WRITE | (host_memory != nullptr ? CL_MEM_USE_HOST_PTR : 0);
@@ -141,21 +96,32 @@ Owned<cl_event> Queue::enqueue(cl_kernel kernel, const Shape& global, const Shap
   const std::vector<std::size_t> items(global.begin(), global.end());
   const std::vector<std::size_t> group(local.begin(), local.end());
   cl_event event = nullptr;
-  check(FUSELAB_CL(clEnqueueNDRangeKernel)(commands.get(), kernel, items.size(), nullptr, items.data(),
-                                           group.empty() ? nullptr : group.data(), 0, nullptr, &event),
-        "launching the kernel");
+  const cl_int code =
+      FUSELAB_CL(clEnqueueNDRangeKernel)(commands.get(), kernel, items.size(), nullptr, items.data(),
+                                         group.empty() ? nullptr : group.data(), 0, nullptr, &event);
+  // Mali's limit follows the kernel's registers, and CL_KERNEL_WORK_GROUP_SIZE does not always show it.
+  if (code == CL_OUT_OF_RESOURCES && element_count(local) > 1) {
+    throw Refusal(protocol::Refusal::beyond_limits,
+                  "a work-group size of " + std::to_string(element_count(local)) +
+                      " needs more registers or memory than this device has (CL_OUT_OF_RESOURCES)");
+  }
+  check(code, "launching the kernel");
   return Owned<cl_event>(event);
 }
 
-std::int64_t Queue::finish(const Owned<cl_event>& event) const {
+std::int64_t Queue::time(const std::function<Owned<cl_event>()>& enqueue_command) const {
+  // The host's clock would count earlier commands too.
+  if (!has_profiling) check(FUSELAB_CL(clFinish)(commands.get()), "preparing a launch");
+  const std::int64_t start = monotonic_ns();
+  const Owned<cl_event> event = enqueue_command();
   check(FUSELAB_CL(clFinish)(commands.get()), "running the kernel");
+  const std::int64_t end = monotonic_ns();
   const auto outcome =
       query<cl_int>(FUSELAB_CL(clGetEventInfo), event.get(), CL_EVENT_COMMAND_EXECUTION_STATUS);
   check(std::min(outcome, CL_SUCCESS), "running the kernel");
-  const auto moment = [&](cl_profiling_info name) {
-    return query<cl_long>(FUSELAB_CL(clGetEventProfilingInfo), event.get(), name);
-  };
-  return moment(CL_PROFILING_COMMAND_END) - moment(CL_PROFILING_COMMAND_START);
+  return has_profiling
+             ? moment_of(event, CL_PROFILING_COMMAND_END) - moment_of(event, CL_PROFILING_COMMAND_START)
+             : end - start;
 }
 
 }  // namespace fuselab::worker

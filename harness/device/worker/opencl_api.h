@@ -4,13 +4,11 @@
 #include <CL/cl.h>
 
 #include "harness/device/worker/device.h"
+#include "harness/device/worker/opencl_library.h"
 
 namespace fuselab::worker {
 
-// From the ICD loader, which is opened at run time so that a worker starts without one.
-void* opencl_symbol(const char* name);
-
-// FUSELAB_CL(clFinish)(queue) calls the loader's function with its declared type.
+// FUSELAB_CL(clFinish)(queue) calls the library's function with its declared type.
 #define FUSELAB_CL(function)                                                                       \
   [] {                                                                                             \
     static auto* const symbol = reinterpret_cast<decltype(&(function))>(opencl_symbol(#function)); \
@@ -58,6 +56,16 @@ Value query(Function function, Arguments... arguments) {
   return value;
 }
 
+// Calls a clGet...IDs function.
+template <typename Handle, typename Function, typename... Arguments>
+std::vector<Handle> enumerate(Function function, Arguments... arguments) {
+  cl_uint count = 0;
+  if (function(arguments..., 0, nullptr, &count) != CL_SUCCESS) return {};
+  std::vector<Handle> handles(count);
+  function(arguments..., count, handles.data(), nullptr);
+  return handles;
+}
+
 template <typename Value>
 Value device_info(cl_device_id device, cl_device_info name) {
   return query<Value>(FUSELAB_CL(clGetDeviceInfo), device, name);
@@ -67,7 +75,7 @@ Value device_info(cl_device_id device, cl_device_info name) {
 std::vector<cl_device_id> all_devices();
 protocol::DeviceInfo describe(cl_device_id device);
 
-// A device with its context and a queue that records times.
+// A device with its context and a queue, which records times if the driver can.
 struct Queue {
   explicit Queue(cl_device_id id);
 
@@ -75,13 +83,18 @@ struct Queue {
   void write(cl_mem buffer, const void* data, std::int64_t bytes, bool blocking,
              std::int64_t offset = 0) const;
   void read(cl_mem buffer, void* data, std::int64_t bytes) const;
+  // A local size for which the device lacks the resources is beyond its limits.
   Owned<cl_event> enqueue(cl_kernel kernel, const Shape& global, const Shape& local) const;
-  // Waits for the command, and gives its nanoseconds on the device.
-  std::int64_t finish(const Owned<cl_event>& event) const;
+  // Waits for the command, and gives its nanoseconds on the device, or without profiling on the host.
+  std::int64_t time(const std::function<Owned<cl_event>()>& enqueue_command) const;
+  std::int64_t launch(cl_kernel kernel, const Shape& global, const Shape& local) const {
+    return time([&] { return enqueue(kernel, global, local); });
+  }
 
   cl_device_id device;
   Owned<cl_context> context;
   Owned<cl_command_queue> commands;
+  bool has_profiling = false;
 };
 
 }  // namespace fuselab::worker

@@ -7,6 +7,7 @@
 
 #include "harness/device/worker/affinity.h"
 #include "harness/device/worker/arena.h"
+#include "harness/device/worker/gpu_clocks.h"
 #include "harness/device/worker/opencl_buffers.h"
 #include "harness/device/worker/opencl_image.h"
 #include "harness/device/worker/opencl_streams.h"
@@ -51,7 +52,10 @@ class SourceTree {
 
 class OpenClDevice final : public Device {
  public:
-  explicit OpenClDevice(cl_device_id device) : queue_(device), buffers_(queue_) {}
+  explicit OpenClDevice(cl_device_id device) : queue_(device), buffers_(queue_), info_(describe(device)) {
+    // The clocks that Linux gives are not those of a graphics card.
+    if (std::ranges::count(info_.features, "integrated_gpu") > 0) gpu_clocks_.emplace();
+  }
 
   Memory memory() const override { return buffers_.memory(); }
 
@@ -85,6 +89,16 @@ class OpenClDevice final : public Device {
   std::int64_t measure_copy(std::int64_t bytes) override {
     spread_.set(memory() == Memory::host);
     return streams().measure_copy(bytes);
+  }
+  std::int64_t steady_sample(const std::function<std::int64_t()>& sample) override {
+    return gpu_clocks_ ? gpu_clocks_->steady_sample(sample) : sample();
+  }
+  protocol::Clocks clocks(const protocol::Clocks& of_processors) override {
+    protocol::Clocks clocks = info_.type == protocol::DeviceType::cpu ? of_processors
+                              : gpu_clocks_                           ? gpu_clocks_->report()
+                                                                      : protocol::Clocks{};
+    clocks.lacks_profiling = !queue_.has_profiling;
+    return clocks;
   }
 
  private:
@@ -128,9 +142,21 @@ class OpenClDevice final : public Device {
       streams().flush_caches();
     }
     if (element_count(call.global) == 0) return FUSELAB_CL(clFinish)(queue_.commands.get());
-    const std::int64_t nanoseconds = queue_.finish(queue_.enqueue(kernel, call.global, call.local));
+    const std::int64_t nanoseconds = launch_or_refuse(kernel, call);
     for (const OpenClImage& image : images) image.write_back();
     return nanoseconds;
+  }
+
+  // A GPU that was reset gives the same error as a work-group that is too large. It is a limit only if the
+  // queue still works, and the launch is refused again.
+  std::int64_t launch_or_refuse(cl_kernel kernel, const Call& call) {
+    try {
+      return queue_.launch(kernel, call.global, call.local);
+    } catch (const Refusal& refusal) {
+      if (refusal.reason() != protocol::Refusal::beyond_limits) throw;
+    }
+    streams().require_working_queue();
+    return queue_.launch(kernel, call.global, call.local);
   }
 
   Queue queue_;
@@ -138,6 +164,8 @@ class OpenClDevice final : public Device {
   std::map<std::string, OpenClProgram> programs_;
   OpenClBuffers buffers_;
   ThreadSpread spread_;
+  protocol::DeviceInfo info_;
+  std::optional<GpuClocks> gpu_clocks_;
 };
 
 }  // namespace

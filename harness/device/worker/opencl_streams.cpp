@@ -55,25 +55,40 @@ void OpenClStreams::flush_caches() {
   queue_.enqueue(program_.kernel("sweep"), {flush_bytes_ / 16}, {});
 }
 
+void OpenClStreams::require_working_queue() {
+  const Owned<cl_mem> buffer = filled(16);
+  set_buffer(program_.kernel("sweep"), 0, buffer.get());
+  queue_.launch(program_.kernel("sweep"), {1}, {});
+}
+
 std::int64_t OpenClStreams::copy_once(const Copies& copies, std::size_t way) {
   // A CPU's copy is so far beyond its caches that each one empties them for the next.
   if (memory_ == Memory::device) flush_caches();
   if (way == 0) {
-    cl_event event = nullptr;
-    check(FUSELAB_CL(clEnqueueCopyBuffer)(queue_.commands.get(), copies.from.get(), copies.to.get(), 0, 0,
-                                          copies.bytes, 0, nullptr, &event),
-          "copying a buffer");
-    return queue_.finish(Owned<cl_event>(event));
+    return queue_.time([&] {
+      cl_event event = nullptr;
+      check(FUSELAB_CL(clEnqueueCopyBuffer)(queue_.commands.get(), copies.from.get(), copies.to.get(), 0, 0,
+                                            copies.bytes, 0, nullptr, &event),
+            "copying a buffer");
+      return Owned<cl_event>(event);
+    });
   }
   const std::int64_t width = way <= 2 ? 16 : 64;
   cl_kernel kernel = program_.kernel("copy" + std::to_string(width));
   set_buffer(kernel, 0, copies.from.get());
   set_buffer(kernel, 1, copies.to.get());
+  if (way % 2 == 1) return queue_.launch(kernel, {copies.bytes / width}, {});
   // A driver's own choice of local size is not always its best.
   const auto most = query<std::size_t>(FUSELAB_CL(clGetKernelWorkGroupInfo), kernel, queue_.device,
                                        CL_KERNEL_WORK_GROUP_SIZE);
-  const auto local = static_cast<std::int64_t>(std::bit_floor(std::min<std::size_t>(most, 256)));
-  return queue_.finish(queue_.enqueue(kernel, {copies.bytes / width}, way % 2 == 0 ? Shape{local} : Shape{}));
+  for (auto local = static_cast<std::int64_t>(std::bit_floor(std::min<std::size_t>(most, 256)));;
+       local /= 2) {
+    try {
+      return queue_.launch(kernel, {copies.bytes / width}, {local});
+    } catch (const Refusal& refusal) {
+      if (refusal.reason() != protocol::Refusal::beyond_limits || local <= 1) throw;
+    }
+  }
 }
 
 std::int64_t OpenClStreams::measure_copy(std::int64_t bytes) {

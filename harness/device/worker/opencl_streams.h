@@ -13,6 +13,8 @@ class OpenClStreams {
 
   // Enqueues a read of more memory than any cache holds.
   void flush_caches();
+  // Launches one work-item, and throws the driver's error if that fails.
+  void require_working_queue();
   // One copy, in the fastest of several ways. Its buffers stay until they are released.
   std::int64_t measure_copy(std::int64_t bytes);
   void release_copies() { copies_.reset(); }
