@@ -65,7 +65,7 @@ class Root:
         self.folder = folder
         self.machine = machine
         self.has_proc = has_proc
-        for name in ("bin", "dev", "proc", "tmp", "private", "binfmt", "data/local/tmp"):
+        for name in ("bin", "private", "binfmt", "data/local/tmp"):
             (folder / name).mkdir(parents=True)
         inside = self.add_program(busybox or "toybox")
         links = dict.fromkeys((output_of(busybox, "--list") if busybox else output_of("toybox")).split(), inside)
@@ -92,12 +92,16 @@ class Root:
         return f"/private/{copy.name}"
 
     def launcher(self):
-        steps = [f"cd {shlex.quote(str(self.folder))}"]
-        steps += [f": >dev/{name} && mount --bind /dev/{name} dev/{name}" for name in ("null", "zero", "urandom")]
-        steps += ["mount --rbind /proc proc"] * self.has_proc
+        steps = ["mount --rbind /proc proc"] * self.has_proc
         if self.machine:
             rule = f":arm:M:18:{PROCESSORS[self.machine][1]}::{self.emulator}:"
             # Since Linux 6.7, a user namespace has rules of its own. Before that, this mount is refused.
             steps += ["mount -t binfmt_misc none binfmt", f"printf %s '{rule}' >binfmt/register"]
-        steps += ['exec env -i PATH=/bin HOME=/ "$(command -v unshare)" --root=. "$@"']
-        return ["unshare", "--map-root-user", "--mount", "sh", "-c", " && ".join(steps), "sh"]
+        return launcher_into(self.folder, steps)
+
+
+def launcher_into(folder, mounts):
+    steps = [f"cd {shlex.quote(str(folder))}", "mkdir -p dev proc tmp", *mounts]
+    steps += [f": >dev/{name} && mount --bind /dev/{name} dev/{name}" for name in ("null", "zero", "urandom")]
+    steps += ['exec env -i PATH=/bin:/usr/bin HOME=/ "$(command -v unshare)" --root=. "$@"']
+    return ["unshare", "--map-root-user", "--mount", "sh", "-c", " && ".join(steps), "sh"]
