@@ -3,6 +3,7 @@
 #include "harness/gate/case_check.h"
 #include "harness/gate/contract.h"
 #include "harness/gate/gate.h"
+#include "harness/gate/long_rows.h"
 #include "harness/spec/plan.h"
 
 namespace fuselab {
@@ -13,6 +14,7 @@ bool passes_trial(Evaluator& evaluator, const Candidate& failed, const std::vect
   Candidate candidate{.variant = failed.variant, .alone = failed.alone, .trial = &trial};
   const ProbeTask task{cases, {&candidate}};
   run_probes(evaluator, task);
+  run_long_rows(evaluator, task);
   if (evaluator.pool().options().exhaustive) run_value_sweeps(evaluator, task);
   for (const Case* c : cases) {
     if (candidate.assessment.passing() && claims(candidate.variant, *c))
@@ -25,6 +27,7 @@ bool passes_trial(Evaluator& evaluator, const Candidate& failed, const std::vect
 
 std::string passing_allowance(Evaluator& evaluator, const Candidate& failed,
                               const std::vector<const Case*>& cases) {
+  if (failed.fails_by_size) return "";
   const Allowances& stated = failed.variant.kernel->allowances;
   const Case& c = *cases.front();
   const auto passes = [&](const std::function<void(Allowances&)>& change, ContractFit* fit = nullptr) {

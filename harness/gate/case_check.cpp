@@ -12,6 +12,11 @@ constexpr double kMostEmulatedWork = 4e6;
 constexpr int kMostDraws = 8;
 // A race between threads may need several launches to show.
 constexpr std::int32_t kThreadedLaunches = 6;
+// With fewer probes than this, the case itself must show what they would.
+constexpr std::int64_t kFewProbes = 64;
+constexpr std::int64_t kEnoughOutputs = 256;
+constexpr std::int64_t kLeastFurtherDraws = 3;
+constexpr std::int64_t kMostFurtherDraws = 128;
 
 // Halves the outer extents before the inner ones, which decide the length of sums and the tails.
 Case shrunk_for_emulation(const Case& c, const Variant& variant) {
@@ -75,11 +80,7 @@ class CaseCheck {
                            !one_kind   ? Kinds::all
                            : draw == 0 ? Kinds::most_telling
                                        : Kinds::first,
-                           false, [&](const InputGroup& group) {
-                             check(group, *evaluator_.pool().test_vectors().get(
-                                              group.resolved, {group.kind, group.allowances,
-                                                               options_.seed + draw * 0x9e3779b9ULL}));
-                           });
+                           false, [&](const InputGroup& group) { check_draw(group, draw); });
       std::erase_if(open, [&](const Candidate* candidate) {
         return !candidate->assessment.passing() || !emptiness(*candidate);
       });
@@ -93,10 +94,38 @@ class CaseCheck {
                                                emptiness(*candidate).value_or("")));
       }
     }
-    for (Candidate* candidate : candidates) note_what_was_left_out(*candidate, one_kind);
+    make_up_for_probes(c, candidates);
+    for (Candidate* candidate : candidates)
+      note_what_was_left_out(*candidate, one_kind && !has_few_probes(candidate));
   }
 
  private:
+  static bool has_few_probes(const Candidate* candidate) { return candidate->assessment.probes < kFewProbes; }
+
+  void check_draw(const InputGroup& group, std::int64_t draw) {
+    const std::uint64_t seed = options_.seed + draw * 0x9e3779b9ULL;
+    check(group, *evaluator_.pool().test_vectors().get(group.resolved, {group.kind, group.allowances, seed}));
+  }
+
+  // Rare values need several draws of every kind, and a bias needs many launches.
+  void make_up_for_probes(const Case& c, Candidates open) {
+    const std::int64_t draws =
+        is_large(c) ? 1
+                    : std::max(kLeastFurtherDraws,
+                               std::min(kFewProbes, kEnoughOutputs / ResolvedCase(c).first_output().size()));
+    for (std::int64_t draw = 0; draw < kMostFurtherDraws; ++draw) {
+      std::erase_if(open, [&](const Candidate* candidate) {
+        return !candidate->assessment.passing() || !has_few_probes(candidate) ||
+               (draw >= draws && !candidate->bias.is_suspected());
+      });
+      if (open.empty()) return;
+      for_each_input_group(c, open, Kinds::all, false, [&](const InputGroup& group) {
+        if (draw < std::min(draws, kLeastFurtherDraws) || BiasTest::takes(group.kind))
+          check_draw(group, kMostDraws + draw);
+      });
+    }
+  }
+
   void note_what_was_left_out(Candidate& candidate, bool one_kind) const {
     Assessment& assessment = candidate.assessment;
     if (!assessment.passing()) return;

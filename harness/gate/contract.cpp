@@ -33,14 +33,14 @@ double typical_magnitude(std::vector<double> values) {
 
 }  // namespace
 
-bool apply_contract(const Accuracy& contract, Expected& expected) {
+bool apply_contract(const Accuracy& contract, Expected& expected, std::optional<InputKind> kind) {
   bool is_wider = false;
   for (std::int64_t index = 0; takes_contract(expected.dtype) && index < expected.size(); ++index) {
     double& bound = expected.bound[index];
     if (bound == kInfinity) continue;
     const double own = contract_bound(contract, expected.value[index], expected.dtype);
     is_wider |= own > bound + traits(expected.dtype).least_normal;
-    bound = own;
+    bound = kind == InputKind::subnormal ? std::max(own, bound) : own;
   }
   return is_wider;
 }
@@ -81,6 +81,7 @@ bool ContractFit::add(const TestVector& test, const std::vector<Tensor>& outputs
       const double actual = outputs[output][index];
       const double value = expected.value[index];
       if (expected.bound[index] == kInfinity || expected.is_fixed_point(index, actual) ||
+          (test.kind == InputKind::subnormal && expected.accepts(index, actual)) ||
           is_acceptable(actual, value, contract_bound({}, value, type), type))
         continue;
       const double error = std::abs(actual - value);

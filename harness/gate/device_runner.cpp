@@ -3,6 +3,7 @@
 #include "harness/device/compile/source_hash.h"
 #include "harness/gate/advice.h"
 #include "harness/gate/case_check.h"
+#include "harness/gate/long_rows.h"
 #include "harness/gate/sanitizer.h"
 #include "harness/spec/shape_condition.h"
 #include "harness/support/parallel.h"
@@ -136,6 +137,8 @@ void DeviceRunner::probe(const std::vector<ProbeTask>& groups, double weight) {
   in_parallel(tasks.size(), launch_lanes(), [&](std::size_t index, std::size_t lane) {
     Evaluator evaluator(pool_, lane, Purpose::probe);
     run_probes(evaluator, tasks[index]);
+    run_long_rows(evaluator, tasks[index]);
+    large_probes_.run(evaluator, tasks[index]);
     if (options().exhaustive) run_value_sweeps(evaluator, tasks[index]);
     progress_.advance("probing", weight / static_cast<double>(tasks.size()));
   });
@@ -302,7 +305,8 @@ void DeviceRunner::record(const Jobs& jobs) {
     ShapeConditions conditions(of_case.front()->planned->c);
     for (const Job* job : of_case) {
       Result result = result_of(*job);
-      if (job->gated && result.timing) result.variant.valid_for = conditions.of(job->variant());
+      if (job->gated && result.timing)
+        result.variant.valid_for = conditions.of(job->variant(), result.largest_tensor);
       record(std::move(result));
     }
   }

@@ -4,6 +4,7 @@
 
 #include "harness/gate/device_variants.h"
 #include "harness/gate/gate.h"
+#include "harness/gate/large_probes.h"
 #include "harness/gate/progress.h"
 #include "harness/results/result_store.h"
 
@@ -117,6 +118,8 @@ class DeviceRunner {
   std::int64_t take_turn(Evaluator& evaluator, Job& job, const TestVector& test,
                          const Sampler& sampler) const;
 
+  // The pool keeps programs of its manifests.
+  LargeProbes large_probes_;
   WorkerPool pool_;
   std::unique_ptr<WorkerPool> sanitizer_;
   DeviceRecord& record_;

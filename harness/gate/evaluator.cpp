@@ -8,6 +8,7 @@
 #include "harness/device/compile/signature_check.h"
 #include "harness/gate/device_access.h"
 #include "harness/gate/device_variants.h"
+#include "harness/gate/error_statistics.h"
 #include "harness/gate/sampling.h"
 #include "harness/gate/sanitizer_report.h"
 #include "harness/spec/launch_plan.h"
@@ -64,11 +65,20 @@ std::string describe_verdict(const TestVector& test, const Launch& launch, const
         kOnlyConstants);
   }
   if (verdict.finding == Finding::wrong_fill) {
-    return fmt::format("place {} of {}'s layout holds no element, and is not its fill of {} ({} wrong)",
-                       verdict.position / traits(buffer.dtype).bytes, buffer.name, buffer.final_fill,
+    return fmt::format("place {} of {}'s {} holds no element, and is not its fill of {} ({} wrong)",
+                       verdict.position / traits(buffer.dtype).bytes, buffer.name,
+                       buffer.layout.empty() ? "padded buffer" : "layout", buffer.final_fill,
                        counted(verdict.count, "spare place"));
   }
   return describe_finding(test, buffer, verdict);
+}
+
+void note_pass(const Device& device, Candidate& candidate, const TestVector& test, const Verdict& verdict) {
+  Assessment& assessment = candidate.assessment;
+  assessment.largest_tensor = std::max(assessment.largest_tensor, test.resolved.largest_tensor());
+  if (verdict.varies) assessment.extras["equal_launches"] = "no: their results differ, within the bound";
+  if (candidate.trial == nullptr || candidate.trial->fit == nullptr)
+    judge_statistics(device, candidate, test, verdict.statistics);
 }
 
 }  // namespace
@@ -187,6 +197,7 @@ Outcome Evaluator::check(Candidate& candidate, const TestVector& test, const Che
                   pool_.is_sanitizer(),
                   options.timeout_factor,
                   options.with_other_data};
+    request.deterministic = candidate.variant.kernel->deterministic;
     for (Buffer& buffer : request.launch.buffers) buffer.bytes += options.slack ? options.slack(buffer) : 0;
     Reply reply = worker_.ask(request);
     if (const std::optional<SanitizerFinding> finding =
@@ -209,7 +220,10 @@ Outcome Evaluator::check(Candidate& candidate, const TestVector& test, const Che
       continue;
     }
     Outcome outcome{.verdict = expect<Verdict>(std::move(reply), request.launch)};
-    if (outcome.verdict.finding == Finding::none) return outcome;
+    if (outcome.verdict.finding == Finding::none) {
+      note_pass(pool_.device(), candidate, test, outcome.verdict);
+      return outcome;
+    }
     outcome.status = Status::fail;
     outcome.kind = outcome.verdict.finding == Finding::wrong_fill
                        ? FaultKind::mismatch

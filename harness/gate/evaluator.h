@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/gate/bias.h"
 #include "harness/gate/explain.h"
 #include "harness/gate/sampling.h"
 #include "harness/gate/worker_pool.h"
@@ -33,6 +34,9 @@ struct Candidate {
   // Its contract has let some element be further off than the derived bound would.
   bool contract_is_wider = false;
   const Trial* trial = nullptr;
+  // It has failed only on a huge tensor or with 24-bit factors, which no allowance would change.
+  bool fails_by_size = false;
+  BiasTest bias{};
 
   const Allowances& allowances() const {
     return trial != nullptr ? trial->allowances : variant.kernel->allowances;

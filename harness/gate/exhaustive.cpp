@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "harness/gate/periodic_case.h"
 #include "harness/gate/probe_list.h"
-#include "harness/spec/quantization_fit.h"
 
 namespace fuselab {
 namespace {
@@ -25,35 +25,6 @@ std::vector<double> all_values(DType type) {
     }
   }
   return values;
-}
-
-// Whether twice the first axis, with the inputs twice over, gives the outputs twice over. A formula need not.
-bool repeats_along_first_axis(const ResolvedCase& period) {
-  const Case& c = period.c;
-  if (!c.op->info().is_formula()) return true;
-  Shape extents = axis_values(c.op->axes(c), &Axis::value);
-  extents.front() *= 2;
-  const std::optional<Case> twice = resized(c, extents);
-  if (!twice) return false;
-  const ResolvedCase doubled(*twice);
-  const TestVector once = make_test_vector(period, {});
-  Inputs inputs = once.tensors.inputs;
-  for (std::size_t input = 0; input < inputs.size(); ++input) {
-    const Tensor& own = once.tensors.inputs[input];
-    inputs[input] = Tensor(own.dtype, doubled.tensors[input].size());
-    for (std::int64_t index = 0; index < inputs[input].size(); ++index)
-      inputs[input].set(index, own[index % own.size()]);
-  }
-  const TestVector repeated = given_test_vector(doubled, std::move(inputs), {}, false);
-  return std::ranges::equal(repeated.tensors.outputs, once.tensors.outputs,
-                            [](const Expected& whole, const Expected& part) {
-                              for (std::int64_t index = 0; index < whole.size(); ++index) {
-                                if (whole.bound[index] != part.bound[index % part.size()] ||
-                                    !part.accepts(index % part.size(), whole.value[index]))
-                                  return false;
-                              }
-                              return true;
-                            });
 }
 
 }  // namespace
@@ -125,32 +96,16 @@ TestVector ValueSweep::test(const ResolvedCase& resolved, InputSpec spec) const 
 }
 
 std::optional<HugeCase> huge_case(const Case& c, const Variant& variant) {
-  Case form = probe_form(c);
-  form.strided = false;
-  form.spacing.clear();
-  const std::vector<Axis> axes = c.op->axes(c);
-  Shape extents = axis_values(axes, &Axis::large);
-  // An odd period, so that an offset which wraps at a power of two lands on other values.
-  extents.front() = std::max<std::int64_t>(extents.front(), 3);
-  Case shortest = form;
+  Case shortest = c;
   c.op->shorten_sum(shortest);
-  for (const Case& candidate : {shortest, form}) {
-    Probe probe(candidate, extents, axis_values(axes, &Axis::value));
-    const ResolvedCase* open = probe.for_variant(variant);
-    if (open == nullptr) continue;
-    QuantizationFit fit(open->c, InputKind::ordinary);
-    const ResolvedCase* period = fit.for_variant(variant);
-    if (period == nullptr) continue;
-    const auto bytes = [](const TensorSpec& spec) { return spec.size() * traits(spec.dtype).bytes; };
-    const std::int64_t largest = std::max(bytes(period->tensors.front()), bytes(period->first_output()));
-    Shape repeated = axis_values(c.op->axes(period->c), &Axis::value);
-    repeated.front() *= ceil_div(kHugeBytes, largest);
-    const std::optional<Case> whole = resized(period->c, repeated);
-    if (whole && Binding(variant, ResolvedCase(*whole)).broken_requirement() == nullptr &&
-        repeats_along_first_axis(*period))
-      return HugeCase{*period, ResolvedCase(*whole)};
-  }
-  return std::nullopt;
+  std::optional<PeriodicCase> periodic = first_periodic_case(shortest, variant);
+  if (!periodic) periodic = first_periodic_case(c, variant);
+  if (!periodic) return std::nullopt;
+  const ResolvedCase& period = periodic->period();
+  const auto bytes = [](const TensorSpec& spec) { return spec.size() * traits(spec.dtype).bytes; };
+  const std::int64_t largest = std::max(bytes(period.tensors.front()), bytes(period.first_output()));
+  const std::optional<ResolvedCase> whole = periodic->repeated(ceil_div(kHugeBytes, largest), variant);
+  return whole ? std::optional(HugeCase{period, *whole}) : std::nullopt;
 }
 
 }  // namespace fuselab

@@ -20,7 +20,7 @@ struct ValueSweep {
 // inputs for a binary one; nothing for others.
 std::vector<ValueSweep> value_sweeps(const Case& c, const Manifest& kernel);
 
-// A case with a tensor past 2 GiB, made of `period` repeated along its first axis.
+// A case with a tensor past 2 GiB, made of `period` repeated along one axis.
 struct HugeCase {
   ResolvedCase period;
   ResolvedCase whole;

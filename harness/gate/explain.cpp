@@ -121,8 +121,10 @@ std::string describe_finding(const TestVector& test, const Buffer& buffer, const
       fmt::format("{} of {}", verdict.count, counted(test.resolved.tensors[tensor].size(), "element"));
   if (verdict.finding == Finding::input_modified)
     return fmt::format("changed its input {} ({})", element, share);
-  if (verdict.finding == Finding::nondeterministic)
-    return fmt::format("{} differs between two launches on the same inputs ({})", element, share);
+  if (verdict.finding == Finding::nondeterministic) {
+    return fmt::format("{} differs between two launches on the same inputs ({}){}", element, share,
+                       verdict.outputs.empty() ? ", though both lie within the bound" : "");
+  }
   const std::optional<WrongElement> wrong = wrong_element(test, buffer, verdict);
   if (!wrong) return fmt::format("{} is wrong ({})", element, share);
   const bool unwritten = verdict.finding == Finding::unwritten;

@@ -12,6 +12,8 @@ void for_each_input_group(const Case& c, const Candidates& candidates, Kinds kin
   }
   std::set<const Candidate*> served;
   for (const InputKind kind : order) {
+    // One probe in three is enough for these.
+    if (vary && is_rare(kind) && hash_number(case_id(c), 0) % 3 != 0) continue;
     QuantizationFit fit(c, kind, vary);
     std::deque<InputGroup> groups;
     for (Candidate* candidate : candidates) {

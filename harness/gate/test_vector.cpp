@@ -15,6 +15,8 @@ namespace {
 constexpr std::int64_t kSampledElements = 4099;
 constexpr double kNearlyEvery = 0.99;
 constexpr double kMostUnbounded = 0.25;
+// In multiply-adds, for a second run of the reference.
+constexpr double kMostTypicalWork = 1e7;
 
 std::uint64_t next_serial() {
   static std::atomic<std::uint64_t> serial = 0;
@@ -37,9 +39,25 @@ void compute_outputs(TestVector& test, const Precision& precision, const std::op
   const Case& c = test.resolved.c;
   test.tensors.outputs = c.op->evaluate(c, test.tensors.inputs, Arithmetic(precision));
   for (Expected& expected : test.tensors.outputs) {
-    if (contract) test.contract_is_wider |= apply_contract(*contract, expected);
+    if (contract) test.contract_is_wider |= apply_contract(*contract, expected, test.kind);
     if (c.tolerance) widen(expected, *c.tolerance);
     expected.set_widest_ulps(contract ? contract->ulp : 0);
+  }
+}
+
+// An allowance or a tolerance says nothing of how the errors are spread.
+void add_typical_bounds(TestVector& test, Precision precision, const Allowances& allowances) {
+  const Case& c = test.resolved.c;
+  if (test.kind != InputKind::ordinary || !is_float(c.dtype) || precision.half_arithmetic ||
+      precision.half_sums || precision.relaxed || allowances.accuracy || c.tolerance ||
+      c.op->longest_sum(c) <= kLongSum || multiply_adds(c) > kMostTypicalWork)
+    return;
+  precision.sums = SumModel::typical;
+  std::vector<Expected> typical = c.op->evaluate(c, test.tensors.inputs, Arithmetic(precision));
+  for (std::size_t output = 0; output < typical.size(); ++output) {
+    Expected& expected = test.tensors.outputs[output];
+    if (is_float(expected.dtype) && typical[output].bound != expected.bound)
+      expected.typical_bound = std::move(typical[output].bound);
   }
 }
 
@@ -85,7 +103,9 @@ TestVector make_test_vector(const ResolvedCase& resolved, const InputSpec& input
   if (input.inputs_only) return test;
 
   precision.exact_inputs = test.kind && draw.stayed_exact() && is_float(c.dtype) && !precision.relaxed;
+  if (test.kind == InputKind::sparse) precision.sums = SumModel::sparse;
   compute_outputs(test, precision, input.allowances.accuracy);
+  if (!draw.missed_domain()) add_typical_bounds(test, precision, input.allowances);
   for (Expected& expected : test.tensors.outputs) {
     // The range has left a tensor no value for which the operator is defined, so a pass would say nothing.
     if (test.kind && draw.missed_domain()) std::ranges::fill(expected.bound, kInfinity);

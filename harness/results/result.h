@@ -17,6 +17,8 @@ struct Assessment {
   std::int64_t input_sets = 0;
   // The elements in those that had no finite bound.
   std::int64_t unbounded = 0;
+  // In elements, of all launches that passed.
+  std::int64_t largest_tensor = 0;
   // No launch so far has used a program that holds other variants too.
   bool built_alone = true;
   // Checks that not every variant gets, each with "passed", "failed", or kLeftOut and the reason.
@@ -173,6 +175,7 @@ struct Result : Assessment {
                inner("probes", self.probes, Key::written);
                inner("input_sets", self.input_sets, Key::written);
                inner("unbounded", self.unbounded);
+               inner("largest_tensor", self.largest_tensor);
                inner("built", built);
                inner.others(self.extras, {"built"});
                inner("shrunk_to", self.shrunk_to);

@@ -268,7 +268,13 @@ Buffer laid_out(const Binding& binding, std::size_t tensor) {
                                     kernel.path.string(), binding.resolved().name(tensor).name, buffer.name),
                         false);
   }
-  if (buffer.layout.empty()) return buffer;
+  if (buffer.layout.empty()) {
+    // An output's padding starts with its fill, and must end with it.
+    const auto padding = kernel.padding.find(output);
+    buffer.has_final_fill = buffer.output >= 0 && padding != kernel.padding.end() && padding->second.fill;
+    buffer.final_fill = buffer.fill;
+    return buffer;
+  }
   const DTypeTraits& type = traits(buffer.dtype);
   buffer.bytes += (size - binding.resolved().tensors[tensor].size()) * type.bytes;
   buffer.padded.extents = {size};

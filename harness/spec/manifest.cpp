@@ -157,11 +157,11 @@ void read_defaults(const JsonNode& root, Manifest& manifest) {
 }
 
 Backend read_backend(const JsonNode& root) {
-  const Names common{"version",    "name",     "op",       "backend",  "source",     "supports",
-                     "parameters", "requires", "features", "tiles",    "defines",    "options",
-                     "includes",   "buffers",  "prepare",  "padding",  "arithmetic", "accuracy",
-                     "accumulate", "range",    "nan",      "made_for", "extends",    "sources",
-                     "link",       "steps",    "layouts",  "let",      "defaults"};
+  const Names common{"version",    "name",     "op",       "backend",       "source",     "supports",
+                     "parameters", "requires", "features", "tiles",         "defines",    "options",
+                     "includes",   "buffers",  "prepare",  "padding",       "arithmetic", "accuracy",
+                     "accumulate", "range",    "nan",      "deterministic", "made_for",   "extends",
+                     "sources",    "link",     "steps",    "layouts",       "let",        "defaults"};
   Names keys = common;
   for (const Backend backend : {Backend::opencl, Backend::neon})
     std::ranges::copy(call_keys(backend), std::back_inserter(keys));
@@ -228,6 +228,8 @@ Manifest read_manifest(const JsonNode& file, const Operators& own) {
   manifest.allowances = read_allowances(root, *manifest.op);
   if (const std::optional<JsonNode> nan = root.find("nan"))
     manifest.propagates_nan = nan->one_of({"unspecified", "propagate"}, "nan") == 1;
+  if (const std::optional<JsonNode> promise = root.find("deterministic"))
+    manifest.deterministic = promise->flag();
   if (const std::optional<JsonNode> padding = root.find("padding")) read_padding(*padding, manifest, scope);
   read_layouts(root, manifest, scope);
   read_defines(root, manifest, scope);

@@ -85,6 +85,8 @@ struct Manifest {
   std::map<std::size_t, Padding> padding;
   std::map<std::size_t, LayoutSpec> layouts;
   bool propagates_nan = false;
+  // It promises equal bits on every launch.
+  bool deterministic = false;
 };
 
 Manifest read_manifest(const JsonNode& file, const Operators& own = {});

@@ -51,7 +51,13 @@ const std::vector<InputKind>& input_kinds(DType type) {
 std::vector<InputKind> input_kinds(const Case& c) {
   using enum InputKind;
   std::vector<InputKind> kinds = input_kinds(c.dtype);
-  if (c.op->info().reduces && is_float(c.dtype))
+  if (is_quantized(c.dtype)) kinds.insert(kinds.end(), {tiny_scales, huge_scales});
+  if (!is_float(c.dtype)) return kinds;
+  // A formula's factors may be multiplied in any order, so its inputs stay far above a float's subnormals.
+  if (!c.op->info().is_formula() || std::ranges::count(c.op->tensors(c), DType::f16, &TensorSpec::dtype) > 0)
+    kinds.push_back(subnormal);
+  if (c.op->longest_sum(c) > kLongSum) kinds.push_back(sparse);
+  if (c.op->info().reduces)
     kinds.insert(kinds.end(), {offset_rows, constant_rows, negative_rows, dominant_element, scaled_rows});
   return kinds;
 }

@@ -8,7 +8,7 @@ namespace fuselab {
 
 // The kinds of input that a type is checked with, the ordinary one first.
 const std::vector<InputKind>& input_kinds(DType type);
-// Those of its type, and for a formula with reductions the patterns of rows.
+// Those of its type, the rare values, and for a formula with reductions the patterns of rows.
 std::vector<InputKind> input_kinds(const Case& c);
 
 // Completes a case's quantization for one kind of input. Where that breaks a kernel's `requires`,

@@ -15,6 +15,10 @@ struct ResolvedCase {
 
   const TensorName& name(std::size_t tensor) const { return c.op->info().tensors[tensor]; }
   const TensorSpec& first_output() const { return tensors[c.op->input_count()]; }
+  // In elements.
+  std::int64_t largest_tensor() const {
+    return std::ranges::max_element(tensors, {}, &TensorSpec::size)->size();
+  }
 
   // Every input read once, and every output written once.
   std::int64_t bytes() const {

@@ -27,7 +27,7 @@ class ShapeConditions::Writer {
       : owner_(owner), binding_(variant, owner.resolved_) {}
 
   // Nothing where only the case's own shape is known to be valid.
-  std::optional<std::string> text() {
+  std::optional<std::string> text(std::optional<std::int64_t> largest_tensor) {
     const Manifest& kernel = binding_.kernel();
     if (!kernel.supports.shapes.empty()) return std::nullopt;
     if (const std::vector<bool>& claimed = kernel.supports.forms.at("broadcast"); claimed.size() == 1)
@@ -37,6 +37,9 @@ class ShapeConditions::Writer {
       const ShapeFormula value = formula(requirement.tree());
       // NaN is no truth here, though it is one inside an expression.
       require(value.is_whole ? value.truth() : ShapeFormula(">", {ShapeFormula("*", {value, value}), 0}));
+    }
+    for (std::size_t tensor = 0; largest_tensor && tensor < binding_.resolved().tensors.size(); ++tensor) {
+      require({"<=", {formula(Symbol{Symbol::Kind::size, tensor}), static_cast<double>(*largest_tensor)}});
     }
     for (const auto& [name, size] : kernel.buffers) require_whole(size, {.low = 0});
     for (const auto& [tensor, padding] : kernel.padding) {
@@ -190,7 +193,7 @@ const ShapeSamples::Fit& ShapeConditions::fit(const Variant& variant, const Symb
   return fits_.emplace(key, samples_->fit(quantity)).first->second;
 }
 
-std::string ShapeConditions::of(const Variant& variant) {
+std::string ShapeConditions::of(const Variant& variant, std::optional<std::int64_t> largest_tensor) {
   Names own_shape;
   Names extents;
   for (std::size_t axis = 0; axis < resolved_.c.shape.size(); ++axis) {
@@ -199,7 +202,7 @@ std::string ShapeConditions::of(const Variant& variant) {
   }
   try {
     // Reading it again shows that it is within the limits on expressions.
-    const std::string text = Writer(*this, variant).text().value_or(join(own_shape, "&&"));
+    const std::string text = Writer(*this, variant).text(largest_tensor).value_or(join(own_shape, "&&"));
     return Expression(text, "", Scope(extents)).text();
   } catch (const InputError&) {
     // It is past them, or the manifest's padding has no value at some other shape.

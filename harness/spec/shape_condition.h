@@ -13,7 +13,8 @@ class ShapeConditions {
 
   // "1" where the variant takes every shape. It may hold for fewer shapes than are valid, never for more.
   // Whatever a device limits, such as a local size, may be no larger than it is for the case itself.
-  std::string of(const Variant& variant);
+  // No tensor may have more elements than the largest that was checked.
+  std::string of(const Variant& variant, std::optional<std::int64_t> largest_tensor = std::nullopt);
 
  private:
   class Writer;

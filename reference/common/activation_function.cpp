@@ -48,7 +48,9 @@ Bounded bounded_gelu(Bounded x, const Arithmetic& arithmetic) {
   const Bounded argument =
       arithmetic.multiply(x, arithmetic.inexact({1 / std::numbers::sqrt2, 0}, arithmetic.unit()));
   Bounded factor = carried(argument, [](double t) { return std::erfc(-t); });
-  factor.error += arithmetic.relative(arithmetic.limits().erf) * std::abs(factor.value - 1);
+  // The factor is 1 + erf, or comes from erfc, as in most rational forms. Near 0, erfc has the larger error.
+  const double erf = std::abs(factor.value - 1);
+  factor.error += arithmetic.relative(arithmetic.limits().erf) * std::max(erf, 1 - erf);
   return arithmetic.multiply(arithmetic.multiply(x, {0.5, 0}), arithmetic.inexact(factor, arithmetic.unit()));
 }
 

@@ -142,12 +142,22 @@ Bounded Arithmetic::total_in_half(const Sum& sum, double grid) const {
   return {sum.value_, error};
 }
 
+double Arithmetic::roundings_of(const Sum& sum) const {
+  const auto terms = static_cast<double>(sum.terms_);
+  if (sum.terms_ <= kLongSum || precision_.sums == SumModel::worst_case) return terms;
+  if (precision_.sums == SumModel::typical)
+    return std::abs(sum.value_) <= sum.magnitude_ / 2 ? std::sqrt(terms) : terms;
+  // The root is for a running mean or a shifted sum, which round at the zeros too.
+  return std::min(
+      terms, std::max(static_cast<double>(sum.nonzero_terms_), kLongestHalfSum + 1) + 2 * std::sqrt(terms));
+}
+
 Bounded Arithmetic::total(const Sum& sum, double grid) const {
   if (precision_.half_sums) return total_in_half(sum, grid);
   const auto terms = static_cast<double>(sum.terms_);
   const bool on_grid = precision_.exact_inputs && sum.error_ == 0 && grid >= least_normal();
   if (on_grid && sum.magnitude_ <= grid * 2 / unit_) return {sum.value_, 0};
-  const double relative_error = sum_error(terms) + sum.conversions_ * unit_;
+  const double relative_error = sum_error(roundings_of(sum)) + sum.conversions_ * unit_;
   // Normal terms of one sign have no subnormal partial sum. A short sum may be factored into differences.
   const bool only_grows = terms > 2 * kLongestHalfSum && std::abs(sum.value_) == sum.magnitude_ &&
                           sum.smallest_ >= 2 * least_normal();

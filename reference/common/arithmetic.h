@@ -23,6 +23,19 @@ struct UlpLimits {
   double exp, log, tanh, sqrt, rsqrt, divide, pow, erf;
 };
 
+// The worst case of a sum with more terms than this is far from what a right kernel gives.
+inline constexpr std::int64_t kLongSum = 128;
+
+// How many roundings of a sum count towards its error.
+enum class SumModel : std::uint8_t {
+  // One for each term.
+  worst_case,
+  // Most terms are zero, and adding them is exact.
+  sparse,
+  // Where the terms have both signs, the roundings fall at random, and add up as the root of their number.
+  typical,
+};
+
 // How a kernel computes, as far as its case and its manifest say.
 struct Precision {
   bool half_arithmetic = false;
@@ -32,6 +45,7 @@ struct Precision {
   bool exact_inputs = false;
   // Sums of any length, and their terms, are kept in half.
   bool half_sums = false;
+  SumModel sums = SumModel::worst_case;
 };
 
 // Terms of a sum that may be added in any order.
@@ -47,7 +61,7 @@ class Sum {
     error_ += term.error;
     smallest_ = std::min(smallest_, term.value == 0 ? kInfinity : std::abs(term.value));
     ++terms_;
-    nonzero_terms_ += term.value != 0 ? 1 : 0;
+    nonzero_terms_ += std::abs(term.value) >= traits(DType::f32).least_normal ? 1 : 0;
   }
 
   // As integers give it.
@@ -110,6 +124,7 @@ class Arithmetic {
 
  private:
   Bounded rounded(Bounded result) const;
+  double roundings_of(const Sum& sum) const;
   Bounded total_in_half(const Sum& sum, double grid) const;
   bool narrows(DType type) const { return precision_.half_arithmetic && type != working_; }
 

@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::int64_t kSmallInteger = 4;
 constexpr int kMostRedraws = 32;
+constexpr double kSparseTerms = 24;
 
 double with_sign(double value, Sign sign) {
   return sign == Sign::any ? value : std::abs(value) * static_cast<double>(sign);
@@ -15,7 +16,7 @@ double with_sign(double value, Sign sign) {
 }  // namespace
 
 std::string_view name_of(InputKind kind) {
-  constexpr std::array<std::string_view, 13> kNames{"ordinary values",
+  constexpr std::array<std::string_view, 17> kNames{"ordinary values",
                                                     "wide magnitudes",
                                                     "values at and beside 0, A and B",
                                                     "small integers",
@@ -23,6 +24,10 @@ std::string_view name_of(InputKind kind) {
                                                     "one shared scale",
                                                     "saturating values",
                                                     "one scale and several zero points",
+                                                    "tiny scales",
+                                                    "huge scales",
+                                                    "subnormal values",
+                                                    "sparse values",
                                                     "rows with a large mean and a small spread",
                                                     "constant rows",
                                                     "rows far below zero",
@@ -43,7 +48,6 @@ void Draw::thin_out(std::size_t input, std::int64_t terms) {
   // Half holds whole numbers up to 2048, and has 11 bits for the roundings of other terms.
   constexpr double kExactTerms = 1800;
   constexpr double kRoundedTerms = 48;
-  constexpr std::int64_t kLongSum = 128;
   if (terms <= kLongSum || (kind_ != InputKind::ordinary && kind_ != InputKind::small_integers)) return;
   thinned_ = input;
   density_ = (kind_ == InputKind::ordinary ? kRoundedTerms : kExactTerms) / static_cast<double>(terms);
@@ -66,6 +70,17 @@ double Draw::edge_or(double usual) {
   if (edges_.empty() || random_.one_in(2)) return usual;
   const double edge = random_.pick(edges_);
   return edge * random_.sign();
+}
+
+// Nothing for a tensor that keeps ordinary values, which carry the others' into a product.
+std::optional<Range> Draw::subnormal_magnitudes(const Values& values, DType type) {
+  if (kind_ != InputKind::subnormal || values.nonzero || random_.one_in(3)) return std::nullopt;
+  // Arithmetic on the very smallest would round them by more than a flush does.
+  const DType working = precision_.half_arithmetic || precision_.half_sums ? DType::f16 : DType::f32;
+  const double least = std::max({values.least, spacing(0, type), 32 * spacing(0, working)});
+  const double most = traits(type).least_normal - spacing(0, type);
+  if (least >= most) return std::nullopt;
+  return Range{least, random_.one_in(2) ? most : std::max(least, most / 16)};
 }
 
 double Draw::edge_value(DType type) {
@@ -126,6 +141,8 @@ double Draw::integer_value(const Values& values, DType type) {
     }
     case InputKind::small_integers:
       return near(zero, kSmallInteger);
+    case InputKind::huge_scales:
+      return random_.one_in(8) ? anywhere() : near(zero, 1);
     case InputKind::one_sign:
       return info.highest - std::floor(random_.uniform(0, (info.highest - info.lowest) / 4));
     default:
@@ -209,10 +226,20 @@ Tensor Draw::tensor(std::size_t input, const TensorSpec& spec, const Values& val
     }
     return result;
   }
-  const double least = std::max(values.least, magnitudes(type).low);
+  const std::optional<Range> subnormal = subnormal_magnitudes(values, type);
+  const double least = subnormal ? subnormal->low : std::max(values.least, magnitudes(type).low);
   const double most = std::max(least, std::min(values.most, magnitudes(type).high));
+  const bool is_sparse = (kind_ == InputKind::sparse || kind_ == InputKind::subnormal) &&
+                         values.terms > kLongSum && !values.nonzero && range(input).holds(0);
+  const double density = is_sparse ? kSparseTerms / static_cast<double>(values.terms) : 1;
+  const auto next = [&] {
+    if (is_zero() || (is_sparse && random_.uniform(0, 1) >= density)) return 0.0;
+    if (subnormal) return random_.sign() * random_.magnitude(subnormal->low, subnormal->high);
+    // Larger terms keep a sparse sum from vanishing beside its bias.
+    return is_sparse ? real_value(values, type) / std::sqrt(density) : real_value(values, type);
+  };
   for (std::int64_t index = 0; index < size; ++index) {
-    double value = is_zero() ? 0 : real_value(values, type);
+    double value = next();
     // A replacement from the range would be larger, and the sum no longer exact.
     if (thinned_ && !range(input).holds(value) && range(input).holds(-value)) value = -value;
     if (value == 0 && values.nonzero) value = values.grid * random_.sign();

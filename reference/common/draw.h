@@ -24,6 +24,13 @@ enum class InputKind : std::uint8_t {
   saturating,
   // Quantized types only: ordinary values with one scale, but a zero point for each tensor.
   own_zero_points,
+  // Quantized types only: scales that take a shift past 31 bits to the right, or far to the left.
+  tiny_scales,
+  huge_scales,
+  // Some of the tensors hold only subnormal values.
+  subnormal,
+  // All but a few terms of each long sum are zero, which leaves it a tight bound.
+  sparse,
   // The rest are for the rows that a formula reduces. This has a large mean and a small spread.
   offset_rows,
   constant_rows,
@@ -33,6 +40,10 @@ enum class InputKind : std::uint8_t {
 };
 
 constexpr bool is_row_pattern(InputKind kind) { return kind >= InputKind::offset_rows; }
+// These find faults of arithmetic that are the same at most sizes, so not every probe needs them.
+constexpr bool is_rare(InputKind kind) {
+  return kind >= InputKind::tiny_scales && kind <= InputKind::subnormal;
+}
 
 std::string_view name_of(InputKind kind);
 
@@ -52,6 +63,8 @@ struct Values {
   // Small integers come multiplied by this power of two.
   double grid = 1;
   Quantization quantization{};
+  // For the tensor that may be sparse: how many of its elements each sum takes.
+  std::int64_t terms = 1;
 };
 
 // Generates one kind of input.
@@ -92,6 +105,7 @@ class Draw {
  private:
   double real_value(const Values& values, DType type);
   double edge_or(double usual);
+  std::optional<Range> subnormal_magnitudes(const Values& values, DType type);
   double edge_value(DType type);
   double integer_value(const Values& values, DType type);
   Range range_for(std::size_t input, const Values& values, DType type) const;

@@ -28,8 +28,12 @@ bool FixedPoint::overflows(std::int64_t accumulator) const {
   return saturate(shifted, DType::s32) != shifted;
 }
 
+bool FixedPoint::ends_in_tie(std::int32_t accumulator) const {
+  return shift > 0 && shift < 32 &&
+         std::abs(high_product(accumulator)) % (1LL << shift) == 1LL << (shift - 1);
+}
+
 std::int64_t FixedPoint::apply(std::int32_t accumulator) const {
-  const auto high_product = [&](std::int64_t value) { return (value * multiplier + (1LL << 30)) >> 31; };
   if (shift <= 0) return high_product(accumulator * (1LL << -shift));
   const std::int64_t product = high_product(accumulator);
   const int bits = std::min(shift, 62);

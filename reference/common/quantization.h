@@ -31,7 +31,12 @@ struct FixedPoint {
   explicit FixedPoint(float factor);
   // Two roundings, as gemmlowp does them. A left shift that overflows is unspecified.
   std::int64_t apply(std::int32_t accumulator) const;
+  // Whether the second of them is a tie, which SRSHL sends upward and gemmlowp away from zero.
+  bool ends_in_tie(std::int32_t accumulator) const;
   bool overflows(std::int64_t accumulator) const;
+
+ private:
+  std::int64_t high_product(std::int64_t value) const { return (value * multiplier + (1LL << 30)) >> 31; }
 };
 
 // The float32 factor that takes an accumulator to the output's units.

@@ -16,7 +16,7 @@ Quantization input_scale(InputKind kind, int order, DType type, const Activation
     double position;
   };
   // For a first and a second input, in the order of InputKind.
-  constexpr std::array<std::array<Choice, 2>, 8> kChoices{{
+  constexpr std::array<std::array<Choice, 2>, 10> kChoices{{
       {{{0.0627, 119}, {0.0471, 141}}},
       {{{0.9137, 201}, {0.3313, 17}}},
       {{{0.125, 128}, {0.0625, 128}}},
@@ -25,12 +25,15 @@ Quantization input_scale(InputKind kind, int order, DType type, const Activation
       {{{0.0784, 101}, {0.0784, 101}}},
       {{{0.2519, 255}, {0.3907, 60}}},
       {{{0.0549, 150}, {0.0549, 93}}},
+      {{{1.3e-11, 122}, {0.0433, 135}}},
+      {{{239.7, 131}, {3.1e-8, 117}}},
   }};
   const Choice choice = kChoices.at(static_cast<std::size_t>(kind)).at(order);
   // A clamp that lies far out must still be reached.
   const double reach =
       activation.only_clamps() ? std::max(std::abs(activation.a), std::abs(activation.b)) : 0;
-  const double factor = reach > 6 ? std::exp2(std::ceil(std::log2(reach / 6))) : 1;
+  const double factor =
+      reach > 6 && kind != InputKind::huge_scales ? std::exp2(std::ceil(std::log2(reach / 6))) : 1;
   return {{static_cast<float>(choice.scale * factor)}, zero_point_at(choice.position, type)};
 }
 

@@ -41,11 +41,27 @@ double wanted_factor(InputKind kind, std::int64_t terms) {
       return 0x1p-6 / growth(terms);
     case InputKind::one_sign:
       return 0.0039 / (growth(terms) * growth(terms));
+    case InputKind::tiny_scales:
+      return 0.71 * 0x1p-31 / growth(terms);
+    case InputKind::huge_scales:
+      return 37.3;
     case InputKind::wide:
       return 0.0053 / growth(terms);
     default:
       return 0.0113 / growth(terms);
   }
+}
+
+// The factor of one channel among several. The first has the most extreme, so that `requires` can rule it out
+// by `weights.scale`.
+double channel_factor(InputKind kind, std::int64_t terms, bool is_first, Random& random) {
+  if (kind != InputKind::tiny_scales && kind != InputKind::huge_scales)
+    return wanted_factor(kind, terms) * random.magnitude(0.25, 1.9);
+  if (kind == InputKind::huge_scales) return is_first ? 1000 : random.magnitude(2, 1000);
+  if (is_first) return 0.71 * 0x1p-66;
+  // Pruned channels lie among ordinary ones.
+  return random.one_in(3) ? wanted_factor(InputKind::ordinary, terms)
+                          : random.magnitude(random.one_in(2) ? 0x1p-66 : 0x1p-36, 0x1p-26);
 }
 
 std::int32_t weight_zero_point(const Case& c, InputKind kind, std::int64_t terms) {
@@ -141,7 +157,9 @@ void WeightedOperator::choose_quantization(Case& c, InputKind kind) const {
   // A clamp at zero puts the whole range on one side.
   const bool one_sided = kind == InputKind::ordinary && c.activation.clamp().low >= 0;
   const double factor = wanted_factor(kind, terms(c)) * (one_sided ? 2 : 1);
-  const double input_scale = choose_input_scale(c, "src", kind, 0).scale();
+  // It is the weights' scale that becomes tiny or huge.
+  const double input_scale =
+      choose_input_scale(c, "src", is_rare(kind) ? InputKind::ordinary : kind, 0).scale();
   const double reach = 1.5 * std::max({4.0F, std::abs(c.activation.a), std::abs(c.activation.b)});
   Range results = Range{-reach, reach}.within(c.activation.clamp());
   if (const auto stated = c.quantization.find("weights"); stated != c.quantization.end()) {
@@ -156,7 +174,10 @@ void WeightedOperator::choose_quantization(Case& c, InputKind kind) const {
   if (c.per_channel) {
     Random random(static_cast<std::uint64_t>(kind));
     chosen.scales.resize(shapes(c).channels);
-    for (float& own : chosen.scales) own = static_cast<float>(scale * random.magnitude(0.25, 1.9));
+    const double per_factor = scale / wanted_factor(kind, terms(c));
+    for (float& own : chosen.scales)
+      own = static_cast<float>(per_factor *
+                               channel_factor(kind, terms(c), &own == chosen.scales.data(), random));
   }
   c.quantization.emplace("weights", std::move(chosen));
 }
@@ -201,6 +222,12 @@ Inputs WeightedOperator::draw(const Case& c, Draw& draw) const {
   if (const double far = c.activation(1024); draw.kind() == InputKind::one_sign && count > 1024 &&
                                              far != c.activation(512) && std::abs(far) < 0x1p14)
     weight.spread *= 256;
+  // Transforms mix neighbouring values, so there a zero or a subnormal has the error of the others.
+  if (!draw.precision().relaxed) {
+    input.terms = terms(c);
+  } else if (draw.kind() == InputKind::subnormal) {
+    input.least = weight.least = traits(DType::f16).least_normal;
+  }
   if (draw.kind() == InputKind::wide) {
     input.most = most_input;
     weight.most = product / most_input;
@@ -290,7 +317,11 @@ Expected WeightedOperator::evaluate_quantized(const Case& c, const Inputs& input
     // A float kernel rounds the scale, converts both parts of the sum, and multiplies.
     const double scale = input_scale * of_weights.scale(channel);
     const double magnitude = (std::abs(static_cast<double>(products)) + std::abs(offset)) * scale;
-    output.set(index, {static_cast<double>(accumulator) * scale, 3 * arithmetic.unit() * magnitude});
+    // The first rounding may have made a tie, and then either neighbour is right.
+    const double to_tie = fixed.ends_in_tie(static_cast<std::int32_t>(accumulator))
+                              ? std::ldexp(of_output.scale(), -1 - fixed.shift)
+                              : 0;
+    output.set(index, {static_cast<double>(accumulator) * scale, 3 * arithmetic.unit() * magnitude + to_tie});
   });
   Expected expected = output.activate(c.activation).finish(c, "dst");
   expected.fixed_point = std::move(fixed_point);

@@ -26,6 +26,8 @@ struct Expected {
   std::vector<std::int16_t> fixed_point;
   // The widest bound, in ULP, that still tells an element's error in its own ULP.
   double widest_ulps = kInfinity;
+  // Long sums only: the bounds if their roundings fall at random, and not all one way.
+  std::vector<double> typical_bound{};
 
   std::int64_t size() const { return std::ssize(value); }
 
@@ -63,7 +65,7 @@ struct Expected {
   }
 
   static void fields(auto& self, auto& io) {
-    io(self.dtype, self.value, self.bound, self.fixed_point, self.widest_ulps);
+    io(self.dtype, self.value, self.bound, self.fixed_point, self.widest_ulps, self.typical_bound);
   }
 };
 
@@ -81,10 +83,57 @@ struct ErrorSummary {
   static void fields(auto& self, auto& io) { io(self.max_abs, self.max_ulp, self.bound_used); }
 };
 
+// Where a value lies from the true one. Each side is next to its opposite.
+enum class Side : std::uint8_t { toward_zero, away_from_zero, below, above };
+
+// What shows only in an output's errors together.
+struct ErrorStatistics {
+  // A bit for each Side on which some element lies further off than rounding to nearest can put it.
+  std::uint8_t sides = 0;
+  // The mean square of the errors, in units of the typical bounds.
+  double variance = 0;
+
+  bool has(Side side) const { return (sides >> static_cast<unsigned>(side) & 1U) != 0; }
+  void add(Side side) { sides |= 1U << static_cast<unsigned>(side); }
+  void merge(const ErrorStatistics& other) {
+    sides |= other.sides;
+    variance = std::max(variance, other.variance);
+  }
+
+  static void fields(auto& self, auto& io) { io(self.sides, self.variance); }
+};
+
+// Whether the last rounding alone is to blame for a distance well over half a step. What the bound allows
+// for earlier steps may have a steady sign, as in a polynomial, so it must be small beside a step.
+inline bool is_misrounded(double distance, double expected, double bound, DType type) {
+  const double step = spacing(expected, type);
+  if (distance <= 0.75 * step || !is_float(type) || std::abs(expected) < 2 * traits(type).least_normal)
+    return false;
+  const double earlier = std::max(0.0, bound - traits(type).epsilon * std::abs(expected));
+  return earlier <= step / 2 && distance > 0.75 * step + earlier / 2;
+}
+
+inline double variance_of(const std::byte* actual, std::int64_t count, const Expected& expected) {
+  double squares = 0;
+  std::int64_t counted = 0;
+  for (std::int64_t index = 0; index < std::min<std::int64_t>(count, std::ssize(expected.typical_bound));
+       ++index) {
+    const double bound = expected.typical_bound[index];
+    const double error = (load_element(actual, index, expected.dtype) - expected.value[index]) / bound;
+    if (!std::isfinite(error) || bound == kInfinity ||
+        std::abs(expected.value[index]) > traits(expected.dtype).highest)
+      continue;
+    squares += error * error;
+    ++counted;
+  }
+  return counted > 0 ? squares / static_cast<double>(counted) : 0;
+}
+
 struct Comparison {
   std::int64_t wrong = 0;
   std::int64_t first_wrong = -1;
   ErrorSummary error;
+  ErrorStatistics statistics;
 };
 
 // Compares `count` dense elements with the first `count` expected ones.
@@ -104,7 +153,11 @@ inline Comparison compare(const std::byte* actual, std::int64_t count, const Exp
     const bool is_flushed = value == 0 && distance < traits(expected.dtype).least_normal;
     result.error.merge(
         {distance, is_flushed ? 0 : distance / expected.ulp(index), bound > 0 ? distance / bound : 0});
+    if (!is_misrounded(distance, wanted, bound, expected.dtype)) continue;
+    result.statistics.add(std::abs(value) < std::abs(wanted) ? Side::toward_zero : Side::away_from_zero);
+    result.statistics.add(value < wanted ? Side::below : Side::above);
   }
+  result.statistics.variance = variance_of(actual, count, expected);
   return result;
 }
 

@@ -22,7 +22,7 @@ def test_the_fastest_variant_wins_after_the_whole_gate(project):
     run = project.tune("--strategy", "exhaustive")
     (winner,) = winners(run)
     assert (run.code, len(run.results), winner["parameters"]) == (0, 18, {"x": 4, "y": 2})
-    assert (winner["checked"]["built"], winner["checked"]["input_sets"]) == ("alone", 5)
+    assert (winner["checked"]["built"], winner["checked"]["input_sets"]) == ("alone", 6)
     assert winner["checked"]["probes"] > 100
     default = next(result for result in run.results if result.get("default"))
     assert winner["tuning"]["gain"] == pytest.approx(default["timing"]["median"] / winner["timing"]["median"], 1e-5)

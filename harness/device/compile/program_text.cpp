@@ -38,7 +38,8 @@ Names entries_of(const Names& own, std::size_t builds) {
 
 std::string macro_text(const Macros& macros) {
   std::string text = "#line 1 \"fuselab\"\n";
-  for (const auto& [name, value] : macros) text += fmt::format("#undef {0}\n#define {0} {1}\n", name, value);
+  for (const auto& [name, value] : macros)
+    text += fmt::format("#undef {}\n#define {} {}\n", name.substr(0, name.find('(')), name, value);
   return text;
 }
 

@@ -136,10 +136,12 @@ struct Check {
   std::int32_t timeout_factor = 1;
   // A launch on other data comes before the second, which finds all memory as that one left it.
   bool with_other_data = false;
+  // Launches must give equal bits, and not only values within the bound.
+  bool deterministic = false;
 
   static void fields(auto& self, auto& io) {
     io(self.launch, self.launches, self.pattern, self.guard_page_alignment, self.return_outputs,
-       self.unguarded, self.timeout_factor, self.with_other_data);
+       self.unguarded, self.timeout_factor, self.with_other_data, self.deterministic);
   }
 };
 
@@ -152,7 +154,7 @@ enum class Finding : std::uint8_t {
   nondeterministic,
   // It has written the buffer, or if that is data and the count is 0, the result needs it to read it.
   prepare,
-  // A spare place of an output's layout does not hold the fill.
+  // A spare place of an output's layout or padding does not hold the fill.
   wrong_fill,
 };
 
@@ -167,9 +169,13 @@ struct Verdict {
   std::vector<Tensor> outputs;
   // The number of the call that did the damage, or that last wrote the wrong element; -1 if none is known.
   std::int32_t call = -1;
+  ErrorStatistics statistics{};
+  // Launches on the same inputs have given different values.
+  bool varies = false;
 
   static void fields(auto& self, auto& io) {
-    io(self.finding, self.buffer, self.position, self.count, self.error, self.outputs, self.call);
+    io(self.finding, self.buffer, self.position, self.count, self.error, self.outputs, self.call,
+       self.statistics, self.varies);
   }
 };
 

@@ -131,13 +131,19 @@ void Contents::for_each_element_run(const Visit& visit) const {
   visit(offset, dense, length);
 }
 
-// Visits the stretches of a layout that hold no element, with their offset and length.
+// Visits the stretches of a layout or of the padding that hold no element, with their offset and length.
 template <typename Visit>
 void Contents::for_each_spare_run(const Visit& visit) const {
-  if (buffer_.layout.empty() || buffer_.padded.extents[0] == element_count(buffer_.elements.extents)) return;
+  if (element_count(buffer_.padded.extents) == element_count(buffer_.elements.extents)) return;
   const std::int64_t size = traits(buffer_.dtype).bytes;
-  std::string is_used(buffer_.padded.extents[0], 0);
-  for_each_place(buffer_.layout, [&](std::int64_t place) { is_used[place] = 1; });
+  std::string is_used(buffer_.bytes / size, 1);
+  const auto mark = [&](char used) {
+    return [&, used](std::int64_t offset, std::int64_t /*dense*/, std::int64_t length) {
+      std::fill_n(is_used.begin() + offset / size, length / size, used);
+    };
+  };
+  for_each_run(buffer_.padded, mark(0));
+  for_each_element_run(mark(1));
   for (std::size_t begin = 0, end = 0; (begin = is_used.find('\0', end)) != std::string::npos;) {
     end = std::min(is_used.find(1, begin), is_used.size());
     visit(static_cast<std::int64_t>(begin) * size, static_cast<std::int64_t>(end - begin) * size);
@@ -212,7 +218,7 @@ std::optional<Contents::Damage> Contents::damaged_guards() const {
   for_each_gap(buffer_.padded, [&](std::int64_t offset, std::int64_t length) {
     note_differences(damage, placed_.data + offset, guard_bytes_, offset, length, 1);
   });
-  if (buffer_.output >= 0) return damage;
+  if (buffer_.output >= 0 || buffer_.layout.empty()) return damage;
   // An input's spare places are as little the kernel's as its elements.
   Bytes fill(traits(buffer_.dtype).bytes);
   store_element(fill.data(), 0, buffer_.dtype, buffer_.fill);

@@ -14,6 +14,8 @@ using protocol::Verdict;
 // Guard pages cover what lies further out in the host's memory; a device's memory has only these.
 constexpr std::int64_t kHostGuardBytes = 512;
 constexpr std::int64_t kDeviceGuardBytes = 16384;
+// A kernel that varies by chance does not keep to a pattern for so many pairs of launches.
+constexpr int kPairsToShowLeftovers = 12;
 
 void report(Verdict& verdict, Finding finding, std::size_t buffer, Contents::Damage damage) {
   if (verdict.finding != Finding::none) return;
@@ -172,14 +174,30 @@ void LaunchChecker::find_prepared(const Launch& launch) {
 
 // As in a program that prepares once and launches often. Whatever the kernel keeps from its first launch, in
 // any buffer or in variables of its own, is then wrong for the next.
-void LaunchChecker::run_on_other_data(const Launch& launch, unsigned pattern) {
+void LaunchChecker::run_on_other_data(const Launch& launch, unsigned pattern, std::int64_t first) {
   prepared_.clear();
   fill(launch, pattern);
-  write_data(launch, 1);
-  prepare(launch, pattern, 1);
+  write_data(launch, first);
+  prepare(launch, pattern, first);
   find_prepared(launch);
   run_steps(launch);
   write_data(launch, 0);
+}
+
+// Whether the outputs are always one thing after a launch on other data, and another after the same data.
+bool LaunchChecker::depends_on_last_launch(const Launch& launch, unsigned pattern) {
+  std::array<std::vector<Tensor>, 2> after;
+  const auto agree = [](const std::vector<Tensor>& one, const std::vector<Tensor>& other) {
+    return std::ranges::equal(one, other, {}, &Tensor::bytes, &Tensor::bytes);
+  };
+  for (int turn = 0; turn < 2 * kPairsToShowLeftovers; ++turn) {
+    run_on_other_data(launch, pattern, turn % 2);
+    run_steps(launch);
+    download();
+    const std::vector<Tensor> before = std::exchange(after.at(turn % 2), outputs(launch));
+    if (agree(after[0], after[1]) || (turn >= 2 && !agree(before, after.at(turn % 2)))) return false;
+  }
+  return true;
 }
 
 void LaunchChecker::run_unguarded(const Launch& launch) {
@@ -234,13 +252,16 @@ void LaunchChecker::judge(std::span<const std::byte> values, std::size_t output,
         verdict.outputs[output].bytes.assign(part.begin(), part.end());
         return;
       }
-      accepted = {{part.begin(), part.end()}, comparison.error};
+      accepted = {{part.begin(), part.end()}, comparison.error, comparison.statistics};
     }
     verdict.error.merge(accepted.error);
+    verdict.statistics.merge(accepted.statistics);
   }
 }
 
-void LaunchChecker::inspect_values(const Launch& launch, unsigned pattern, bool is_repeat, Verdict& verdict) {
+Verdict LaunchChecker::inspect_values(const Launch& launch, unsigned pattern, bool is_repeat,
+                                      Verdict& verdict) {
+  Verdict variation;
   Bytes storage;
   for (std::size_t buffer = 0; buffer < placed_.size() && verdict.finding == Finding::none; ++buffer) {
     const std::int32_t output = launch.buffers[buffer].output;
@@ -254,13 +275,15 @@ void LaunchChecker::inspect_values(const Launch& launch, unsigned pattern, bool 
     judge(values, output, pattern, verdict);
     if (verdict.finding != Finding::none) verdict.buffer = static_cast<std::int32_t>(buffer);
     // The other integer poison shows an element that was only ever right by luck.
-    if (changed && verdict.finding != Finding::unwritten) {
+    if (changed && verdict.finding == Finding::mismatch) {
       verdict.finding = Finding::none;
       report(verdict, Finding::nondeterministic, buffer, *changed);
     }
+    if (changed) report(variation, Finding::nondeterministic, buffer, *changed);
     if (const auto damage = contents(launch, buffer, pattern).wrong_fill())
       report(verdict, Finding::wrong_fill, buffer, *damage);
   }
+  return variation;
 }
 
 std::vector<Tensor> LaunchChecker::outputs(const Launch& launch) const {
@@ -293,7 +316,8 @@ Verdict LaunchChecker::check(const protocol::Check& request) {
   std::int32_t round = 0;
   for (; round < request.launches && verdict.finding == Finding::none; ++round) {
     const unsigned pattern = request.pattern + round;
-    if (round == 1 && request.with_other_data) {
+    const bool follows_other_data = round == 1 && request.with_other_data;
+    if (follows_other_data) {
       run_on_other_data(launch, pattern);
     } else if (round > 0) {
       fill(launch, pattern);
@@ -301,7 +325,11 @@ Verdict LaunchChecker::check(const protocol::Check& request) {
     run_steps(launch);
     download();
     inspect_memory(launch, pattern, verdict);
-    inspect_values(launch, pattern, round > 0, verdict);
+    const Verdict variation = inspect_values(launch, pattern, round > 0, verdict);
+    if (verdict.finding != Finding::none || variation.finding == Finding::none) continue;
+    verdict.varies = true;
+    if (request.deterministic || (follows_other_data && depends_on_last_launch(launch, pattern)))
+      report(verdict, variation.finding, variation.buffer, {variation.position, variation.count});
   }
   if (request.return_outputs) verdict.outputs = outputs(launch);
   // A fault of a later launch would not show in a first one.

@@ -27,6 +27,7 @@ class LaunchChecker {
   struct Accepted {
     Bytes values;
     ErrorSummary error;
+    ErrorStatistics statistics;
   };
 
   void place(const Launch& launch, Placement placement, std::int64_t alignment = 1);
@@ -46,13 +47,17 @@ class LaunchChecker {
   std::int64_t sample_once();
   void run(const Launch& launch, std::size_t begin, std::size_t end);
   void run_steps(const Launch& launch) { run(launch, launch.prepare.size(), launch.calls()); }
-  void run_on_other_data(const Launch& launch, unsigned pattern);
+  // With `first` 0, that is the same data.
+  void run_on_other_data(const Launch& launch, unsigned pattern, std::int64_t first = 1);
+  bool depends_on_last_launch(const Launch& launch, unsigned pattern);
   void blame_call(const Launch& launch, unsigned pattern, protocol::Verdict& verdict);
   void blame_prepare(const Launch& launch, unsigned pattern, protocol::Verdict& verdict);
   void run_unguarded(const Launch& launch);
   void run_against_guard_pages(const Launch& launch, std::int64_t alignment);
   void inspect_memory(const Launch& launch, unsigned pattern, protocol::Verdict& verdict) const;
-  void inspect_values(const Launch& launch, unsigned pattern, bool is_repeat, protocol::Verdict& verdict);
+  // Gives `nondeterministic`, and where, for right values that are not those of the last launch.
+  protocol::Verdict inspect_values(const Launch& launch, unsigned pattern, bool is_repeat,
+                                   protocol::Verdict& verdict);
   void judge(std::span<const std::byte> values, std::size_t output, unsigned pattern,
              protocol::Verdict& verdict);
   std::vector<Tensor> outputs(const Launch& launch) const;

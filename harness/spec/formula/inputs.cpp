@@ -13,6 +13,8 @@ constexpr double kLeastHalf = 0x1p-4;
 constexpr double kLeastWeight = 0x1p-9;
 // Past this, the bound of a step such as sin(position * angle) says little.
 constexpr double kOrdinaryInteger = 256;
+// Further down, the bound of exp(x - maximum) is as wide as its value.
+constexpr double kLowestRow = -0x1p20;
 
 // The inputs that a term multiplies.
 void add_factors(const Term& term, std::size_t inputs, std::vector<std::size_t>& factors) {
@@ -47,6 +49,15 @@ class InputDrawer {
       range_ = nearest_part(range_, kOrdinaryInteger);
     // A sum keeps growing only if the nibbles among its factors have one sign too.
     if (draw.kind() == InputKind::one_sign && range_.low < 0 && range_.high >= 1) range_.low = 0;
+  }
+
+  // Each sum takes this many of its elements.
+  void allow_sparse(double terms) { values_.terms = static_cast<std::int64_t>(terms); }
+
+  // Only where nothing but the end of the search has limited the range.
+  void allow_lowest_rows() {
+    if (!domain_.is_given && draw_.range(input_) == Range{} && range_.low <= -0x1p16)
+      range_.low = std::max(kLowestRow, -draw_.magnitudes(type_).high);
   }
 
   Tensor draw(const TensorSpec& spec, const Rows& rows, bool has_pattern) {
@@ -119,6 +130,7 @@ FormulaInputs::FormulaInputs(const Definition& definition)
   const std::size_t inputs = tensors.size() - std::ranges::count(tensors, Role::output, &TensorName::role);
   for (const Statement& statement : definition.statements) {
     for_each_term(statement.value, [&](const Term& term) {
+      takes_maximum_ |= term.operation == &kMaxOver;
       std::vector<std::size_t> factors;
       if (term.operation == &kSum) add_factors(term.operands[2], inputs, factors);
       std::erase_if(factors, [&](std::size_t input) {
@@ -147,9 +159,13 @@ Inputs FormulaInputs::draw(const Case& c, Draw& draw) const {
     const double weight = draw.kind() == InputKind::one_sign ? std::max(3 / length, kLeastWeight)
                                                              : 2 * draw.spread() / 3 / std::sqrt(length);
     const double spread = is_weight_[input] ? weight : is_factor_[input] ? 2 : draw.spread();
-    const bool has_pattern = is_row_pattern(draw.kind()) && name.role == Role::input &&
+    const bool has_sparse_rows = draw.kind() == InputKind::sparse && !is_factor_[input] && length > kLongSum;
+    const bool has_pattern = (is_row_pattern(draw.kind()) || has_sparse_rows) && name.role == Role::input &&
                              reduced_[input].any() && is_float(spec.dtype) && !domains[input].is_given;
-    inputs.push_back(InputDrawer(input, spec, domains[input], spread, draw).draw(spec, rows, has_pattern));
+    InputDrawer drawer(input, spec, domains[input], spread, draw);
+    if (is_factor_[input] && !is_weight_[input]) drawer.allow_sparse(length);
+    if (has_pattern && takes_maximum_ && draw.kind() == InputKind::negative_rows) drawer.allow_lowest_rows();
+    inputs.push_back(drawer.draw(spec, rows, has_pattern));
   }
   return inputs;
 }

@@ -20,6 +20,7 @@ class FormulaInputs {
   // The factors of sums of products: the last of each is its weight, which keeps the sum moderate.
   std::vector<bool> is_factor_;
   std::vector<bool> is_weight_;
+  bool takes_maximum_ = false;
 };
 
 }  // namespace fuselab

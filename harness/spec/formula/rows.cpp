@@ -18,8 +18,24 @@ std::pair<std::int64_t, std::int64_t> Rows::place_of(std::int64_t index) const {
   return {place[0], place[1]};
 }
 
+// Zeros, but for pairs of -x and x. The mean is then zero too, and so are most terms of a variance. Beside x,
+// a zero's exponential vanishes.
+double RowPattern::sparse_value(std::int64_t row, std::int64_t position) const {
+  constexpr std::int64_t kSparsestRows = 2;
+  constexpr std::int64_t kFewestPairs = 12;
+  const bool is_sparsest = row < kSparsestRows;
+  const std::int64_t stride =
+      is_sparsest ? std::max<std::int64_t>(2, rows_.length() / kFewestPairs) : kCoveringRows - kSparsestRows;
+  const std::int64_t phase = is_sparsest ? random_of(row).whole(0, stride - 1) : row % stride;
+  const std::int64_t peak = position % stride == phase ? position : position + 1;
+  if (peak % stride != phase || peak == 0 || peak == rows_.length()) return 0;
+  const double size = std::min(96.0, 0.875 * std::max(range_.high, -range_.low));
+  return (peak == position ? size : -size) * random_of(row * rows_.length() + peak).uniform(0.995, 1.005);
+}
+
 double RowPattern::value_at(std::int64_t index) const {
   const auto [row, position] = rows_.place_of(index);
+  if (draw_.kind() == InputKind::sparse) return sparse_value(row, position);
   Random of_row = random_of(row);
   const double noise = draw_.random().uniform(-1, 1);
   const double sign = range_.low >= 0 ? 1 : range_.high <= 0 ? -1 : of_row.sign();
@@ -45,6 +61,9 @@ double RowPattern::value_at(std::int64_t index) const {
     case InputKind::constant_rows:
       return of_row.one_in(8) ? 0 : magnitude(0x1p-10, std::min(64.0, 0x1p-12 / sum_error), sign);
     case InputKind::negative_rows:
+      // The lowest of them lie below any number that a running maximum might start from.
+      if (range_.low < -0x1p15 && of_row.one_in(3))
+        return std::max(range_.low, -std::exp2(static_cast<double>(of_row.whole(17, 20)))) + 4 + 4 * noise;
       return magnitude(128, 0x1p16, range_.low < 0 ? -1 : 1) + 4 * noise;
     case InputKind::dominant_element: {
       const std::int64_t last = rows_.length() - 1;

@@ -19,6 +19,9 @@ class Rows {
   std::int64_t length_ = 1;
 };
 
+// With sparse values, this many rows of a tensor together have a large element at every position.
+inline constexpr std::int64_t kCoveringRows = 66;
+
 // The values of the kinds of input that treat each row as a whole.
 class RowPattern {
  public:
@@ -30,6 +33,7 @@ class RowPattern {
   bool is_masked(std::int64_t index) const;
 
  private:
+  double sparse_value(std::int64_t row, std::int64_t position) const;
   Random random_of(std::int64_t row) const { return Random(Random(seed_ + row).bits()); }
 
   const Rows& rows_;
