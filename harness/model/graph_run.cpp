@@ -96,6 +96,8 @@ void GraphRun::check_node(const Node& node, NodeReport& report) {
             report.failed || is_failure(job->assessment().status)};
   if (!job->assessment().timing) return;
   report.cost = report.unfused_cost = static_cast<double>(job->assessment().timing->median);
+  if (report.table.match != Match::default_variant)
+    report.default_cost = runner_.default_cost(*job, node, truth_, test);
   if (!is_merged) return;
   report.unfused_cost = 0;
   for (const auto& [part, of_part] : parts) {

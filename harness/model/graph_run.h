@@ -15,6 +15,8 @@ struct NodeReport {
   std::optional<double> cost{};
   std::optional<double> unfused_cost{};
   bool failed = false;
+  // Of the default variant, where a table has chosen.
+  std::optional<double> default_cost{};
 };
 
 // Fused and unfused. A node whose parts were not all timed counts as fused in both.

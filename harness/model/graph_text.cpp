@@ -53,6 +53,7 @@ Json graph_json(const Graph& model, const Fusion& fusion, const std::vector<Node
       if (report.variant)
         entry.update({{"variant", report.variant_id}, {"table", to_json(report.table, {})}});
       if (report.cost) entry["cost"] = *report.cost;
+      if (report.default_cost) entry["default_cost"] = *report.default_cost;
       if (report.unfused_cost) entry["unfused_cost"] = *report.unfused_cost;
       if (report.failed && !graph.contains("first_wrong_node")) graph["first_wrong_node"] = node.name;
     }

@@ -38,12 +38,13 @@ void NodeRunner::build(const std::vector<const Node*>& nodes) {
   runner_.build(jobs_where(jobs, [](const Job& /*job*/) { return true; }));
 }
 
-std::optional<Job> NodeRunner::check(const Node& node, const Tensors& tensors,
-                                     const std::shared_ptr<const TestVector>& plain) {
+std::optional<Job> NodeRunner::screen_first(const std::vector<TableChoice>& choices, const Node& node,
+                                            const Tensors& tensors,
+                                            const std::shared_ptr<const TestVector>& plain) {
   const Case& c = node.c.value();
   std::optional<Job> skipped;
   std::map<const Manifest*, std::shared_ptr<const TestVector>> tests;
-  for (const TableChoice& choice : choices_for(c)) {
+  for (const TableChoice& choice : choices) {
     Job job = job_for(c, choice);
     const Allowances& allowances = choice.variant.kernel->allowances;
     std::shared_ptr<const TestVector>& test = tests[choice.variant.kernel];
@@ -53,20 +54,37 @@ std::optional<Job> NodeRunner::check(const Node& node, const Tensors& tensors,
                  : std::make_shared<TestVector>(test_vector_of(node, tensors, allowances));
     job.test = test;
     runner_.screen({&job}, Code::exact);
-    if (job.assessment().status == Status::skipped) {
-      if (!skipped) skipped = std::move(job);
-      continue;
-    }
-    if (!job.assessment().passing()) return job;
-    auto& [timed, timing] = timings_[job.planned->id];
-    if (std::exchange(timed, job.variant()) != job.variant() || !timing) {
-      runner_.time({&job}, kNodeTiming, Code::exact);
-      timing = job.assessment().timing;
-    }
-    job.assessment().timing = timing;
-    return job;
+    if (job.assessment().status != Status::skipped) return job;
+    if (!skipped) skipped = std::move(job);
   }
   return skipped;
+}
+
+std::optional<Job> NodeRunner::check(const Node& node, const Tensors& tensors,
+                                     const std::shared_ptr<const TestVector>& plain) {
+  std::optional<Job> job = screen_first(choices_for(node.c.value()), node, tensors, plain);
+  if (!job || !job->assessment().passing()) return job;
+  auto& [timed, timing] = timings_[job->planned->id];
+  if (std::exchange(timed, job->variant()) != job->variant() || !timing) {
+    runner_.time({&*job}, kNodeTiming, Code::exact);
+    timing = job->assessment().timing;
+  }
+  job->assessment().timing = timing;
+  return job;
+}
+
+std::optional<double> NodeRunner::default_cost(const Job& chosen, const Node& node, const Tensors& tensors,
+                                               const std::shared_ptr<const TestVector>& plain) {
+  const auto [known, is_new] = default_costs_.try_emplace(chosen.planned->id);
+  if (!is_new) return known->second;
+  std::vector<TableChoice> choices;
+  for (const Variant& variant : chosen.planned->variants) choices.push_back({variant, {}});
+  Job job = screen_first(choices, node, tensors, plain).value();
+  const bool is_chosen = job.variant() == chosen.variant();
+  if (!is_chosen) runner_.time({&job}, kNodeTiming, Code::exact);
+  if (const std::optional<Timing>& timing = (is_chosen ? chosen : job).assessment().timing)
+    known->second = static_cast<double>(timing->median);
+  return known->second;
 }
 
 std::optional<Timing> NodeRunner::timing_of(const Case& c) const {

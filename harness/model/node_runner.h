@@ -22,12 +22,19 @@ class NodeRunner {
   std::optional<Job> check(const Node& node, const Tensors& tensors,
                            const std::shared_ptr<const TestVector>& plain);
   std::optional<Timing> timing_of(const Case& c) const;
+  // What the node would cost without a table; nothing if that variant fails. `chosen` has been checked and
+  // timed.
+  std::optional<double> default_cost(const Job& chosen, const Node& node, const Tensors& tensors,
+                                     const std::shared_ptr<const TestVector>& plain);
 
   // Stores whatever the variant computes. Says what went wrong if it computes nothing, or breaks other rules.
   std::optional<std::string> run(const Node& node, const Variant& variant, Tensors& tensors);
 
  private:
   Job job_for(const Case& c, const TableChoice& choice);
+  // With the first of them that is not skipped, or else the first.
+  std::optional<Job> screen_first(const std::vector<TableChoice>& choices, const Node& node,
+                                  const Tensors& tensors, const std::shared_ptr<const TestVector>& plain);
   // The table's choice, and then the others.
   const std::vector<TableChoice>& choices_for(const Case& c);
 
@@ -37,6 +44,7 @@ class NodeRunner {
   // By the case's id.
   std::map<std::string, std::vector<TableChoice>> choices_;
   std::map<std::string, std::pair<Variant, std::optional<Timing>>> timings_;
+  std::map<std::string, std::optional<double>> default_costs_;
 };
 
 }  // namespace fuselab

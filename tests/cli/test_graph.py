@@ -176,6 +176,7 @@ def test_a_model_goes_to_a_config_to_a_table_and_back(project):
     assert project.fuselab("table", "tuned.json", "-o", "table.json").code == 0
     graph = run_graph(project, model, "--table", "table.json").document["graph"]
     assert [one["table"]["match"] for one in graph["nodes"] if "variant" in one] == ["exact"] * 2
+    assert [one["default_cost"] > 0 for one in graph["nodes"] if "variant" in one] == [True] * 2
     assert agrees(project, compute)
 
 
