@@ -136,6 +136,10 @@ CLI::Option* add_threshold(CLI::App& command, std::string& threshold) {
       ->type_name("PERCENT");
 }
 
+void add_acknowledged(CLI::App& command, std::string& file) {
+  command.add_option("--acknowledged", file, "Slowdowns that are intended")->type_name("FILE");
+}
+
 void add_file_commands(CLI::App& app, FileRequest& request, Console& console, Exit& exit) {
   const auto add = [&](const char* name, const char* description, const std::function<void()>& run,
                        const char* inputs, const char* formats) {
@@ -163,6 +167,7 @@ void add_file_commands(CLI::App& app, FileRequest& request, Console& console, Ex
   compare->get_option("results")->expected(2);
   compare->get_option("--output")->required(false);
   add_threshold(*compare, request.threshold);
+  add_acknowledged(*compare, request.acknowledged);
   compare->add_flag("--all", request.all, "List every result");
 
   CLI::App* other = add(
@@ -215,6 +220,7 @@ Exit run(int argc, char** argv) {
                   ->add_option("--baseline", request.baseline,
                                "Compare with these results or a folder of them, and measure suspects again")
                   ->type_name("FILE"));
+  add_acknowledged(*timed, request.acknowledged);
   add_tune_options(
       *add_run_command(RunKind::tune, "Search each case's variants for the fastest, within a budget"),
       request);

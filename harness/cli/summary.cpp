@@ -12,22 +12,6 @@ namespace {
 
 constexpr std::size_t kMostLinesOfList = 20;
 
-using Group = std::vector<const Result*>;
-
-// In the order in which each key first comes up; a result with no key is left out.
-std::vector<Group> grouped(const std::deque<Result>& results,
-                           const std::function<std::optional<std::string>(const Result&)>& key_of) {
-  std::vector<Group> groups;
-  std::map<std::string, std::size_t> position_of;
-  for (const Result& result : results) {
-    const std::optional<std::string> key = key_of(result);
-    if (!key) continue;
-    const auto [position, is_new] = position_of.try_emplace(*key, groups.size());
-    (is_new ? groups.emplace_back() : groups[position->second]).push_back(&result);
-  }
-  return groups;
-}
-
 std::string gain_text(const Tuning& tuning, bool counted) {
   if (tuning.verdict == TuningVerdict::default_is_best) return "the default is the fastest";
   if (tuning.verdict == TuningVerdict::no_default) return "the default did not pass";
@@ -88,7 +72,7 @@ void print_durations(const RunRecord& run) {
         run.budget));
 }
 
-void print_failure(const Group& group) {
+void print_failure(const ResultGroup& group) {
   const Result& first = *group.front();
   const std::string more =
       group.size() > 1 ? fmt::format(", and {} more in the same way", group.size() - 1) : "";
@@ -132,7 +116,7 @@ void print_known_failure(const RunRecord& run, const KnownFailure& known) {
       return std::nullopt;
     return result.passing() ? "" : name_of(result.fault->kind);
   };
-  for (const Group& group : grouped(run.results, outcome)) {
+  for (const ResultGroup& group : grouped(run.results, outcome)) {
     const Result& first = *group.front();
     print_line(fmt::format("{}: the known failure '{}' ({}) names {} that {}, such as {} on {}",
                            first.passing() ? "NOW PASSES" : "ANOTHER FAULT", known.id, known.reason,
@@ -153,13 +137,13 @@ void print_results(const RunRecord& run, const std::vector<KnownFailure>& known)
   const auto failure = [](const Result& result) {
     return is_failure(result.status) ? std::optional(result.fault_signature()) : std::nullopt;
   };
-  for (const Group& group : grouped(run.results, failure)) print_failure(group);
+  for (const ResultGroup& group : grouped(run.results, failure)) print_failure(group);
   print_line();
   print_omissions(run);
   print_list(run.left_out, print_line);
   for (const KnownFailure& entry : known) print_known_failure(run, entry);
   if (run.command == RunKind::tune) print_durations(run);
-  Group all;
+  ResultGroup all;
   for (const Result& result : run.results) all.push_back(&result);
   print_line(tally(all));
 }

@@ -34,6 +34,8 @@ struct Fault {
   Names map{};
   // The command that shows it again.
   std::string reproduce{};
+  // The same for the top of the checkout on any machine.
+  std::string reproduce_in_checkout{};
   bool while_timed = false;
   // For a timeout, the limit that was passed.
   double timeout_seconds = 0;
@@ -52,6 +54,7 @@ struct Fault {
     io("patterns", self.patterns);
     io("map", self.map);
     io("reproduce", self.reproduce);
+    io("reproduce_in_checkout", self.reproduce_in_checkout);
     io("while_timed", self.while_timed);
     io("timeout_seconds", self.timeout_seconds);
   }

@@ -114,6 +114,25 @@ struct Shard {
   void validate() const;
 };
 
+// A slowdown that is intended.
+struct Acknowledgement {
+  // Patterns, as for a known failure.
+  std::string id;
+  std::string device;
+  // As a share of the base's cost.
+  double up_to = 0;
+  std::string reason;
+
+  bool operator==(const Acknowledgement&) const = default;
+
+  static void fields(auto& self, auto& io) {
+    io("id", self.id, Key::required);
+    io("device", self.device, Key::required);
+    io("up_to", self.up_to, Key::required);
+    io("reason", self.reason, Key::required);
+  }
+};
+
 // The whole of a results file.
 struct RunRecord {
   // Where it was read from, or goes to.
@@ -126,6 +145,9 @@ struct RunRecord {
   std::string fuselab = FUSELAB_VERSION;
   Names configs{};
   std::string commit{};
+  // The web address of the checkout's origin.
+  std::string repository{};
+  std::vector<Acknowledgement> acknowledged{};
   // What makes the run exit 3, and what was asked for but claimed by no kernel.
   Names problems{};
   Names left_out{};
@@ -154,6 +176,8 @@ struct RunRecord {
       about("fuselab", self.fuselab);
       about("configs", self.configs, Key::written);
       about("commit", self.commit);
+      about("repository", self.repository);
+      about("acknowledged", self.acknowledged);
       about("problems", self.problems);
       about("left_out", self.left_out);
       about("budget", self.budget);

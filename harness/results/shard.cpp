@@ -102,6 +102,8 @@ RunRecord merge_shards(std::vector<RunRecord> parts) {
                   .seed = first.seed,
                   .configs = first.configs,
                   .commit = first.commit,
+                  .repository = first.repository,
+                  .acknowledged = first.acknowledged,
                   .left_out = first.left_out,
                   .shards = first.shard->count,
                   .devices = first.devices};

@@ -59,6 +59,7 @@ struct RunRequest : SessionRequest {
   std::string replay;
   std::string baseline;
   std::string threshold;
+  std::string acknowledged;
 };
 
 struct GraphRequest : SessionRequest {
@@ -77,6 +78,7 @@ struct FileRequest {
   std::string format;
   std::string filter;
   std::string threshold;
+  std::string acknowledged;
   bool all = false;
 };
 
@@ -89,7 +91,7 @@ struct RunOutcome {
   // Then what this run has finished is here, unless it is nothing.
   Path journal{};
   // With a baseline. The comparison points into both runs' results.
-  std::unique_ptr<RunRecord> baseline{};
+  std::unique_ptr<Baseline> baseline{};
   std::optional<RunComparison> comparison{};
 };
 

@@ -1,3 +1,4 @@
+#include "harness/results/compare/acknowledged.h"
 #include "harness/results/compare/comparison_text.h"
 #include "harness/results/file_kinds.h"
 #include "harness/results/report/digest.h"
@@ -87,10 +88,11 @@ Exit compare_files(const FileRequest& request, Progress& progress) {
                                               {"json", FileKind::comparison_json, {".json"}}});
   const std::optional<double> threshold = read_threshold(request.threshold);
   require_replaceable(request.output, kind);
-  const RunRecord after = load_run(request.inputs.at(1));
+  RunRecord after = load_run(request.inputs.at(1));
+  if (!request.acknowledged.empty()) after.acknowledged = read_acknowledged(request.acknowledged);
   std::set<std::string> keys;
   for (const Result& result : after.results) keys.insert(result.key());
-  const RunRecord before = load_baseline(request.inputs.at(0), after, keys, progress);
+  const Baseline before = load_baseline(request.inputs.at(0), after, keys, progress);
   const RunComparison comparison = compare_runs(before, after, threshold);
   const std::string for_terminal = comparison_text(comparison, request.all);
   const std::string text = kind == FileKind::comparison_json ? comparison_json(comparison)

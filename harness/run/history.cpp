@@ -47,11 +47,17 @@ void for_each_run(const Names& inputs, Progress& progress,
   });
 }
 
-RunRecord load_baseline(const Path& path, const RunRecord& after, const std::set<std::string>& keys,
-                        Progress& progress) {
+Baseline load_baseline(const Path& path, const RunRecord& after, const std::set<std::string>& keys,
+                       Progress& progress) {
   const RunKind command = after.command;
-  if (std::error_code ignored; !std::filesystem::is_directory(path, ignored)) return load_run(path);
-  using Moment = std::pair<Timestamp, std::size_t>;
+  Baseline baseline;
+  RunRecord& last_good = baseline;
+  if (std::error_code ignored; !std::filesystem::is_directory(path, ignored)) {
+    last_good = load_run(path);
+    baseline.remember(last_good, {});
+    return baseline;
+  }
+  last_good = {.file = path, .command = command, .complete = true};
   struct Latest {
     // In a run of the same configs.
     std::optional<Moment> seen;
@@ -70,13 +76,14 @@ RunRecord load_baseline(const Path& path, const RunRecord& after, const std::set
     if (run.command != command || is_copy || std::filesystem::equivalent(run.file, after.file, ignored))
       return;
     const Moment moment{run.started, position};
+    baseline.remember(run, moment);
     const bool is_alike = run.configs == after.configs;
     if (is_alike && run.complete && run.problems.empty()) last_complete = std::max(last_complete, moment);
     for (Result& result : run.results) {
       if (result.status == Status::skipped) continue;
       const DeviceRecord& device = run.device_of(result);
       if (moment > devices[device.key].first) devices[device.key] = {moment, device};
-      Latest& latest = results[{device.key, command == RunKind::tune ? result.case_id : result.key()}];
+      Latest& latest = results[{device.key, baseline.timing_key(result)}];
       if (is_alike) latest.seen = std::max(latest.seen, std::optional(moment));
       latest.is_asked_for |= keys.contains(result.key()) &&
                              std::ranges::count(after.devices, device.key, &DeviceRecord::key) > 0;
@@ -86,7 +93,6 @@ RunRecord load_baseline(const Path& path, const RunRecord& after, const std::set
       latest.result = std::move(result);
     }
   });
-  RunRecord baseline{.file = path, .command = command, .complete = true};
   for (auto& [key, latest] : results) {
     // What the last complete run did without has been removed on purpose, and has not vanished now.
     if (!latest.is_asked_for && latest.seen < last_complete) continue;

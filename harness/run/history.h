@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "harness/gate/progress.h"
+#include "harness/results/compare/baseline.h"
 
 namespace fuselab {
 
@@ -13,8 +14,8 @@ void for_each_run(const Names& inputs, Progress& progress,
 
 // What the run `after` is compared with; `keys` are the Result::key of all that it has, or will have. A
 // folder of runs gives each variant's last good time, so that a run which failed cannot hide a slowdown in
-// the next.
-RunRecord load_baseline(const Path& path, const RunRecord& after, const std::set<std::string>& keys,
-                        Progress& progress);
+// the next, and its earlier times.
+Baseline load_baseline(const Path& path, const RunRecord& after, const std::set<std::string>& keys,
+                       Progress& progress);
 
 }  // namespace fuselab

@@ -1,6 +1,7 @@
 #include "harness/device/compile/source_hash.h"
 #include "harness/device/discovery.h"
 #include "harness/gate/case_check.h"
+#include "harness/results/compare/acknowledged.h"
 #include "harness/results/file_kinds.h"
 #include "harness/run/history.h"
 #include "harness/run/selection.h"
@@ -61,6 +62,7 @@ class ConfigRun {
 
   RunOutcome run() {
     RunRecord& run = session_.run();
+    run.acknowledged = read_acknowledged(request_.acknowledged);
     const std::vector<CoverageRequirement> requirements =
         selection_.narrow(session_.devices(), run, progress_);
     index_results();
@@ -167,8 +169,7 @@ class ConfigRun {
     for (const auto& [device, slots] : slots_) {
       for (const auto& [key, slot] : slots) keys.insert(key);
     }
-    baseline_ =
-        std::make_unique<RunRecord>(load_baseline(request_.baseline, session_.run(), keys, progress_));
+    baseline_ = std::make_unique<Baseline>(load_baseline(request_.baseline, session_.run(), keys, progress_));
     std::set<std::string> left_out;
     for (const PlannedCase& planned : selection_.plan()) {
       if (planned.filtered_out) left_out.insert(planned.id);
@@ -187,7 +188,7 @@ class ConfigRun {
   }
 
   // Works from any folder, and repeats everything that decides a verdict.
-  std::string reproduce_command(const Result& result) {
+  Names reproduce_command(const Result& result) {
     // Under emulation, `check` would shrink a large case.
     const bool needs_run = result.fault->while_timed ||
                            (request_.command != RunKind::check && is_large(slot_of(result).planned->c));
@@ -198,7 +199,7 @@ class ConfigRun {
       words.insert(words.end(), {"--table", absolute_text(request_.table)});
     if (selection_.follows_table() && !request_.label.empty())
       words.insert(words.end(), {"--label", request_.label});
-    return shell_command(words);
+    return words;
   }
 
   const RunRequest& request_;
@@ -206,7 +207,7 @@ class ConfigRun {
   TuneOptions tuning_;
   std::optional<double> threshold_;
   Selection selection_;
-  std::unique_ptr<RunRecord> baseline_;
+  std::unique_ptr<Baseline> baseline_;
   Session session_;
   // By the device's id, and then by Result::key.
   std::map<std::string, std::unordered_map<std::string, Slot>> slots_;
@@ -220,6 +221,7 @@ RunOutcome run_configs(const RunRequest& request, Progress& progress) {
 
 Exit list_variants(const RunRequest& request, Progress& progress) {
   Selection selection(request);
+  read_acknowledged(request.acknowledged);
   if (!request.known_failures.empty()) read_known_failures(JsonNode::load(request.known_failures));
   // Only a table's choices depend on the device itself.
   std::optional<Session> session;

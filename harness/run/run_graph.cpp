@@ -169,17 +169,18 @@ class ModelRun {
     }
   }
 
+  Names node_command() const { return session_->command_words(RunKind::check, {reproduction_}, device_); }
+
   void note_failure(const Node& node, const Variant& variant, const TestVector& test) {
     if (found_.first_wrong) return;
     const Path& file = session_->run().file;
     const Path beside = is_stream(file) ? Path("results") / name_ : Path(file).replace_extension();
     reproduction_ = write_reproduction(beside.string() + "-node", variant, test);
-    found_.first_wrong = {node.name, variant_id(variant),
-                          shell_command(session_->command_words(RunKind::check, {reproduction_}, device_))};
+    found_.first_wrong = {node.name, variant_id(variant), shell_command(node_command())};
   }
 
-  std::string reproduce_command(const Result& result) const {
-    if (found_.first_wrong && result.node == found_.first_wrong->front()) return found_.first_wrong->back();
+  Names reproduce_command(const Result& result) const {
+    if (found_.first_wrong && result.node == found_.first_wrong->front()) return node_command();
     Names words = session_->command_words(RunKind::graph, request_.files, result.device);
     for (const std::string& file : request_.kernels)
       words.insert(words.end(), {"--kernels", absolute_text(file)});
@@ -189,7 +190,7 @@ class ModelRun {
                                                  absolute_text(text.substr(text.find('=') + 1))});
     for (const std::string& word : fallbacks_) words.insert(words.end(), {"--fallback", word});
     if (!request_.table.empty()) words.insert(words.end(), {"--table", absolute_text(request_.table)});
-    return shell_command(words);
+    return words;
   }
 
   const GraphRequest& request_;

@@ -6,6 +6,7 @@
 #include "harness/device/remote_host.h"
 #include "harness/results/file_kinds.h"
 #include "harness/results/junit.h"
+#include "harness/run/checkout.h"
 #include "harness/support/parallel.h"
 
 namespace fuselab {
@@ -13,13 +14,6 @@ namespace {
 
 // sshd starts to refuse at ten connections that are opening at once.
 constexpr std::size_t kMostConnections = 8;
-
-std::string current_commit() try {
-  const Finished git = run_program({{"git", "rev-parse", "HEAD"}}, 10);
-  return git.status == 0 ? std::string(trim(git.output)) : "";
-} catch (const StartError&) {
-  return "";
-}
 
 // Tried before the run, so that hours of work do not end in a file that cannot be written.
 void require_writable(const SessionRequest& request, Names inputs) {
@@ -73,10 +67,8 @@ std::string fingerprint(const SessionRequest& request, const std::string& subjec
 }
 
 RunRecord new_run(const SessionRequest& request) {
-  RunRecord run{.command = request.command,
-                .started = Timestamp::now(),
-                .seed = request.seed,
-                .commit = current_commit()};
+  RunRecord run{.command = request.command, .started = Timestamp::now(), .seed = request.seed};
+  note_checkout(run);
   for (const Path file : request.files)
     run.configs.push_back(file.is_absolute() ? file.lexically_proximate(std::filesystem::current_path())
                                              : file);
@@ -204,12 +196,17 @@ void Session::mark_known(Result& result) const {
   result.known_failure = known != known_.end() ? std::optional(known->reason) : std::nullopt;
 }
 
-void Session::work(const std::function<std::string(const Result&)>& reproduce, const Work& on_device) {
+void Session::work(const std::function<Names(const Result&)>& reproduce, const Work& on_device) {
+  const Path root = checkout_root();
   ResultStore store(run_, [&](Result& result) {
     result.conditions = hashes_.at(result.device).conditions;
     result.setup = hashes_.at(result.device).setup;
     if (result.status == Status::timeout) result.fault->timeout_seconds = request_.timeout_seconds;
-    if (is_failure(result.status)) result.fault->reproduce = reproduce(result);
+    if (is_failure(result.status)) {
+      const Names words = reproduce(result);
+      result.fault->reproduce = shell_command(words);
+      result.fault->reproduce_in_checkout = command_in_checkout(words, root);
+    }
     mark_known(result);
     output_->append(result);
   });

@@ -27,7 +27,7 @@ class Session {
 
   // `reproduce` gives the command that shows a failure again.
   using Work = std::function<void(std::size_t device, DeviceRunner&, ResultStore&)>;
-  void work(const std::function<std::string(const Result&)>& reproduce, const Work& on_device);
+  void work(const std::function<Names(const Result&)>& reproduce, const Work& on_device);
   RunOutcome finish(const std::vector<CoverageRequirement>& requirements);
 
   // The start of a command that runs on this device in the same way, from any folder.

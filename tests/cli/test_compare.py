@@ -2,10 +2,15 @@
 
 import csv
 import json
+import random
+import re
+import shutil
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from conftest import FUSELAB, validate
 from made_up_runs import HOSTILE, export, failed, timed, write_run
 
 SIZES = range(1, 21)
@@ -127,6 +132,145 @@ def test_a_baseline_that_cannot_be_met_stays_an_alarm_when_measured_again(projec
     assert (run.code, "again" in run.out) == (1, True), run.out
 
 
+def outside_code(markdown):
+    return re.sub(r"^(```+).*?^\1$", "", markdown, flags=re.MULTILINE | re.DOTALL)
+
+
+def comment_on(project, base, new, *options, **about):
+    run = project.fuselab(
+        "compare", base, write_run(project, "new.json", new, day=28, **about), "--format=markdown", *options
+    )
+    return run.code, run.out
+
+
+def test_the_comment_is_short_when_all_is_well(project):
+    new = [timed(size, 100_100) for size in SIZES]
+    code, comment = comment_on(
+        project, write_run(project, "base.json", BASE), new, repository="https://example.com/a/b"
+    )
+    links = [f"[{day * 5}](https://example.com/a/b/commit/{day * 20})" for day in ("01", "28")]
+    assert (code, comment) == (0, "### fuselab: No regression from {} to {}\n\n<sub>20 same.</sub>\n".format(*links))
+
+
+def test_a_corrected_change_follows_from_its_row(project):
+    base = write_run(project, "base.json", on_a_cpu(1_000_000, 0.0001))
+    code, comment = comment_on(project, base, on_a_cpu(960_000, 0.0001, compute=24_000, source="b"))
+    assert (code, comment.splitlines()[0].endswith(": relu_cl is slower (+20%)")) == (1, True)
+    assert re.search(r"\| (99\d\.\d us|1\.00 ms) \| (79|80)\d\.\d us \| 9[56]\d\.\d us \| \+20% \|", comment)
+
+
+def test_failures_are_grouped_by_cause_with_their_first_commit(project):
+    def run_with(tail, sign):
+        results = [failed(size, f"the last {size} are wrong") if tail else timed(size, 1000) for size in SIZES]
+        return results + [failed(1, "``` a sign", kernel="neg") if sign else timed(1, 1000, kernel="neg")]
+
+    for day, tail in enumerate([True, False, True, True], start=1):
+        write_run(project, f"runs/{day}.json", run_with(tail, False), day=day)
+    code, comment = comment_on(project, "runs", run_with(True, True))
+    headline, *causes, _ = outside_code(comment).split("\n\n**") + [""]
+    assert (code, headline.split(": ")[-1]) == (1, "neg now fails in 1 result; relu_cl still fails in 20 results")
+    commits = [re.findall(r"(?:first failed|last passed) at (\d\d)", cause) for cause in causes]
+    assert commits == [["28", "04"], ["03", "02"]]
+    assert comment.count("fuselab check") == 2
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
+def test_the_comments_command_works_in_another_checkout(project):
+    def git(*words):
+        subprocess.run(
+            ["git", "-c", "user.name=a", "-c", "user.email=a@example.com", *words], cwd=project.folder, check=True
+        )
+
+    project.opencl(
+        "tail", "if (i < n / VEC_SIZE * VEC_SIZE) dst[i] = fmax(src[i], 0.0f);", parameters={"vec_size": [4, 8]}
+    )
+    git("init", "-q")
+    git("remote", "add", "origin", "https://someone:secret@example.com/a/b.git")
+    git("commit", "-q", "--allow-empty", "-m", "first")
+    assert project.check().document["run"]["repository"] == "https://example.com/a/b"
+    comment = project.fuselab("compare", "results.json", "results.json", "--format", "markdown").out
+    (command,) = re.findall(r"^```sh\n(.*)", comment, re.MULTILINE)
+    assert ('case: {"op":"activation"' in comment, " /" in command, "'/" in command) == (True, False, False)
+    elsewhere = project.folder.rename(project.folder.with_name("elsewhere"))
+    environment = project.environment | {"PATH": f"{Path(FUSELAB).parent}:{project.environment['PATH']}"}
+    again = subprocess.run(command, shell=True, cwd=elsewhere, env=environment, capture_output=True, text=True)
+    assert (again.returncode, "0 passed, 1 failed" in again.stdout) == (1, True)
+
+
+def write_history(project, noise_of, days=range(1, 21), cost=100_000, **about):
+    for day in days:
+        noise = random.Random(day)
+        results = [timed(size, round(cost * noise.gauss(1, noise_of(size))), kernel=f"k{size}") for size in (1, 2)]
+        write_run(project, f"runs/{day}.json", results, day=day, **about)
+
+
+def verdicts_on(project, cost, *options, source="b", **about):
+    new = [timed(size, cost, kernel=f"k{size}", source=source) for size in (1, 2)]
+    file = write_run(project, "new.json", new, day=28, **about)
+    run = project.fuselab("compare", "runs", file, "--format", "json", *options)
+    found = json.loads(run.out)
+    return run.code, [one["verdict"] for one in sorted(found["results"], key=lambda one: one["id"])], found["warnings"]
+
+
+def test_a_history_gives_each_result_its_own_noise(project):
+    write_history(project, {1: 0.01, 2: 0.1}.get)
+    assert verdicts_on(project, 112_000) == (1, ["slower", "inconclusive"], [])
+    assert verdicts_on(project, 112_000, source="a") == (1, ["slower", "same"], [])
+    assert verdicts_on(project, 200_000, source="a") == (1, ["slower", "slower"], [])
+
+
+@pytest.mark.parametrize(("days", "cost", "verdict"), [([21], 70_000, "same"), ([21, 22, 23], 70_000, "slower")])
+def test_the_level_follows_a_step_but_not_an_outlier(project, days, cost, verdict):
+    write_history(project, lambda size: 0.005)
+    write_history(project, lambda size: 0.005, days, cost)
+    assert verdicts_on(project, 100_000)[1] == [verdict] * 2
+
+
+@pytest.mark.parametrize(
+    ("entry", "code", "warning"),
+    [
+        ({"id": "*/k*/*", "up_to": "30%"}, 0, ""),
+        ({"id": "*/k1/*", "up_to": "30%"}, 1, ""),
+        ({"id": "*", "up_to": "10%"}, 1, "only up to 10%"),
+        ({"id": "*", "up_to": "30%", "device": "neon"}, 1, "names no result"),
+    ],
+)
+def test_an_acknowledged_slowdown_passes_within_its_limit(project, entry, code, warning):
+    write_history(project, lambda size: 0.005, [1])
+    document = {"slowdowns": [entry | {"reason": "a range check"}]}
+    validate(document, "acknowledged")
+    found, verdicts, warnings = verdicts_on(project, 120_000, "--acknowledged", project.write("slow.json", document))
+    assert (found, "slower" in verdicts, len(warnings), warning in "".join(warnings)) == (
+        code,
+        code == 1,
+        bool(warning),
+        True,
+    )
+
+
+@pytest.mark.parametrize("entry", [{"up_to": 1.3}, {"up_to": "1.3"}, {"up_to": "-5%"}, {"reason": " "}, {"upto": "5%"}])
+def test_a_bad_acknowledgement_is_named(project, entry):
+    project.write("slow.json", [{"id": "*", "up_to": "5%", "reason": "a range check"} | entry])
+    code, message = compare(project, BASE, "--acknowledged", "slow.json")
+    assert (code, "slow.json: $[0]" in message, next(iter(entry)) in message) == (2, True, True)
+
+
+def test_the_comments_entry_excuses_one_slowdown_and_not_the_next(project):
+    def run_with(steps, *options):
+        project.neon("relu", first=f"for (volatile int i = 0; i < {steps}; ++i) {{}}")
+        return project.fuselab("run", project.config().name, "--device", "neon:cortex-a53", *options)
+
+    assert run_with(100, "-o", "runs/1.json").code == 0
+    assert run_with(200, "-o", "new.json", "--baseline", "runs").code == 1
+    comment = project.fuselab("compare", "runs", "new.json", "--format", "markdown").out
+    entry = json.loads(re.findall(r"^```json\n(.*)", comment, re.MULTILINE)[0]) | {"reason": "a range check"}
+    options = ["--baseline", "runs", "--acknowledged", project.write("slow.json", [entry])]
+    run = run_with(200, "-o", "runs/2.json", *options)
+    assert (run.code, "No regression: 1 acknowledged" in run.out) == (0, True)
+    run = run_with(210, "-o", "new.json", *options)
+    assert (run.code, "already includes" in run.err) == (1, True)
+
+
 def test_users_text_stays_text(project):
     name = HOSTILE[:-1]
     results = [failed(1, HOSTILE, kernel=name)]
@@ -136,8 +280,7 @@ def test_users_text_stays_text(project):
     assert name in failure.get("message") + failure.text
     base = write_run(project, "base.json", [timed(1, 1000, kernel=name)])
     assert project.fuselab("compare", base, "run.json", "-o", "comment.md").code == 1
-    rows = [line for line in (project.folder / "comment.md").read_text().splitlines() if line.startswith("|")]
-    assert {(row.count("|"), "<" in row or "*" in row) for row in rows} == {(4, False)}
+    assert not re.search(r"</script|<img|\|\*|\x1b", outside_code((project.folder / "comment.md").read_text()))
 
 
 def test_google_benchmarks_own_tool_reads_the_export(project):

@@ -10,8 +10,12 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 
-VIEWS = ["attention", "matrix", "history", "space", "peak", "errors", "runs"]
+VIEWS = ["attention", "matrix", "coverage", "history", "space", "model", "peak", "errors", "runs"]
 STEP_DAY = 9
+FAILING_DAY = 12
+REPOSITORY = "https://example.com/a/b"
+CHECKED = {"probes": 187, "input_sets": 3, "races": "passed", "guard_pages": "left out: it has its own memory"}
+CHECKED |= {"lines": {"reached": 120, "total": 124, "never_ran": ["relu.cl:40-43"]}}
 DRIVER = "/usr/bin/chromedriver"
 
 
@@ -21,8 +25,21 @@ def address(tmp_path_factory, cache):
     for day in range(1, 15):
         cost = 150_000 if day >= STEP_DAY else 100_000
         results = [timed(111, cost * v + day + x, vec_size=v, local_x=x) for v in (4, 8) for x in (64, 128)]
-        results += [timed(222, 50_000 + day), failed(333, HOSTILE, kernel=HOSTILE[:-1])]
-        write_run(project, f"runs/{day}.json", results, day=day, complete=day != 13)
+        results += [timed(222, 50_000 + day) | {"checked": CHECKED}, failed(333, HOSTILE, kernel=HOSTILE[:-1])]
+        results += [
+            (failed(size, kernel="tail") if day >= FAILING_DAY else timed(size, 900, kernel="tail"))
+            for size in (444, 555)
+        ]
+        results.append(timed(666, 10, kernel="cached"))
+        results[-1]["timing"]["share_of_copy_rate"] = 9
+        write_run(project, f"runs/{day}.json", results, day=day, complete=day != 13, repository=REPOSITORY)
+    model = project.read(write_run(project, "runs/model.json", [], command="graph", configs=["net.onnx"]))
+    nodes = [
+        {"name": HOSTILE[:-1], "cost": 1000, "default_cost": 5000},
+        {"name": "add", "cost": 3000},
+        {"name": "flat"},
+    ]
+    project.write("runs/model.json", model | {"graph": {"nodes": nodes}})
     write_run(project, "runs/counts.json", [timed(111, 900, unit="instructions")], key="neon:emulated")
     run = project.fuselab("report", "runs", "-o", "report.html")
     assert run.code == 0, run.err
@@ -65,8 +82,51 @@ def show(page, view):
     wait_until(lambda: page.execute_script("return document.querySelector('[aria-current]').id") == f"view-{view}", 10)
 
 
+def rows(page, table):
+    return page.execute_script(
+        "return [...document.getElementById(arguments[0]).tBodies[0].rows].map((row) => [...row.cells].map((cell) => cell.textContent))",
+        table,
+    )
+
+
+def test_a_cause_is_listed_once_with_a_link_to_its_first_commit(page):
+    newest, _ = page.find_elements(By.CLASS_NAME, "cause")
+    assert "tail, f32: 2 results" in newest.text
+    links = [link.get_attribute("href") for link in newest.find_elements(By.TAG_NAME, "a")]
+    assert links == [f"{REPOSITORY}/commit/{str(day) * 20}" for day in (FAILING_DAY, FAILING_DAY - 1)]
+
+
+def test_a_case_that_fails_now_has_no_winner(page):
+    show(page, "history")
+    assert [row[2:4] for row in rows(page, "times") if "/444/" in row[0]] == [["none: it fails", ""]]
+    page.find_element(By.PARTIAL_LINK_TEXT, "/444/").click()
+    wait_until(lambda: "Present winner" in text(page), 10)
+    costs, failures = page.execute_script("return drawn[0].data.datasets.map((set) => set.data.map((y) => y !== null))")
+    assert (costs, failures) == ([True] * 11 + [False] * 3, [False] * 11 + [True] * 3)
+    show(page, "space")
+    assert (page.find_elements(By.CLASS_NAME, "winner"), "won then" in text(page)) == ([], True)
+    show(page, "peak")
+    assert ("/444/" in text(page), "900%, impossible" in text(page)) == (False, True)
+    assert page.execute_script("return drawn[0].data.labels") == ["relu_cl"]
+
+
+def test_runs_layers_and_checks_have_their_figures(page):
+    show(page, "runs")
+    assert rows(page, "runs")[0][3:7] == ["failed", "14.json", "6", "3"]
+    show(page, "model")
+    assert [row[3:] for row in rows(page, "layers")] == [
+        ["25%", "1.0 µs", "5.0 µs", "5.00×"],
+        ["75%", "3.0 µs", "", ""],
+        ["", "", "", ""],
+    ]
+    assert "2.00×" in text(page)
+    show(page, "coverage")
+    for wanted in ("187", "✓ races", "○ guard pages: it has its own memory"):
+        assert wanted in text(page)
+
+
 def test_it_opens_on_what_needs_attention(page):
-    for wanted in (HOSTILE[:-1], "reproduce: fuselab check", "Incomplete: ", "Slower", f"{STEP_DAY:02}" * 5):
+    for wanted in (HOSTILE[:-1], "fuselab check", "Incomplete: ", "Slower", f"{STEP_DAY:02}" * 5):
         assert wanted in text(page)
     assert (page.title, page.find_elements(By.TAG_NAME, "img")) == ("fuselab report", [])
 

@@ -1,4 +1,4 @@
-#include "harness/results/report/steps.h"
+#include "harness/results/compare/steps.h"
 
 #include <gmock/gmock.h>
 

@@ -2,8 +2,10 @@
 
 #include <boost/math/distributions/students_t.hpp>
 #include <map>
+#include <ranges>
 #include <span>
 
+#include "harness/results/compare/baseline.h"
 #include "harness/support/statistics.h"
 
 namespace fuselab {
@@ -20,6 +22,7 @@ constexpr double kWakingNanoseconds = 40'000;
 constexpr double kLeastDoubt = 0.12;
 constexpr double kDoubtOfMixing = 0.15;
 constexpr double kDoubtOfWaking = 0.4;
+constexpr std::size_t kFewestForOutliers = 10;
 
 std::vector<double> logarithms(const std::vector<std::int64_t>& samples) {
   std::vector<double> values(samples.size());
@@ -74,6 +77,18 @@ double Change::margin(double risk) const {
          std::sqrt(variance());
 }
 
+void Change::measure_noise() {
+  std::vector<double> values;
+  for (const auto& [run, residual] : residuals) values.push_back(residual);
+  // One disturbed run must not hide slowdowns for as long as it is remembered.
+  const double most = values.size() < kFewestForOutliers ? kInfinity : 4 * robust_spread(values);
+  double squares = 0;
+  for (const double value : values) squares += std::pow(std::min(std::abs(value), most), 2);
+  const auto count = static_cast<double>(residuals.size());
+  sampling_variance = squares / count * (1 + 1 / level_runs);
+  freedom = count - 1;
+}
+
 double robust_spread(std::vector<double> values) {
   const double centre = quantile(values, 0.5);
   for (double& value : values) value = std::abs(value - centre);
@@ -110,6 +125,28 @@ Change estimate_change(const Timing& before, const Timing& after) {
   const Change now = trimmed_mean(times[1]);
   return {now.value - then.value, then.sampling_variance + now.sampling_variance, shared_variance,
           then.freedom + now.freedom};
+}
+
+Change estimate_change(const Series& history, const Timing& after) {
+  std::vector<Level> levels = history.levels;
+  levels.push_back(Level::of(after));
+  const std::vector<double> logs = steady_logs(levels);
+  const auto level_of = [&](std::size_t begin, std::size_t end) {
+    const std::span range = std::span(logs).subspan(begin, end - begin);
+    return trimmed_mean({range.begin(), range.end()}).value;
+  };
+  std::size_t end = history.levels.size();
+  Change change{.value = logs.back() - level_of(history.present, end),
+                .level_runs = static_cast<double>(end - history.present)};
+  for (const std::size_t begin : std::views::reverse(history.stretches)) {
+    const double level = level_of(begin, end);
+    // A level lies nearer to the times that it was taken from than the true one does.
+    const auto count = static_cast<double>(end - begin);
+    for (std::size_t at = begin; at < end && count > 1; ++at)
+      change.residuals[history.runs[at]] = (logs[at] - level) * std::sqrt(count / (count - 1));
+    end = begin;
+  }
+  return change;
 }
 
 }  // namespace fuselab

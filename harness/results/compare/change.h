@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "harness/results/result.h"
 
 namespace fuselab {
@@ -12,7 +14,13 @@ struct Change {
   double shared_variance = 0;
   // Degrees of freedom of the sampling variance.
   double freedom = 1;
+  // From a history: how far each earlier run lay from its level, and the number of runs behind the present
+  // level.
+  std::map<std::size_t, double> residuals{};
+  double level_runs = 0;
 
+  // Takes the sampling variance from the residuals, which hold all that differs from run to run.
+  void measure_noise();
   double variance() const { return sampling_variance + shared_variance; }
   // Half the width of an interval whose end is wrong with a chance of `risk`.
   double margin(double risk) const;
@@ -39,6 +47,10 @@ double share_of_waking(double nanoseconds);
 
 // Where samples have yardsticks, it takes out as much of their change as the kernel will have followed.
 Change estimate_change(const Timing& before, const Timing& after);
+
+struct Series;
+// From the present level of a history. Its noise has yet to be measured.
+Change estimate_change(const Series& history, const Timing& after);
 
 // The standard deviation that normal values would have; outliers do not move it.
 double robust_spread(std::vector<double> values);

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "harness/results/compare/acknowledged.h"
 #include "harness/results/compare/verdicts.h"
 #include "harness/results/winners.h"
 
@@ -84,7 +85,7 @@ std::vector<DevicePair> pair_devices(const RunRecord& before, const RunRecord& a
 
 class DeviceComparison {
  public:
-  DeviceComparison(const RunRecord& before, const RunRecord& after, const DevicePair& devices,
+  DeviceComparison(const Baseline& before, const RunRecord& after, const DevicePair& devices,
                    RunComparison& found)
       : before_(before, devices[0]),
         after_(after, devices[1]),
@@ -130,6 +131,49 @@ class DeviceComparison {
     }
   }
 
+  void note_causes() {
+    const auto cause_of = [&](const Result& result) {
+      const bool counts = after_.device != nullptr && result.device == after_.device->id &&
+                          is_failure(result.status) && !result.known_failure;
+      return counts ? std::optional(result.fault_signature()) : std::nullopt;
+    };
+    const Baseline& history = *found_.before;
+    for (const ResultGroup& group : grouped(found_.after->results, cause_of)) {
+      const auto onset_of = [&](const Result* result) {
+        return history.onset_of(before_.device != nullptr ? before_.device->key : key_, *result);
+      };
+      const FailureOnset earliest = onset_of(std::ranges::min(group, {}, [&](const Result* result) {
+        const FailureOnset onset = onset_of(result);
+        return std::tuple(!onset.first_failure(), onset.first_failure(), !onset.last_pass());
+      }));
+      const std::optional<Moment> first = earliest.first_failure();
+      found_.causes.push_back({key_, group, first.has_value(),
+                               first ? history.commit_of(*first) : found_.after->commit,
+                               earliest.last_pass() ? history.commit_of(*earliest.last_pass()) : ""});
+    }
+  }
+
+  // An entry counts only until the baseline has a time that was taken under it. Otherwise one that is left in
+  // the file would excuse the next slowdown too.
+  void acknowledge(TimedPair& pair, std::set<std::string>& warnings) const {
+    if (pair.speed != Speed::slower) return;
+    Names objections;
+    for (const Acknowledgement& entry : found_.after->acknowledged) {
+      if (!is_about(entry, *pair.after, *after_.device)) continue;
+      if (std::ranges::count(found_.before->acknowledged_for(before_.device->key, *pair.before), entry) > 0) {
+        objections.push_back(fmt::format("the baseline already includes the slowdown '{}'", entry.reason));
+      } else if (pair.deciding_ratio().value > 1 + entry.up_to) {
+        objections.push_back(fmt::format("the slowdown '{}' is acknowledged only up to {:g}%", entry.reason,
+                                         100 * entry.up_to));
+      } else {
+        pair.speed = Speed::acknowledged;
+        pair.reason = entry.reason;
+        return;
+      }
+    }
+    warnings.insert(objections.begin(), objections.end());
+  }
+
   // Variants meet their own earlier times. Where a case's old winner has gone, as after a search, a renaming
   // or a change of parameters, the new winner meets it.
   std::vector<TimedPair> timed_pairs() {
@@ -141,6 +185,9 @@ class DeviceComparison {
                               before_.device->driver != after_.device->driver ||
                               before_.device->compiler != after_.device->compiler;
       pairs.push_back({then, now, key_, id, is_changed, !now->variant.source_hash.empty()});
+      if (!now->timing.value().counted())
+        pairs.back().history =
+            found_.before->series_of(before_.device->key, *then, *now, *after_.device, is_changed);
       compared.insert(then);
     };
     for (const Result* now : after_.results) {
@@ -169,37 +216,52 @@ class DeviceComparison {
   RunComparison& found_;
 };
 
+// An entry with a slip in its id would otherwise do nothing, and not say why.
+void warn_of_stray_entries(const RunRecord& run, std::set<std::string>& warnings) {
+  for (const Acknowledgement& entry : run.acknowledged) {
+    if (std::ranges::none_of(run.results, [&](const Result& result) {
+          return is_about(entry, result, run.device_of(result));
+        }))
+      warnings.insert(fmt::format("the slowdown '{}' names no result: none matches '{}' on '{}'",
+                                  entry.reason, entry.id, entry.device));
+  }
+}
+
 }  // namespace
 
+double TimedPair::base_cost() const {
+  if (!history) return static_cast<double>(before->timing.value().median);
+  std::vector<double> costs;
+  for (const Level& level : std::span(history->levels).subspan(history->present)) costs.push_back(level.cost);
+  return quantile(std::move(costs), 0.5);
+}
+
 std::string_view name_of(Speed speed) {
-  constexpr std::array<std::string_view, 4> kNames{"slower", "faster", "inconclusive", "same"};
+  constexpr std::array<std::string_view, 5> kNames{"slower", "acknowledged", "faster", "inconclusive",
+                                                   "same"};
   return kNames.at(static_cast<std::size_t>(speed));
 }
 
 std::optional<double> read_threshold(const std::string& text) {
-  if (text.empty()) return std::nullopt;
-  char* end = nullptr;
-  const double value = std::strtod(text.c_str(), &end);
-  const std::string_view unit = trim(end);
-  if (end == text.c_str() || !(unit.empty() || unit == "%") || !(value >= 0 && value < 1e6))
-    throw InputError("--threshold: expected a percentage such as 5%, not '" + text + "'");
-  if (unit.empty() && value > 0 && value < 1)
-    throw InputError(
-        fmt::format("--threshold: '{}' is ambiguous; write {:g}% or {:g}%", text, value, 100 * value));
-  return value / 100;
+  return text.empty() ? std::nullopt : std::optional(read_percentage(text, "--threshold"));
 }
 
-RunComparison compare_runs(const RunRecord& before, const RunRecord& after, std::optional<double> threshold) {
+RunComparison compare_runs(const Baseline& before, const RunRecord& after, std::optional<double> threshold) {
   RunComparison found;
+  found.before = &before;
+  found.after = &after;
   found.threshold = threshold.value_or(kUsualThreshold);
-  for (const RunRecord* run : {&before, &after}) {
+  for (const RunRecord* run : std::array<const RunRecord*, 2>{&before, &after}) {
     if (!run->complete) found.warnings.push_back(run->file.string() + ": the run is incomplete");
   }
   const std::vector<DevicePair> devices = pair_devices(before, after, found.warnings);
+  std::set<std::string> of_entries;
   for (const DevicePair& pair : devices) {
     DeviceComparison device(before, after, pair, found);
     device.note_what_vanished();
     device.note_failures_and_errors();
+    device.note_causes();
+    const std::size_t first = found.timed.size();
     std::vector<TimedPair> times;
     for (TimedPair& timed : device.timed_pairs()) {
       const Timing& then = timed.before->timing.value();
@@ -212,13 +274,19 @@ RunComparison compare_runs(const RunRecord& before, const RunRecord& after, std:
       if (now.counted()) judge_count(timed, threshold.value_or(0));
       (now.counted() ? found.timed : times).push_back(std::move(timed));
     }
-    if (times.empty()) continue;
-    found.drifts[pair[1]->key] = judge_times(times, *pair[0], *pair[1], found.threshold,
-                                             std::ranges::count_if(devices, [](const DevicePair& other) {
-                                               return other[1] == nullptr || !other[1]->emulated;
-                                             }) + (pair[1]->emulated ? 1 : 0));
+    if (!times.empty()) {
+      found.drifts[pair[1]->key] = judge_times(times, *pair[0], *pair[1], found.threshold,
+                                               std::ranges::count_if(devices, [](const DevicePair& other) {
+                                                 return other[1] == nullptr || !other[1]->emulated;
+                                               }) + (pair[1]->emulated ? 1 : 0));
+    }
     std::ranges::move(times, std::back_inserter(found.timed));
+    for (TimedPair& timed : std::span(found.timed).subspan(first)) device.acknowledge(timed, of_entries);
   }
+  if (std::ranges::count(found.timed, Speed::slower, &TimedPair::speed) > 0)
+    warn_of_stray_entries(after, of_entries);
+  found.warnings.insert(found.warnings.end(), of_entries.begin(), of_entries.end());
+  std::ranges::stable_sort(found.causes, {}, &FailureCause::is_old);
   std::ranges::stable_sort(found.timed, {}, [](const TimedPair& pair) {
     return std::pair(pair.speed, -std::abs(std::log(pair.ratio.value)));
   });

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "harness/results/report/steps.h"
-#include "harness/results/run_record.h"
+#include "harness/results/compare/failures.h"
+#include "harness/results/compare/steps.h"
 
 namespace fuselab {
 
@@ -14,7 +14,8 @@ class Digest {
   Json json() const;
 
  private:
-  using Moment = std::pair<Timestamp, std::size_t>;
+  // Runs with the same device key, command and configs are alike.
+  using Work = std::tuple<std::string, RunKind, Names>;
 
   struct Best {
     Level level;
@@ -23,20 +24,30 @@ class Digest {
   struct Newest {
     Moment run;
     std::vector<Result> results;
+    Work work{};
   };
   struct CaseDigest {
     std::map<Moment, Best> history;
+    // The number of variants that failed in a run, if any did.
+    std::map<Moment, std::size_t> failures;
+    // By Result::key.
+    std::map<std::string, FailureOnset> onsets;
     Newest checked;
     Newest timed;
   };
   // The device's key, whether its costs are counts, and the case's id.
   using CaseKey = std::tuple<std::string, bool, std::string>;
 
-  Json case_json(const CaseKey& key, const CaseDigest& c,
-                 const std::map<Moment, std::size_t>& run_numbers) const;
+  struct Numbers;
+
+  void add_cases(const RunRecord& run, const Moment& moment);
+  Json case_json(const CaseKey& key, const CaseDigest& c, Numbers& numbers) const;
 
   std::map<Moment, Json> runs_;
   std::map<CaseKey, CaseDigest> cases_;
+  std::map<Work, Moment> last_complete_;
+  // The newest report on each model and device.
+  std::map<Work, std::pair<Moment, Json>> models_;
   std::map<std::string, std::size_t> variant_numbers_;
 };
 

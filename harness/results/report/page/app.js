@@ -3,8 +3,10 @@
 const VIEWS = new Map([
   ["attention", ["Attention", attentionView]],
   ["matrix", ["Pass and fail", matrixView]],
+  ["coverage", ["Coverage", coverageView]],
   ["history", ["History", historyView]],
   ["space", ["Tuning space", spaceView]],
+  ["model", ["Model", modelView]],
   ["peak", ["Share of peak", peakView]],
   ["errors", ["Error", errorView]],
   ["runs", ["Runs", runsView]],
@@ -58,7 +60,7 @@ function onAddressChange({ oldURL }) {
 
 const devices = distinct(data.cases.map((c) => c.device));
 const latest = data.runs.at(-1);
-byId("about").textContent = `${counted(data.runs.length, "run")} on ${counted(devices.length, "device")}. Latest: ${runText(latest)}${latest.complete ? "" : " (incomplete)"}`;
+byId("about").append(element("span", {}, `${counted(data.runs.length, "run")} on ${counted(devices.length, "device")}. Latest: `, runLink(latest), !latest.complete && ", incomplete"));
 byId("device").append(element("option", { value: "" }, "All"), ...devices.map((value) => element("option", { value }, value)));
 byId("device").addEventListener("change", ({ target }) => (location.hash = address({ device: target.value })));
 byId("filter").addEventListener("input", ({ target }) => location.replace(address({ q: target.value })));

@@ -42,6 +42,21 @@ const byValue = (x, y) => (typeof x === "number" && typeof y === "number" ? x - 
 // Long ids wrap at their slashes and commas.
 const breakable = (text) => text.split(/(?<=[/,])/).flatMap((part) => [part, element("wbr")]);
 
+const tile = (figure, text, tone) => element("div", { class: "tile" }, element("b", { class: figure ? tone : undefined }, figure.toLocaleString("en")), element("span", {}, text));
+const bar = (share, tone) => element("span", { class: `bar ${tone}` }, element("span", { style: `width: ${100 * share}%` }));
+const legend = (keys) => element("ul", { class: "legend" }, keys.map(([sign, text]) => element("li", {}, sign, text)));
+
+const timeText = (run) => run.started.replace("T", " ").slice(0, 16);
+const shortCommit = (run) => run.commit.slice(0, 10);
+const runLink = (run) => (run.commit ? [commitLink(run), ` (${timeText(run)})`] : timeText(run));
+
+// Runs that do not name their repository are taken to be of the same one as the newest that does.
+function commitLink(run) {
+  const repository = run.repository || data.runs.findLast((other) => other.repository)?.repository;
+  const isLinked = run.commit && /^https?:\/\//.test(repository);
+  return element(isLinked ? "a" : "span", { class: "commit", href: isLinked ? `${repository}/commit/${encodeURIComponent(run.commit)}` : undefined }, shortCommit(run));
+}
+
 function groupBy(items, keyOf) {
   const groups = new Map();
   for (const item of items) {
@@ -64,15 +79,15 @@ function chooser(label, key, values, chosen, textOf = (value) => value) {
 }
 
 // The first items, and a button for more.
-function someOf(name, items, show) {
-  const limit = Number(state()[`${name}-rows`]) || ROWS_AT_ONCE;
+function someOf(name, items, show, atOnce = ROWS_AT_ONCE) {
+  const limit = Number(state()[`${name}-rows`]) || atOnce;
   const onclick = () => (location.hash = address({ [`${name}-rows`]: 4 * limit }));
   const more = element("button", { id: `more-${name}`, class: "more", type: "button", onclick }, `Show more of ${items.length}`);
   return [show(items.slice(0, limit)), items.length > limit && more];
 }
 
 // A column has a title, a `value` to sort by, and perhaps a `cell` to show in its place.
-function sortableTable(name, columns, items) {
+function sortableTable(name, columns, items, atOnce) {
   const [sortedBy, direction] = (state()[`${name}-sort`] ?? "").split(":");
   const column = columns.find(({ title }) => title === sortedBy);
   const sign = direction === "descending" ? -1 : 1;
@@ -83,9 +98,9 @@ function sortableTable(name, columns, items) {
     const button = element("button", { id: `sort-${name}-${index}`, type: "button", onclick }, title);
     return element("th", { scope: "col", class: kind, "aria-sort": title === sortedBy && direction }, button);
   });
-  const row = (item) => element("tr", {}, columns.map(({ kind, value, cell }) => element("td", { class: kind }, (cell ?? value)(item))));
+  const row = (item) => element("tr", {}, columns.map(({ title, kind, value, cell }) => element("td", { class: kind, "data-title": title }, (cell ?? value)(item))));
   const table = (shown) => element("table", { id: name }, element("thead", {}, element("tr", {}, heads)), element("tbody", {}, shown.map(row)));
-  return items.length ? someOf(name, rows, (shown) => element("div", { class: "scroll" }, table(shown))) : note("Nothing matches.");
+  return items.length ? someOf(name, rows, (shown) => element("div", { class: "scroll" }, table(shown)), atOnce) : note("Nothing matches.");
 }
 
 function grid(corner, columns, rows, cellOf) {

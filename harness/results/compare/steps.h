@@ -24,7 +24,11 @@ struct Level {
   OfYardsticks yardsticks{};
 
   static Level of(const Timing& timing);
+  bool is_count() const { return spread == 0; }
 };
+
+// The logarithms of what the costs would be, had the machine always been as fast as it usually is.
+std::vector<double> steady_logs(const std::vector<Level>& levels);
 
 // What the yardsticks explain is no step. Nor is a single point apart from its neighbours, unless it is the
 // last.

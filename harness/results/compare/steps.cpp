@@ -1,4 +1,4 @@
-#include "harness/results/report/steps.h"
+#include "harness/results/compare/steps.h"
 
 #include <set>
 #include <span>
@@ -20,16 +20,16 @@ constexpr std::size_t kPointsThatShowNoise = 8;
 // Runs of a machine are alike for a while, so a long level is known no better than one of this length.
 constexpr double kMostIndependentPoints = 12;
 
-using Series = std::vector<double>;
+using Numbers = std::vector<double>;
 
-double level_of(const Series& values, std::size_t begin, std::size_t end) {
+double level_of(const Numbers& values, std::size_t begin, std::size_t end) {
   return quantile({values.begin() + static_cast<std::ptrdiff_t>(begin),
                    values.begin() + static_cast<std::ptrdiff_t>(end)},
                   0.5);
 }
 
 // The place that best parts the range into two levels.
-std::size_t best_cut(const Series& values, std::size_t begin, std::size_t end) {
+std::size_t best_cut(const Numbers& values, std::size_t begin, std::size_t end) {
   const std::span range = std::span(values).subspan(begin, end - begin);
   const double mean = std::accumulate(range.begin(), range.end(), 0.0) / static_cast<double>(range.size());
   std::pair<double, std::size_t> best{-1, 0};
@@ -43,7 +43,7 @@ std::size_t best_cut(const Series& values, std::size_t begin, std::size_t end) {
 
 // Cuts far more often than there are steps, and lets the weakest cuts go again: a rise and its later fall
 // would hide each other from a test of one cut at a time.
-std::set<std::size_t> cuts_of(const Series& values, double noise) {
+std::set<std::size_t> cuts_of(const Numbers& values, double noise) {
   std::set<std::size_t> cuts{0, values.size()};
   for (std::vector<std::array<std::size_t, 2>> open{{0, values.size()}}; !open.empty();) {
     const auto [begin, end] = open.back();
@@ -80,14 +80,29 @@ std::set<std::size_t> cuts_of(const Series& values, double noise) {
 }
 
 double usual(const std::vector<Level>& levels, const std::function<double(const Level&)>& value) {
-  Series values(levels.size());
+  Numbers values(levels.size());
   std::ranges::transform(levels, values.begin(), value);
   return quantile(std::move(values), 0.5);
 }
 
-// Turns the logarithms of the costs into what they would be, had the machine always been as fast as it
-// usually is.
-Series steady_logs(Series logs, const std::vector<Level>& levels, const Slopes& slopes) {
+}  // namespace
+
+Level Level::of(const Timing& timing) {
+  const auto reals = [](const std::vector<std::int64_t>& values) {
+    return Numbers(values.begin(), values.end());
+  };
+  Level level{static_cast<double>(timing.median), 0, timing.share};
+  if (!timing.counted())
+    level.spread = std::max(kLeastSpread, robust_spread(reals(timing.samples)) / level.cost);
+  for (std::size_t kind = 0; kind < kYardsticks.size() && !timing.yardsticks.at(kind).empty(); ++kind)
+    level.yardsticks.at(kind) = quantile(reals(timing.yardsticks.at(kind)), 0.5);
+  return level;
+}
+
+Numbers steady_logs(const std::vector<Level>& levels) {
+  const Slopes slopes = slopes_of(usual(levels, &Level::cost), usual(levels, &Level::share_of_copy_rate));
+  Numbers logs;
+  for (const Level& level : levels) logs.push_back(std::log(level.cost));
   for (std::size_t kind = 0; kind < kYardsticks.size(); ++kind) {
     const double norm = usual(levels, [kind](const Level& level) { return level.yardsticks.at(kind); });
     for (std::size_t position = 0; position < levels.size() && norm > 0; ++position) {
@@ -96,20 +111,6 @@ Series steady_logs(Series logs, const std::vector<Level>& levels, const Slopes& 
     }
   }
   return logs;
-}
-
-}  // namespace
-
-Level Level::of(const Timing& timing) {
-  const auto reals = [](const std::vector<std::int64_t>& values) {
-    return Series(values.begin(), values.end());
-  };
-  Level level{static_cast<double>(timing.median), 0, timing.share};
-  if (!timing.counted())
-    level.spread = std::max(kLeastSpread, robust_spread(reals(timing.samples)) / level.cost);
-  for (std::size_t kind = 0; kind < kYardsticks.size() && !timing.yardsticks.at(kind).empty(); ++kind)
-    level.yardsticks.at(kind) = quantile(reals(timing.yardsticks.at(kind)), 0.5);
-  return level;
 }
 
 std::vector<Step> find_steps(const std::vector<Level>& levels) {
@@ -124,23 +125,22 @@ std::vector<Step> find_steps(const std::vector<Level>& levels) {
     return steps;
   }
   const double cost = usual(levels, &Level::cost);
-  Series measured;
+  Numbers measured;
   for (const Level& level : levels) measured.push_back(std::log(level.cost));
-  const Series logs =
-      steady_logs(measured, levels, slopes_of(cost, usual(levels, &Level::share_of_copy_rate)));
-  Series jumps;
+  const Numbers logs = steady_logs(levels);
+  Numbers jumps;
   for (std::size_t position = 1; position < logs.size(); ++position)
     jumps.push_back(logs[position] - logs[position - 1]);
   const double waking = levels.back().yardsticks[0] > 0 ? share_of_waking(cost) : 0;
   const double noise =
       std::max(kLeastNoise + kNoiseOfWaking * waking,
                levels.size() < kPointsThatShowNoise ? spread / 2 : robust_spread(jumps) / std::sqrt(2));
-  Series smooth = logs;
+  Numbers smooth = logs;
   for (std::size_t position = 1; position + 1 < logs.size(); ++position)
     smooth[position] = level_of(logs, position - 1, position + 2);
   const std::set<std::size_t> cuts = cuts_of(smooth, noise);
   for (auto cut = std::next(cuts.begin()); std::next(cut) != cuts.end(); ++cut) {
-    const auto change = [&](const Series& values) {
+    const auto change = [&](const Numbers& values) {
       return level_of(values, *cut, *std::next(cut)) - level_of(values, *std::prev(cut), *cut);
     };
     // A step that only the correction makes is more likely a wrong slope.
