@@ -59,32 +59,39 @@ def write_config(folder: Path, work: object, sizes: list[int]) -> Path:
 def calibrate(folder: Path, options: list[str]) -> dict[str, int]:
     """The work for each role, from a line through the times of 31 amounts of it."""
     steps = range(1, 32)
-    most = 2048.0
-    for _ in range(3):
+
+    def line(most: float) -> tuple[float, float]:
+        """The times with no work and with the most."""
         config = write_config(folder, f"floor(max(0, dst.size - 4096) * {most / 31})", [4096 + at for at in steps])
         times = [result["timing"]["median"] for result in fuselab("run", config, *options)["results"]]
-        slope = max(1, statistics.median((late - early) / 15 for early, late in zip(times, times[15:], strict=False)))
+        slope = statistics.median((late - early) / 15 for early, late in zip(times, times[15:], strict=False))
         fixed = statistics.median(cost - slope * at for at, cost in zip(steps, times, strict=True))
-        # A device's emptiest launch may take longer than is asked for.
-        wanted = max(NANOSECONDS, 1.2 * fixed)
-        work = {role: (wanted * by - fixed) / slope * most / 31 for role, by in (("same", 1), ("slower", SLOWDOWN))}
-        most = min(1.5 * work["slower"], 16 * most)
-    return {role: round(amount) for role, amount in work.items()}
+        return fixed, fixed + 31 * slope
+
+    most = 256.0
+    fixed, top = line(most)
+    # A device's emptiest launch may take longer than is asked for.
+    wanted = max(NANOSECONDS, 2 * fixed)
+    while top < SLOWDOWN * wanted:
+        most *= 4
+        fixed, top = line(most)
+    times = {"same": wanted, "slower": SLOWDOWN * wanted}
+    return {role: round(most * (cost - fixed) / (top - fixed)) for role, cost in times.items()}
 
 
-def make(folder: Path, device: str, seconds: float) -> None:
+def make(folder: Path, device: str, cpus: str | None, seconds: float) -> None:
     end = time.monotonic() + seconds
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as name:
         sources = Path(name)
-        options = ["--device", device, "--jobs", "4"]
+        options = ["--device", device, "--jobs", "4", *(["--cpus", cpus] if cpus else [])]
         work = calibrate(sources, options)
         cases = [CONTROLS | {"op": "activation"}, CONTROLS | {"op": "elementwise", "function": "add"}]
         (sources / "controls.json").write_text(json.dumps({"cases": cases}))
         plan = [("first", "same")] * FIRST_RUNS
         plan += [(part, role) for part, rounds in ROUNDS.items() for role in ROLES * rounds]
         verdicts: dict[str, Json] = {}
-        durations: list[float] = []
+        durations = [0.0]
         for number, (part, role) in enumerate(plan):
             # Short of time, the part that is not reported gives way.
             reserved = statistics.median(durations) * len(ROLES) * (ROUNDS["report"] + 2) if part == "fit" else 0
@@ -145,11 +152,12 @@ def main() -> None:
     parser.add_argument("step", choices=["make", "judge"])
     parser.add_argument("folder", type=Path, help="of the runs")
     parser.add_argument("--device", default="opencl")
+    parser.add_argument("--cpus", help="as for fuselab; waking many threads can take longer than the kernel should")
     parser.add_argument("--seconds", type=float, default=3600, help="the most that `make` may take")
     parser.add_argument("--part", choices=list(ROUNDS), default="report", help="the runs to judge")
     options = parser.parse_args()
     if options.step == "make":
-        make(options.folder, options.device, options.seconds)
+        make(options.folder, options.device, options.cpus, options.seconds)
     else:
         judge(options.folder, options.part)
 
