@@ -134,7 +134,7 @@ class CaseCheck {
                             "no probe could be launched, though the manifest claims more than this case; "
                             "if the kernel is for this shape alone, name it in `supports.shape`");
     }
-    if (assessment.probes == 0)
+    if (!candidate.variant.kernel->supports.shapes.empty())
       assessment.leave_out("some_probes", "the manifest claims only certain shapes");
     if (one_kind)
       assessment.leave_out("other_inputs", "a large case gets one kind of input, and its probes get all");

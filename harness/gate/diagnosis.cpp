@@ -54,7 +54,9 @@ std::vector<Simplification> simplifications(const ResolvedCase& resolved) {
       changed.fields.at(field.name) = *field.default_value;
       if (field.kind == FieldKind::shape) changed.shape = whole;
     };
-    const bool grows = field.kind == FieldKind::pair || field.kind == FieldKind::count;
+    // A rarer value comes from one of the kernel's constants, and those before it have passed.
+    const bool grows = (field.kind == FieldKind::pair || field.kind == FieldKind::count) &&
+                       std::ranges::count(field.values, value) > 0;
     all.push_back({reset, field.kind == FieldKind::shape     ? "an operand is broadcast"
                           : field.kind == FieldKind::padding ? "there is padding"
                           : grows                            ? field.name + " > 1"

@@ -1,5 +1,6 @@
 #include "harness/gate/gate.h"
 
+#include "harness/gate/activation_constants.h"
 #include "harness/gate/contract.h"
 #include "harness/gate/diagnosis.h"
 #include "harness/gate/exhaustive.h"
@@ -56,6 +57,32 @@ Outcome try_out(Evaluator& evaluator, Candidate& candidate, const TestVector& te
   return outcome;
 }
 
+// Probes with other A and B come last, so a variant that fails one has passed with the case's own.
+void advise_on_constants(Evaluator& evaluator, Candidate& candidate, const Case& failed,
+                         const Activation& stated) {
+  if (candidate.assessment.passing() || candidate.trial != nullptr || failed.activation == stated) return;
+  Case c = probe_form(failed);
+  c.quantization.clear();
+  c.activation = stated;
+  const auto passes = [&](const Activation& activation) {
+    const Trial trial{candidate.allowances()};
+    Candidate tried{.variant = candidate.variant, .alone = candidate.alone, .trial = &trial};
+    Case other = c;
+    other.activation = activation;
+    for_each_input_group(other, {&tried}, Kinds::all, true, [&](const InputGroup& group) {
+      judge(evaluator, tried, make_test_vector(group.resolved, input_spec_for(evaluator, group)), {});
+    });
+    return tried.assessment.passing();
+  };
+  // The fault may lie in a form that only this probe has.
+  if (!passes(stated)) return;
+  candidate.assessment.fault->message += fmt::format(
+      "\nit is right for {}, but its manifest claims {} too\nif that is not meant to work, add: "
+      "\"requires\": [\"{}\"]",
+      activation_text(stated), activation_text(failed.activation),
+      true_requirement(*candidate.variant.kernel, c, failed.activation, passes));
+}
+
 }  // namespace
 
 std::vector<ProbeEntry> ProbeTask::probes() const {
@@ -69,7 +96,9 @@ std::vector<ProbeEntry> ProbeTask::probes() const {
 }
 
 void collect_builds(const ProbeTask& task, std::set<BuildSpec>& builds) {
-  if (!macros_vary_with_probes(task.kernel())) return;
+  // A lone variant's builds for other A and B come later, so that its own is not part of a batch.
+  const bool has_constants = traits(task.cases.front()->activation.type).a != Constant::unused;
+  if (!macros_vary_with_probes(task.kernel()) && !(has_constants && task.candidates.size() > 1)) return;
   for (ProbeEntry& entry : task.probes()) {
     for_each_input_group(entry, task.candidates, Kinds::all,
                          [&](const InputGroup& group) { add_builds(group, builds); });
@@ -119,6 +148,7 @@ void run_probes(Evaluator& evaluator, const ProbeTask& task) {
         options.guard_pages &= entry.coverage != InputCoverage::large;
         if (Outcome outcome; judge(evaluator, *candidate, test, options, &outcome)) {
           candidate->assessment.probes += launched.insert(candidate).second ? 1 : 0;
+          advise_on_constants(evaluator, *candidate, group.resolved.c, task.cases.front()->activation);
         } else if (refused.insert(candidate).second) {
           ++refusals.try_emplace(candidate, 0, outcome.message).first->second.first;
         }

@@ -3,6 +3,11 @@
 #include "harness/spec/quantization_fit.h"
 
 namespace fuselab {
+namespace {
+
+constexpr std::int64_t kShortSum = 512;
+
+}  // namespace
 
 void for_each_input_group(const Case& c, const Candidates& candidates, Kinds kinds, bool vary,
                           const VisitInputGroup& visit) {
@@ -42,9 +47,12 @@ void for_each_input_group(ProbeEntry& entry, const Candidates& candidates, Kinds
     if (const ResolvedCase* resolved = entry.probe.for_variant(candidate->variant))
       by_problem[resolved].push_back(candidate);
   }
-  if (entry.coverage != InputCoverage::every_kind) kinds = Kinds::first;
-  for (const auto& [resolved, sharing] : by_problem)
-    for_each_input_group(resolved->c, sharing, kinds, true, visit);
+  for (const auto& [resolved, sharing] : by_problem) {
+    // The bound of a long sum of ordinary values would hide a lost term.
+    const Kinds one = resolved->c.op->terms(resolved->c) > kShortSum ? Kinds::most_telling : Kinds::first;
+    for_each_input_group(resolved->c, sharing, entry.coverage == InputCoverage::every_kind ? kinds : one,
+                         true, visit);
+  }
 }
 
 }  // namespace fuselab

@@ -6,6 +6,9 @@
 
 namespace fuselab {
 
+// An axis with this `sweep` is the one that some tensor's vectors lie along.
+inline constexpr std::int64_t kFullSweep = 33;
+
 // The case's form at some extents. Where these break a variant's `requires`, it gives the nearest
 // that do not, so that a kernel for multiples of 4 meets as many sizes as any other.
 class Probe {

@@ -1,20 +1,26 @@
 #include "harness/gate/probe_list.h"
 
+#include "harness/gate/activation_constants.h"
 #include "harness/gate/claims.h"
+#include "harness/gate/threshold_probes.h"
 
 namespace fuselab {
 namespace {
 
-constexpr std::int64_t kFullSweep = 33;
 constexpr int kCombinations = 32;
 constexpr std::int64_t kLongSum = 70001;
 // Outputs along an axis of which some lie clear of the padding of a 7x7 filter.
 constexpr std::int64_t kPastBorders = 8;
 
-// Around the sizes that unrolled loops and work-groups usually have; 4100 also makes a long sum.
-const Shape& further_sizes(const Axis& axis) {
-  static const Shape innermost{47, 48, 49, 63, 64, 65, 127, 128, 129, 255, 256, 257, 1031, 4100};
-  static const Shape outer{16, 17, 33, 259};
+// For the limits that no constant shows, such as those of a narrow type; 4100 also makes a long sum.
+const std::map<std::int64_t, InputCoverage>& further_sizes(const Axis& axis) {
+  static const std::map<std::int64_t, InputCoverage> innermost{{64, InputCoverage::one_kind},
+                                                               {65, InputCoverage::every_kind},
+                                                               {257, InputCoverage::one_kind},
+                                                               {1031, InputCoverage::one_kind},
+                                                               {4100, InputCoverage::every_kind}};
+  static const std::map<std::int64_t, InputCoverage> outer{
+      {16, InputCoverage::one_kind}, {33, InputCoverage::every_kind}, {259, InputCoverage::one_kind}};
   return axis.sweep >= kFullSweep ? innermost : outer;
 }
 
@@ -57,7 +63,10 @@ class ProbeLister {
     // Cases that differ only in their extents have the same probes.
     const std::optional<Case> vector_and_tail = with_vector_and_tail(own);
     if (!vector_and_tail || !bases_.insert(case_id(*vector_and_tail)).second) return;
-    const ProbeBase base{*vector_and_tail, own.axes};
+    ProbeBase base{*vector_and_tail, own.axes};
+    const KernelConstants constants = constants_of(kernel_, base.c);
+    base.c.edge_values = constants.values;
+    stated_activation_ = c.activation;
     random_ = Random(hash_number(case_id(base.c), 0));
 
     // Another layout or per-channel weights mean other code, which needs all the sizes again.
@@ -80,6 +89,9 @@ class ProbeLister {
     const std::vector<Case> others = other_forms(kernel_, base.c);
     add_other_forms(base, others);
     for (int count = 0; count < kCombinations; ++count) add_combination(base, others);
+    for (const Variant& variant : variants_) add_thresholds(swept, variant);
+    for (const Activation& activation : other_activations(kernel_, own.c, constants))
+      add_activation(swept, others, activation);
   }
 
   std::vector<ProbeEntry> finish() {
@@ -90,34 +102,42 @@ class ProbeLister {
   }
 
  private:
-  void add(const ProbeBase& form, const Shape& extents, const Variant* only_for = nullptr,
-           InputCoverage coverage = InputCoverage::every_kind) {
+  // Null if the kernel does not claim it.
+  ProbeEntry* add(const ProbeBase& form, const Shape& extents, const Variant* only_for = nullptr,
+                  InputCoverage coverage = InputCoverage::every_kind) {
     Probe probe(form.c, extents, axis_values(form.axes, &Axis::value));
     const ResolvedCase* resolved = probe.wanted();
-    if (resolved == nullptr || unsupported_field(kernel_, *resolved)) return;
-    const std::pair order{multiply_adds(resolved->c), case_id(resolved->c)};
+    if (resolved == nullptr || unsupported_field(kernel_, *resolved)) return nullptr;
+    const std::tuple order{form.c.activation != stated_activation_, multiply_adds(resolved->c),
+                           case_id(resolved->c)};
     const auto [entry, is_new] = entries_.try_emplace(order, ProbeEntry{std::move(probe), {}, coverage});
     entry->second.coverage = std::min(entry->second.coverage, coverage);
     std::set<Variant>& variants = entry->second.only_for;
     if (only_for == nullptr) variants.clear();
     if (only_for != nullptr && (is_new || !variants.empty())) variants.insert(*only_for);
+    return &entry->second;
+  }
+
+  static void mark_at_constant(ProbeEntry* entry) {
+    if (entry != nullptr) entry->at_constant = true;
   }
 
   // Sets one axis, and brings the others down until the probe is affordable.
-  void add_with(const ProbeBase& form, Shape extents, std::size_t axis, std::int64_t value,
-                const Variant* only_for = nullptr, InputCoverage coverage = InputCoverage::every_kind) {
+  ProbeEntry* add_with(const ProbeBase& form, Shape extents, std::size_t axis, std::int64_t value,
+                       const Variant* only_for = nullptr,
+                       InputCoverage coverage = InputCoverage::every_kind) {
     extents[axis] = value;
     for (std::optional<Case> c = resized(form.c, extents); c && multiply_adds(*c) > kMostProbeWork;
          c = resized(form.c, extents)) {
       extents[axis] = 1;
       std::int64_t& largest = *std::ranges::max_element(extents);
-      if (largest == 1 && multiply_adds(*c) > 8 * kMostProbeWork) return;
+      if (largest == 1 && multiply_adds(*c) > 8 * kMostProbeWork) return nullptr;
       const bool reduced = largest > 1;
       largest = std::max<std::int64_t>(1, largest / 2);
       extents[axis] = value;
       if (!reduced) break;
     }
-    add(form, extents, only_for, coverage);
+    return add(form, extents, only_for, coverage);
   }
 
   Shape mixed_extents(const ProbeBase& form) {
@@ -127,14 +147,14 @@ class ProbeLister {
     return extents;
   }
 
-  void add_any_size(const ProbeBase& form) {
+  void add_any_size(const ProbeBase& form, InputCoverage coverage) {
     // Drawn by the form alone, so that the cases of a probe group come to the same probes.
     const std::optional<Case> vector_and_tail = with_vector_and_tail(form);
     Random random(hash_number(vector_and_tail ? case_id(*vector_and_tail) : "", 0));
     Shape extents;
     for (const Axis& axis : form.axes)
       extents.push_back(random.whole(1, std::max(axis.vector_and_tail, axis.sweep / 2) + axis.step));
-    add_with(form, extents, extents.size() - 1, extents.back());
+    add_with(form, extents, extents.size() - 1, extents.back(), nullptr, coverage);
   }
 
   // A path for one form may go wrong only after its first block, or only away from the borders.
@@ -159,9 +179,10 @@ class ProbeLister {
     for (std::size_t axis = 0; axis < vector_and_tail.size(); ++axis) {
       if (form.axes[axis].sweep >= kFullSweep) vector_and_tail[axis] = 32;
     }
-    add_with(form, vector_and_tail, vector_and_tail.size() - 1, vector_and_tail.back());
+    add_with(form, vector_and_tail, vector_and_tail.size() - 1, vector_and_tail.back(), nullptr,
+             InputCoverage::one_kind);
     add(form, axis_values(form.axes, &Axis::small));
-    add_any_size(form);
+    add_any_size(form, InputCoverage::one_kind);
     add_extended(form);
   }
 
@@ -171,13 +192,14 @@ class ProbeLister {
       const Axis& swept = form.axes[axis];
       for (std::int64_t value = 1; value <= swept.sweep * swept.step; ++value) {
         add_with(form, mixed_extents(form), axis, value);
-        if (swept.sweep >= kFullSweep) add_with(form, Shape(small.size(), 1), axis, value);
+        if (swept.sweep >= kFullSweep)
+          add_with(form, Shape(small.size(), 1), axis, value, nullptr, InputCoverage::one_kind);
       }
-      for (const std::int64_t value : further_sizes(swept)) {
-        add_with(form, small, axis, value * swept.step);
+      for (const auto& [value, coverage] : further_sizes(swept)) {
+        add_with(form, small, axis, value * swept.step, nullptr, coverage);
         // Alone too, for kernels that run over the flattened tensor.
         if (swept.sweep >= kFullSweep && value < 256)
-          add_with(form, Shape(small.size(), 1), axis, value * swept.step);
+          add_with(form, Shape(small.size(), 1), axis, value * swept.step, nullptr, InputCoverage::one_kind);
       }
     }
     Shape ample = axis_values(form.axes, &Axis::vector_and_tail);
@@ -195,8 +217,12 @@ class ProbeLister {
         if (!innermost && tile > 256) continue;
         for (const std::int64_t outputs : {tile - 1, tile, tile + 1, 2 * tile + 1}) {
           if (outputs <= swept.sweep || (!innermost && outputs > tile + 1)) continue;
-          add_with(form, small, axis, outputs * swept.step, &variant);
-          if (innermost) add_with(form, Shape(small.size(), 1), axis, outputs * swept.step, &variant);
+          const InputCoverage coverage =
+              outputs == tile + 1 ? InputCoverage::every_kind : InputCoverage::one_kind;
+          mark_at_constant(add_with(form, small, axis, outputs * swept.step, &variant, coverage));
+          if (innermost)
+            add_with(form, Shape(small.size(), 1), axis, outputs * swept.step, &variant,
+                     InputCoverage::one_kind);
         }
       }
     }
@@ -236,8 +262,10 @@ class ProbeLister {
     for (std::size_t axis = ones.size(); axis-- > 0;) {
       Shape extents = ones;
       extents[axis] = kLongSum;
-      if (const std::optional<Case> c = resized(form.c, extents); c && c->op->terms(*c) >= kLongSum)
-        return add_with(form, ones, axis, kLongSum);
+      if (const std::optional<Case> c = resized(form.c, extents); c && c->op->terms(*c) >= kLongSum) {
+        add_with(form, ones, axis, kLongSum);
+        return;
+      }
     }
   }
 
@@ -314,15 +342,47 @@ class ProbeLister {
       form.c = random_.pick(forms);
     if (kernel_.supports.forms.at("per_channel").size() > 1 && random_.one_in(2))
       form.c = with_other_channels(form.c);
-    add_any_size(form);
+    add_any_size(form, InputCoverage::every_kind);
+  }
+
+  void add_thresholds(const std::vector<ProbeBase>& forms, const Variant& variant) {
+    std::set<Macros> builds;
+    for (auto& [order, entry] : entries_) {
+      if (!macros_vary_ || (!entry.only_for.empty() && !entry.only_for.contains(variant))) continue;
+      if (const ResolvedCase* resolved = entry.probe.for_variant(variant))
+        builds.insert(ordinary_macros(variant, resolved->c));
+    }
+    for (const ProbeBase& form : forms) {
+      for (const ThresholdProbe& probe : threshold_probes(
+               variant, form.c, axis_values(form.axes, &Axis::value), 1 / std::sqrt(forms.size()), builds))
+        mark_at_constant(add({probe.form, form.axes}, probe.extents, &variant, probe.coverage));
+    }
+  }
+
+  // Each path of a kernel applies the activation anew, and one of them may have the usual constants written
+  // in.
+  void add_activation(std::vector<ProbeBase> forms, std::vector<Case> others, const Activation& activation) {
+    for (Case& other : others) other.activation = activation;
+    for (ProbeBase& form : forms) {
+      form.c.activation = activation;
+      if (!macros_vary_) add_a_few_sizes(form);
+      const Shape extents = axis_values(form.axes, &Axis::vector_and_tail);
+      add_with(form, extents, extents.size() - 1, extents.back());
+      if (!kernel_.supports.shapes.empty())
+        add(form, axis_values(form.axes, &Axis::value), nullptr, InputCoverage::one_kind);
+    }
+    for (int count = 0; count < kCombinations / 2 && !macros_vary_; ++count)
+      add_combination(forms.front(), others);
   }
 
   const Manifest& kernel_;
   const std::vector<Variant>& variants_;
+  bool macros_vary_ = macros_vary_with_probes(kernel_);
+  Activation stated_activation_;
   Random random_{0};
   std::set<std::string> bases_;
-  // By work, then by id.
-  std::map<std::pair<double, std::string>, ProbeEntry> entries_;
+  // By whether A or B is changed, then by work, then by id.
+  std::map<std::tuple<bool, double, std::string>, ProbeEntry> entries_;
 };
 
 }  // namespace

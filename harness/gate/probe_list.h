@@ -25,7 +25,8 @@ struct ProbeEntry {
 };
 
 // The small cases that hold a kernel to its claims, derived from the cases of one probe group. The least
-// work comes first. A variant's probes do not depend on which others are in `variants`.
+// work comes first, and those with other constants of the activation come last. A variant's probes do not
+// depend on which others are in `variants`.
 std::vector<ProbeEntry> list_probes(const Manifest& kernel, const std::vector<const Case*>& cases,
                                     const std::vector<Variant>& variants);
 

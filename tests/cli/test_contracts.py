@@ -7,6 +7,7 @@ import pytest
 from conftest import RELU
 
 TANH = RELU | {"activation": "tanh"}
+PLAIN = ["a == 1 && b == 1"]
 LOGISTIC = RELU | {"activation": "logistic"}
 # Double precision gives the nearest float, so only OFF moves it.
 OFF_BY_ULPS = "const float y = tanh((double)src[i]); dst[i] = y == 0 ? y : as_float(as_int(y) - OFF);"
@@ -40,7 +41,7 @@ def add_dense(project, name, terms="terms", **manifest):
 def test_a_contract_is_tighter_or_wider_than_the_derived_bound(project):
     rows = [(8, "full"), (8, {"ulp": 4, "abs": 1e-7}), (3, {"ulp": 4}), (100, {"ulp": 101})]
     for index, (off, accuracy) in enumerate(rows):
-        project.opencl(f"tanh{index}", OFF_BY_ULPS, defines={"OFF": off}, accuracy=accuracy, local=[64])
+        project.opencl(f"tanh{index}", OFF_BY_ULPS, defines={"OFF": off}, accuracy=accuracy, local=[64], requires=PLAIN)
     run = project.check(cases=[TANH])
     assert run.verdicts() == ["pass", ("fail", "mismatch"), "pass", "pass"]
     _, broken, tight, wide = run.results
@@ -56,18 +57,27 @@ def test_a_contract_is_tighter_or_wider_than_the_derived_bound(project):
 def test_a_fault_of_precision_names_a_contract_that_passes_and_no_indices(project):
     # It cancels near 0, so no number of ULP covers it.
     body = "dst[i] = 2 / (1 + exp(-2 * src[i])) - 1;"
-    project.opencl("fast", body, local=[64])
+    project.opencl("fast", body, local=[64], requires=PLAIN)
     (result,) = project.check(cases=[TANH]).results
     assert "fault of precision" in result["fault"]["message"]
     assert "map" not in result["fault"]
     assert all(pattern.startswith("seen only for") for pattern in result["fault"].get("patterns", []))
     assert 0 < advice(result)["accuracy"]["abs"] < 1e-6
-    project.opencl("fast", body, local=[64], **advice(result))
+    project.opencl("fast", body, local=[64], requires=PLAIN, **advice(result))
+    assert project.check(cases=[TANH]).verdicts() == ["pass"]
+
+
+def test_a_kernel_that_ignores_a_and_b_is_told_a_requirement_with_which_it_passes(project):
+    project.opencl("plain", "dst[i] = tanh(src[i]);", local=[64])
+    (result,) = project.check(cases=[TANH]).results
+    told = json.loads("{" + result["fault"]["message"].split("add: ")[1] + "}")
+    assert told == {"requires": ["activation != tanh || (a == 1 && b == 1)"]}
+    project.opencl("plain", "dst[i] = tanh(src[i]);", local=[64], **told)
     assert project.check(cases=[TANH]).verdicts() == ["pass"]
 
 
 def test_no_contract_is_offered_to_a_kernel_that_is_also_wrong(project):
-    project.opencl("wrong", OFF_BY_ULPS + "if (i == 32) dst[i] = 0;", defines={"OFF": 100}, local=[64])
+    project.opencl("wrong", OFF_BY_ULPS + "if (i == 32) dst[i] = 0;", defines={"OFF": 100}, local=[64], requires=PLAIN)
     (result,) = project.check(cases=[TANH]).results
     assert advice(result) is None
 

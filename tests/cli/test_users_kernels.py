@@ -70,7 +70,7 @@ def test_the_cache_follows_includes_and_options_and_survives_damage(project):
 
 def test_an_activations_name_can_be_pasted_even_where_it_is_a_built_in(project):
     macros = "#define PASTE(a, b) a##b\n#define NAME(a) PASTE(do_, a)\n#define do_tanh(x) tanh(x)"
-    project.opencl("mine", "dst[i] = NAME(ACTIVATION_TYPE)(src[i]);", macros)
+    project.opencl("mine", "dst[i] = NAME(ACTIVATION_TYPE)(src[i]);", macros, requires=["a == 1 && b == 1"])
     assert project.check(cases=[RELU | {"activation": "tanh"}]).verdicts() == ["pass"]
 
 

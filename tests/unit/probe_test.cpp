@@ -47,7 +47,6 @@ TEST(Probes, CoverSmallSizesTilesAndAMillion) {
   EXPECT_THAT(seen(probes, total_size), IsSupersetOf(one_to(33)));
   EXPECT_THAT(seen(probes, innermost), IsSupersetOf({199, 200, 201}));
   EXPECT_GT(*seen(probes, total_size).rbegin(), 1 << 20);
-  EXPECT_THAT(seen(probes, [](const ResolvedCase& resolved) { return resolved.c.activation.a; }), Each(6));
 }
 
 TEST(Probes, StayWithinTheClaims) {
