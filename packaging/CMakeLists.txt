@@ -13,7 +13,8 @@ function(install_link target link)
 endfunction()
 
 install(TARGETS fuselab fuselab-worker fuselab-count DESTINATION ${home})
-install(PROGRAMS ${PROJECT_BINARY_DIR}/fuselab-worker-aarch64 DESTINATION ${home} OPTIONAL)
+install(PROGRAMS ${PROJECT_BINARY_DIR}/fuselab-worker-aarch64 ${PROJECT_BINARY_DIR}/fuselab-worker-armv7
+        DESTINATION ${home} OPTIONAL)
 install(PROGRAMS ../scripts/slurm.sh DESTINATION ${CMAKE_INSTALL_BINDIR} RENAME fuselab-slurm)
 install(DIRECTORY ../operators ../kernels ../configs DESTINATION ${data} PATTERN .clang-tidy EXCLUDE)
 install(FILES github-workflow.yml DESTINATION ${data})

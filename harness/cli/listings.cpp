@@ -77,6 +77,7 @@ void print_kernel(const Manifest& kernel) {
     if (std::ranges::count(values, true) > 0) forms.push_back(name);
   }
   add("also", join(forms, " "));
+  add("arch", listed(kernel.targets, [](const CpuTarget* target) { return target->arch; }));
   add("features", join(kernel.features, " "));
   add("made for", kernel.made_for.value_or(""));
   add("parameters", listed(kernel.parameters, [](const Parameter& parameter) {
@@ -117,7 +118,7 @@ Names notable_features(const Device& device) {
            !contains({"local_memory", "integrated_gpu", "rounds_to_zero", "half_rounds_to_zero", "no_int64"},
                      name);
   };
-  std::erase_if(features, is_plumbing);
+  if (device.target == nullptr) std::erase_if(features, is_plumbing);
   return features.empty() ? Names{"-"} : features;
 }
 

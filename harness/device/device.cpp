@@ -6,8 +6,9 @@ namespace {
 Command cpu_command(const Device& device, const CpuTarget& target, Purpose purpose, Host& host) {
   const std::string worker = host.program(target.worker);
   if (!device.emulated()) return {{worker}};
-  Names arguments{std::string(target.emulator), "-cpu", device.emulated_cpu};
-  if (const Path root = FUSELAB_AARCH64_ROOT; !root.empty() && !host.is_native(target)) {
+  Names arguments{host.is_remote() ? std::string(target.emulator) : local_emulator(target), "-cpu", device.emulated_cpu + device.emulator_options};
+  const Path root = &target == &kArmv7 ? FUSELAB_ARMV7_ROOT : FUSELAB_AARCH64_ROOT;
+  if (!root.empty() && !host.is_native(target)) {
     // The library path keeps the loader from mixing in the host's packages for that architecture.
     arguments.insert(arguments.end(), {"-L", root, "-E", "LD_LIBRARY_PATH=" + (root / "lib").string()});
   }
@@ -17,6 +18,11 @@ Command cpu_command(const Device& device, const CpuTarget& target, Purpose purpo
 }
 
 }  // namespace
+
+std::span<const std::int32_t> Device::vector_lengths(VectorMode mode) const {
+  if (mode == VectorMode::fixed) return {};
+  return mode == VectorMode::scalable ? info.vector_lengths : info.streaming_lengths;
+}
 
 std::optional<std::string> Device::missing_feature(const Names& features) const {
   using protocol::DeviceType;
@@ -33,8 +39,7 @@ std::optional<std::string> Device::missing_feature(const Names& features) const 
 
 Command worker_command(const Device& device, Purpose purpose, const WorkerSettings& settings) {
   Host& host = *settings.host;
-  if (const CpuTarget* target = cpu_target(device.backend))
-    return cpu_command(device, *target, purpose, host);
+  if (device.target != nullptr) return cpu_command(device, *device.target, purpose, host);
   const std::string worker = host.program("fuselab-worker");
   if (purpose >= Purpose::sanitize) {
     return {{"oclgrind", purpose == Purpose::sanitize ? "--data-races" : "--uninitialized", "--num-threads",

@@ -14,12 +14,18 @@ struct Device {
   std::int32_t index = 0;
   // QEMU's name for the CPU; empty for real hardware.
   std::string emulated_cpu;
+  // What follows that name in QEMU's -cpu.
+  std::string emulator_options;
+  // Null for OpenCL.
+  const CpuTarget* target = nullptr;
   protocol::DeviceInfo info;
   // Of the machine that its workers run on.
   double host_memory_bytes = 0;
   std::size_t host_processors = 0;
 
   bool emulated() const { return !emulated_cpu.empty(); }
+  // In bytes, with its own first; none for a mode that it lacks, or whose length is fixed.
+  std::span<const std::int32_t> vector_lengths(VectorMode mode) const;
   // The first of these that it lacks.
   std::optional<std::string> missing_feature(const Names& features) const;
 };

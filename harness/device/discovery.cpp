@@ -70,26 +70,43 @@ Device find_opencl_device(const std::string& which, const WorkerSettings& settin
   throw DeviceError("there is no such device; this machine has " + join(known, ", "));
 }
 
+// Real CPUs refuse NEON in streaming mode, which QEMU allows unless it is told not to. It has SME from 7.1
+// on.
+std::string options_of_fullest_cpu(const std::string& banner) {
+  const std::size_t start = banner.find("version ");
+  return start != std::string::npos && std::strtod(&banner[start + 8], nullptr) > 7.05 ? ",sme_fa64=off" : "";
+}
+
+// That of a CPU that the emulator has by this name; with none, the host's own, or else the usual one.
+const CpuTarget& target_of_cpu(std::string_view cpu, Host& host) {
+  if (cpu == kArmv7.default_cpu || cpu == kArmv7.baseline_cpu) return kArmv7;
+  const CpuTarget* native = cpu.empty() ? native_target(host.machine()) : nullptr;
+  return native != nullptr ? *native : kAArch64;
+}
+
 // A real CPU is one device for each type of its cores.
 std::vector<Device> cpu_devices(const CpuTarget& target, std::string_view cpu,
                                 const WorkerSettings& settings) {
   const std::string backend(name_of(target.backend));
   Device form;
   form.backend = target.backend;
+  form.target = &target;
   form.emulated_cpu = cpu.empty() && !settings.host->is_native(target) ? target.default_cpu : cpu;
   form.id = form.emulated() ? backend + ":" + form.emulated_cpu : backend;
   require_worker(target);
   const std::string driver = form.emulated() ? settings.host->emulator(target) : "native";
+  if (form.emulated_cpu == kFullestCpu) form.emulator_options = options_of_fullest_cpu(driver);
   std::vector<Device> devices;
   try {
     devices = listed_devices(form, Purpose::check, settings);
   } catch (const DeviceError& error) {
     // QEMU 6.2, of Ubuntu 22.04, has no CPU with features but the one that has them all.
     if (cpu.empty() && std::string_view(error.what()).find("unable to find CPU model") != std::string::npos)
-      return cpu_devices(target, "max", settings);
+      return cpu_devices(target, kFullestCpu, settings);
     if (cpu.empty()) throw;
     throw DeviceError(
-        fmt::format("{}. {} -cpu help lists the CPUs that can be emulated", error.what(), target.emulator));
+        fmt::format("{}. {} -cpu help lists the CPUs that can be emulated, and Armv7 has {} and {}",
+                    error.what(), kAArch64.emulator, kArmv7.default_cpu, kArmv7.baseline_cpu));
   }
   if (form.emulated()) devices.resize(1);
   for (Device& device : devices) {
@@ -102,8 +119,8 @@ std::vector<Device> cpu_devices(const CpuTarget& target, std::string_view cpu,
   return devices;
 }
 
-Device find_cpu_device(const CpuTarget& target, std::string_view cpu, const WorkerSettings& settings) {
-  const std::vector<Device> devices = cpu_devices(target, cpu, settings);
+Device find_cpu_device(std::string_view cpu, const WorkerSettings& settings) {
+  const std::vector<Device> devices = cpu_devices(target_of_cpu(cpu, *settings.host), cpu, settings);
   if (devices.size() > 1 && !settings.processors.empty()) {
     throw DeviceError(fmt::format(
         "--cpus mixes cores of different types, which are different devices: {} and {}",
@@ -116,10 +133,9 @@ Device find_cpu_device(const CpuTarget& target, std::string_view cpu, const Work
 
 Backend backend_of_device_id(const std::string& id) {
   const std::string name = to_lower(id.substr(0, id.find(':')));
-  Names known{std::string(name_of(Backend::opencl))};
-  if (name == known[0]) return Backend::opencl;
-  for (const CpuTarget& target : kCpuTargets) {
-    if (name == known.emplace_back(name_of(target.backend))) return target.backend;
+  Names known;
+  for (const Backend backend : {Backend::opencl, Backend::neon}) {
+    if (name == known.emplace_back(name_of(backend))) return backend;
   }
   throw InputError("--device: " + unknown_name("device", name, known));
 }
@@ -127,8 +143,8 @@ Backend backend_of_device_id(const std::string& id) {
 Device find_device(const std::string& id, const WorkerSettings& settings) {
   const std::size_t colon = id.find(':');
   const std::string which = colon == std::string::npos ? "" : to_lower(id.substr(colon + 1));
-  const CpuTarget* target = cpu_target(backend_of_device_id(id));
-  return target != nullptr ? find_cpu_device(*target, which, settings) : find_opencl_device(which, settings);
+  return backend_of_device_id(id) == Backend::neon ? find_cpu_device(which, settings)
+                                                   : find_opencl_device(which, settings);
 }
 
 Device find_sanitizer(const WorkerSettings& settings) {
@@ -141,16 +157,16 @@ Device find_sanitizer(const WorkerSettings& settings) {
 }
 
 std::vector<Device> find_devices(Backend backend, const WorkerSettings& settings) {
-  const CpuTarget* target = cpu_target(backend);
-  if (target == nullptr) return installed_opencl_devices(settings);
-  std::vector<Device> devices = cpu_devices(*target, "", settings);
-  try {
-    if (settings.host->is_native(*target))
-      devices.push_back(find_cpu_device(*target, target->default_cpu, settings));
-    devices.push_back(find_cpu_device(*target, target->baseline_cpu, settings));
-  } catch (const DeviceError&) {
-    // A native host has its own CPU, with or without QEMU.
-    return devices;
+  if (backend == Backend::opencl) return installed_opencl_devices(settings);
+  std::vector<Device> devices = cpu_devices(target_of_cpu("", *settings.host), "", settings);
+  for (const std::string_view cpu :
+       {kAArch64.default_cpu, kAArch64.baseline_cpu, kFullestCpu, kArmv7.default_cpu, kArmv7.baseline_cpu}) {
+    try {
+      if (cpu != devices.front().emulated_cpu) devices.push_back(find_cpu_device(cpu, settings));
+    } catch (const DeviceError&) {
+      // A native host need not have QEMU, and no host needs the tools for Armv7.
+      continue;
+    }
   }
   return devices;
 }

@@ -11,7 +11,7 @@ Backend backend_of_device_id(const std::string& id);
 Device find_device(const std::string& id, const WorkerSettings& settings);
 Device find_sanitizer(const WorkerSettings& settings);
 
-// Every OpenCL device; or the host's CPU and two emulated ones. The default comes first.
+// Every OpenCL device; or the host's CPU and the usual emulated ones. The default comes first.
 std::vector<Device> find_devices(Backend backend, const WorkerSettings& settings);
 
 }  // namespace fuselab

@@ -16,7 +16,7 @@ class LocalHost final : public Host {
 
   std::string emulator(const CpuTarget& target) override {
     try {
-      const std::string banner = run_program({{std::string(target.emulator), "--version"}}, 30).output;
+      const std::string banner = run_program({{local_emulator(target), "--version"}}, 30).output;
       return banner.substr(0, banner.find('\n'));
     } catch (const StartError& error) {
       throw DeviceError(fmt::format("{}. Install it with apt-get install qemu-user", error.what()));
@@ -32,6 +32,11 @@ class LocalHost final : public Host {
 };
 
 }  // namespace
+
+std::string local_emulator(const CpuTarget& target) {
+  const Path beside = program_folder() / target.emulator;
+  return std::filesystem::exists(beside) ? beside.string() : std::string(target.emulator);
+}
 
 void require_worker(const CpuTarget& target) {
   if (std::filesystem::exists(program_folder() / target.worker)) return;

@@ -40,8 +40,11 @@ class Host {
   virtual Path program(std::string_view name) = 0;
   virtual std::unique_ptr<Process> start(const Command& command) = 0;
 
-  bool is_native(const CpuTarget& target) { return machine() == target.machine; }
+  bool is_native(const CpuTarget& target) { return native_target(machine()) == &target; }
 };
+
+// The one beside fuselab, if there is one, and otherwise the name to look for on PATH.
+std::string local_emulator(const CpuTarget& target);
 
 // Throws DeviceError if fuselab was built without it.
 void require_worker(const CpuTarget& target);

@@ -239,6 +239,7 @@ Reply Worker::keep(std::uint64_t serial, const Tensors& tensors) {
 }
 
 std::string describe(const Died& died, double timeout_seconds) {
+  if (!died.finding.empty()) return died.finding;
   switch (died.cause) {
     case Death::exit:
       return fmt::format("called exit({})", died.code);

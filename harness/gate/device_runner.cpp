@@ -3,6 +3,7 @@
 #include "harness/device/compile/source_hash.h"
 #include "harness/gate/advice.h"
 #include "harness/gate/case_check.h"
+#include "harness/gate/cpu_checks.h"
 #include "harness/gate/long_rows.h"
 #include "harness/gate/sanitizer.h"
 #include "harness/spec/shape_condition.h"
@@ -81,7 +82,7 @@ std::size_t DeviceRunner::launch_lanes() const {
 Job DeviceRunner::job_for(const PlannedCase& planned, const Variant& variant) const {
   Job job{&planned, {variant}};
   const std::vector<Range> ranges = input_ranges(planned.c, variant.kernel->allowances);
-  if (const std::optional<std::string> feature = device().missing_feature(variant.kernel->features)) {
+  if (const std::optional<std::string> feature = fit_to_device(job.candidate.variant, planned.c, device())) {
     job.assessment().stop(Status::skipped, {FaultKind::feature, "the device lacks " + *feature});
   } else if (std::ranges::any_of(ranges, [](const Range& range) { return range.low > range.high; })) {
     job.assessment().stop(Status::skipped, {FaultKind::range, "the case's range lies outside the kernel's"});
@@ -94,6 +95,7 @@ std::optional<Job> DeviceRunner::recorded_job(const PlannedCase& planned, const 
   if (result == nullptr) return std::nullopt;
   Job job{.planned = &planned, .candidate = {variant, result->built_alone}, .won = result->tuning};
   job.assessment() = static_cast<const Assessment&>(*result);
+  fit_to_device(job.candidate.variant, planned.c, device());
   return job;
 }
 
@@ -137,6 +139,9 @@ void DeviceRunner::probe(const std::vector<ProbeTask>& groups, double weight) {
   in_parallel(tasks.size(), launch_lanes(), [&](std::size_t index, std::size_t lane) {
     Evaluator evaluator(pool_, lane, Purpose::probe);
     run_probes(evaluator, tasks[index]);
+    at_other_vector_lengths(device(), tasks[index].candidates, [&](const Candidates& others) {
+      run_probes(evaluator, {tasks[index].cases, others});
+    });
     run_long_rows(evaluator, tasks[index]);
     large_probes_.run(evaluator, tasks[index]);
     if (options().exhaustive) run_value_sweeps(evaluator, tasks[index]);
@@ -229,11 +234,16 @@ void DeviceRunner::gate(const Jobs& jobs, double weight) {
       if (!job->assessment().passing()) continue;
       Candidate probed = probes_.at(job->planned)->probed.at(job->variant());
       probed.alone |= job->candidate.alone;
+      if (probed.assessment.passing()) probed.variant = job->variant();
       // A search's timing stands until the next, though it is of another build.
       if (probed.assessment.passing()) probed.assessment.timing = std::move(job->assessment().timing);
       job->candidate = std::move(probed);
     }
-    check_case(evaluator, part.front()->planned->c, candidates_of(part));
+    const auto check_all = [&](const Candidates& all) {
+      check_case(evaluator, part.front()->planned->c, all);
+    };
+    check_all(candidates_of(part));
+    at_other_vector_lengths(device(), candidates_of(part), check_all);
     for (Job* job : part) {
       job->gated = true;
       note_accuracy(evaluator, *job);

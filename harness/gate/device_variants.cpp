@@ -42,8 +42,31 @@ DeviceRecord record_of(const Device& device) {
           .cpus = device.emulated() ? "" : processor_list_text(device.info.processors)};
 }
 
+bool is_for(const Manifest& kernel, const Device& device) {
+  return kernel.backend == device.backend &&
+         (device.target == nullptr || std::ranges::count(kernel.targets, device.target) > 0);
+}
+
+std::optional<std::string> fit_to_device(Variant& variant, const Case& c, const Device& device) {
+  variant.cpu.target = device.target;
+  if (const std::optional<std::string> feature = device.missing_feature(variant.kernel->features)) {
+    const bool needs_newer_qemu = feature == "sme2" && device.emulated_cpu == kFullestCpu;
+    return *feature +
+           (needs_newer_qemu ? ", which needs QEMU 10.2; scripts/setup.sh --with sme2 installs that" : "");
+  }
+  if (variant.kernel->vector_mode == VectorMode::fixed) return std::nullopt;
+  const std::span<const std::int32_t> lengths = device.vector_lengths(variant.kernel->vector_mode);
+  // On hardware, a program would launch the kernel at the length that it starts with.
+  for (const std::int32_t bytes : device.emulated() ? lengths : lengths.first(1)) {
+    variant.cpu.vector_bytes = bytes;
+    if (claims(variant, c)) return std::nullopt;
+  }
+  return "a vector length that `requires` allows";
+}
+
 std::vector<Variant> variants_on(const PlannedCase& planned, const Device& device) {
   std::vector<Variant> variants = variants_for(planned, device.backend);
+  std::erase_if(variants, [&](const Variant& variant) { return !is_for(*variant.kernel, device); });
   std::ranges::stable_partition(variants,
                                 [&](const Variant& variant) { return is_made_for(*variant.kernel, device); });
   std::set<const Manifest*> kernels;
@@ -53,10 +76,10 @@ std::vector<Variant> variants_on(const PlannedCase& planned, const Device& devic
 }
 
 std::vector<Variant> usable_variants(const PlannedCase& planned, const Device& device) {
-  std::vector<Variant> usable = variants_on(planned, device);
-  std::erase_if(usable, [&](const Variant& variant) {
-    return device.missing_feature(variant.kernel->features).has_value();
-  });
+  std::vector<Variant> usable;
+  for (Variant& variant : variants_on(planned, device)) {
+    if (!fit_to_device(variant, planned.c, device)) usable.push_back(std::move(variant));
+  }
   return usable;
 }
 

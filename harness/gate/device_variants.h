@@ -8,7 +8,12 @@ namespace fuselab {
 
 DeviceRecord record_of(const Device& device);
 
-// The case's variants of the device's back end. Those made for another type of device come last, and
+// Whether the kernel is for the device's back end and instruction set.
+bool is_for(const Manifest& kernel, const Device& device);
+// Gives the variant the device's CPU and vector length. Says what the device lacks, if it cannot run it.
+std::optional<std::string> fit_to_device(Variant& variant, const Case& c, const Device& device);
+
+// The case's variants that are for the device. Those made for another type of device come last, and
 // each kernel's default for this device is its first.
 std::vector<Variant> variants_on(const PlannedCase& planned, const Device& device);
 // Those of them for which the device has the features. The first is the default.

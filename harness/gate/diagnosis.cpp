@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "harness/gate/contract.h"
+#include "harness/gate/cpu_checks.h"
 #include "harness/gate/error_map.h"
 #include "harness/gate/probe_list.h"
 #include "harness/spec/quantization_fit.h"
@@ -277,7 +278,9 @@ class Diagnosis {
 
 Fault diagnose(Evaluator& evaluator, Candidate& candidate, const TestVector& test,
                const CheckOptions& options, const Outcome& outcome) {
-  return Diagnosis(evaluator, candidate, options, {test, outcome}).explain(candidate.is_imprecise);
+  Fault fault = Diagnosis(evaluator, candidate, options, {test, outcome}).explain(candidate.is_imprecise);
+  explain_cpu_fault(evaluator, candidate, test, options, fault);
+  return fault;
 }
 
 }  // namespace fuselab

@@ -121,7 +121,7 @@ Outcome Evaluator::outcome_of_death(const Died& died, const Launch& launch) cons
   }
   std::string message = "the kernel " + describe(died, worker_.timeout_seconds());
   if (died.cause == Death::timeout) return {Status::timeout, FaultKind::timeout, message};
-  if (!trim(worker_.printed()).empty())
+  if (died.finding.empty() && !trim(worker_.printed()).empty())
     message += "; it printed:\n" + excerpt(worker_.printed().substr(0, 1000));
   return {Status::crash,
           died.cause == Death::exit     ? FaultKind::exit
@@ -169,9 +169,11 @@ Launch Evaluator::set_up(Candidate& candidate, const TestVector& test) {
     for (Call& call : *calls) {
       const std::string& letters =
           program.signatures.at(std::ranges::find(spec.entries, call.entry) - spec.entries.begin());
-      if (const std::optional<std::string> mismatch = signature_mismatch(kernel, call, letters))
+      if (const std::optional<std::string> mismatch = fit_to_signature(candidate.variant, call, letters))
         throw LaunchFailure({Status::build_error, FaultKind::signature, *mismatch});
       call.entry += program.suffix;
+      call.vector_mode = kernel.vector_mode;
+      call.vector_bytes = candidate.variant.cpu.vector_bytes;
     }
   }
   launch.program = program.binary->hash;
@@ -199,6 +201,7 @@ Outcome Evaluator::check(Candidate& candidate, const TestVector& test, const Che
                   options.with_other_data};
     request.deterministic = candidate.variant.kernel->deterministic;
     for (Buffer& buffer : request.launch.buffers) buffer.bytes += options.slack ? options.slack(buffer) : 0;
+    if (options.adjust) options.adjust(request.launch);
     Reply reply = worker_.ask(request);
     if (const std::optional<SanitizerFinding> finding =
             pool_.is_sanitizer() ? read_sanitizer_report(worker_.printed()) : std::nullopt) {
@@ -209,7 +212,8 @@ Outcome Evaluator::check(Candidate& candidate, const TestVector& test, const Che
     }
     // Against a guard page only a fault in that page counts: a correct kernel may need alignment.
     const auto* died = std::get_if<Died>(&reply);
-    if (died != nullptr && died->against_guard_pages && died->cause != Death::guard_page) {
+    if (died != nullptr && died->against_guard_pages && died->cause != Death::guard_page &&
+        died->finding.empty()) {
       candidate.alignment =
           candidate.alignment >= kLargestAlignment ? 0 : std::max(16, 2 * candidate.alignment);
       if (candidate.alignment == 0) {

@@ -52,6 +52,8 @@ struct CheckOptions {
   std::function<std::int64_t(const Buffer&)> slack{};
   // See protocol::Check.
   bool with_other_data = false;
+  // Changes the launch before it is sent.
+  std::function<void(Launch&)> adjust{};
 };
 
 struct Outcome {

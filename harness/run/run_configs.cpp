@@ -58,7 +58,7 @@ class ConfigRun {
         tuning_(tune_options(request)),
         threshold_(read_threshold(request.threshold)),
         selection_(request),
-        session_(request, selection_.device_ids(), {request.baseline}, progress) {}
+        session_(request, selection_.device_ids(), {request.baseline}, progress, selection_.kernels()) {}
 
   RunOutcome run() {
     RunRecord& run = session_.run();
@@ -129,7 +129,7 @@ class ConfigRun {
     std::size_t amount = 0;
     for (std::size_t device = first; device < session_.devices().size(); ++device) {
       for (const PlannedCase& planned : selection_.plan_for(device)) {
-        const std::size_t variants = count_variants(planned, session_.devices()[device].backend);
+        const std::size_t variants = variants_on(planned, session_.devices()[device]).size();
         amount += request_.command == RunKind::tune ? std::min<std::size_t>(variants, 1) : variants;
       }
     }
@@ -225,7 +225,8 @@ Exit list_variants(const RunRequest& request, Progress& progress) {
   if (!request.known_failures.empty()) read_known_failures(JsonNode::load(request.known_failures));
   // Only a table's choices depend on the device itself.
   std::optional<Session> session;
-  if (selection.follows_table()) session.emplace(request, selection.device_ids(), Names{}, progress);
+  if (selection.follows_table())
+    session.emplace(request, selection.device_ids(), Names{}, progress, selection.kernels());
   if (session && !session->run().problems.empty()) throw DeviceError(session->run().problems.front());
   RunRecord run;
   selection.narrow(session ? session->devices() : std::vector<Device>{}, run, progress);

@@ -101,7 +101,9 @@ class ModelRun {
                        "\nThe model cannot be run, but --emit-config still writes the cases of the rest.");
     fallbacks_ = read_fallbacks(request_.fallbacks, model_.graph, progress_);
     backend_of_device_id(device_);
-    Session& session = session_.emplace(request_, Names{device_}, Names{}, progress_);
+    std::set<const Manifest*> kernels;
+    for (const auto& kernel : own_kernels_) kernels.insert(kernel.get());
+    Session& session = session_.emplace(request_, Names{device_}, Names{}, progress_, kernels);
     session.open(name_);
     session.work(std::bind_front(&ModelRun::reproduce_command, this),
                  [&](std::size_t /*device*/, DeviceRunner& runner, ResultStore& /*store*/) {

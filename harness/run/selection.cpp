@@ -62,6 +62,14 @@ Selection::Selection(const RunRequest& request)
   for (const std::string& id : device_ids_) backend_of_device_id(id);
 }
 
+std::set<const Manifest*> Selection::kernels() const {
+  std::set<const Manifest*> all;
+  for (const PlannedCase& planned : plan_) {
+    for (const Variant& variant : planned.variants) all.insert(variant.kernel);
+  }
+  return all;
+}
+
 void Selection::choose_from_table(const Device& device, Progress& progress) {
   const TableLookup lookup(table_, record_of(device));
   if (lookup.empty()) {
@@ -97,9 +105,8 @@ std::vector<CoverageRequirement> Selection::requirements(const std::vector<Devic
   if (is_filtered && std::ranges::all_of(plan_, &PlannedCase::filtered_out))
     return {{Covered::kernel, "--filter", "at all", "no variant's id matches --filter"}};
   std::vector<CoverageRequirement> all;
-  std::set<const Manifest*> selected;
+  const std::set<const Manifest*> selected = kernels();
   for (const PlannedCase& planned : plan_) {
-    for (const Variant& variant : planned.variants) selected.insert(variant.kernel);
     if (planned.filtered_out) continue;
     all.push_back({Covered::a_case, planned.id, "for " + planned.id,
                    planned.variants.empty() ? describe_unclaimed(planned)
@@ -107,7 +114,8 @@ std::vector<CoverageRequirement> Selection::requirements(const std::vector<Devic
   }
   for (const Config& config : configs_) {
     for (const auto& kernel : config.named_kernels) {
-      const bool has_device = std::ranges::count(devices, kernel->backend, &Device::backend) > 0;
+      const bool has_device =
+          std::ranges::any_of(devices, [&](const Device& device) { return is_for(*kernel, device); });
       if ((!request_.devices.empty() && !has_device) || (is_filtered && !selected.contains(kernel.get())))
         continue;
       all.push_back({Covered::kernel, coverage_key(*kernel), "for " + kernel->path.string(),

@@ -19,6 +19,8 @@ class Selection {
   const Table& table() const { return table_; }
   // Those that the request names, or else one for each back end that has work.
   const Names& device_ids() const { return device_ids_; }
+  // Those that have a variant in the plan.
+  std::set<const Manifest*> kernels() const;
   // To `tune`, a table only says where to start.
   bool follows_table() const { return !request_.table.empty() && request_.command != RunKind::tune; }
 

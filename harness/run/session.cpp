@@ -7,6 +7,7 @@
 #include "harness/results/file_kinds.h"
 #include "harness/results/junit.h"
 #include "harness/run/checkout.h"
+#include "harness/run/default_devices.h"
 #include "harness/support/parallel.h"
 
 namespace fuselab {
@@ -91,7 +92,8 @@ std::vector<std::vector<Device>> list_devices(const HostRequest& request, Progre
   return lists;
 }
 
-Session::Session(const SessionRequest& request, const Names& device_ids, Names inputs, Progress& progress)
+Session::Session(const SessionRequest& request, const Names& device_ids, Names inputs, Progress& progress,
+                 const std::set<const Manifest*>& kernels)
     : request_(request),
       progress_(progress),
       known_(request.known_failures.empty() ? std::vector<KnownFailure>{}
@@ -101,7 +103,8 @@ Session::Session(const SessionRequest& request, const Names& device_ids, Names i
       run_(new_run(request)) {
   if (!request.dry_run) require_writable(request, std::move(inputs));
   catch_interrupts();
-  find_devices(device_ids);
+  const bool may_add = request.devices.empty() && request.command != RunKind::graph;
+  find_devices(with_cpus_for(kernels, device_ids, may_add, options_.worker));
 }
 
 void Session::find_devices(const Names& ids) {
@@ -117,10 +120,13 @@ void Session::find_devices(const Names& ids) {
                             fingerprint(request_, compiler + "\n" + request_.cpus)};
       devices_.push_back(std::move(device));
     } catch (const DeviceError& error) {
-      const char* other = backend_of_device_id(id) == Backend::opencl ? "neon" : "opencl";
+      Names others = ids;
+      std::erase(others, id);
       run_.problems.push_back(fmt::format(
           "the device {} is missing: {}{}", id, error.what(),
-          ids.size() > 1 ? fmt::format(". To do without it, name only the other: --device {}", other) : ""));
+          others.empty()
+              ? ""
+              : ". To do without it, name only the other: --device " + join(others, " --device ")));
     }
   }
 }

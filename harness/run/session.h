@@ -12,8 +12,9 @@ namespace fuselab {
 class Session {
  public:
   // Refuses outputs that would replace something else, or one of `inputs`. A device that is missing becomes a
-  // problem of the run.
-  Session(const SessionRequest& request, const Names& device_ids, Names inputs, Progress& progress);
+  // problem of the run. The kernels decide which CPUs a plain "neon" stands for.
+  Session(const SessionRequest& request, const Names& device_ids, Names inputs, Progress& progress,
+          const std::set<const Manifest*>& kernels);
 
   RunRecord& run() { return run_; }
   // Those that were found, in the order of run().devices.

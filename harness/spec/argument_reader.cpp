@@ -96,6 +96,7 @@ class ArgumentReader {
                           .type = &type};
     for (const JsonNode& value : lanes > 1 || in_struct ? node.one_or_many() : std::vector{node})
       argument.values.emplace_back(value, scope_);
+    if (type.name == "size_t" && (!is_cpu_ || lanes > 1)) node.fail("a size_t is a scalar of a NEON kernel");
     if (lanes > 1 && argument.values.size() != lanes)
       node.fail(fmt::format("a {0}{1} has {1} elements, not {2}", type.name, lanes, argument.values.size()));
     if (lanes > 1 && is_cpu_ && lanes * type.bytes != 8 && lanes * type.bytes != 16)

@@ -90,6 +90,8 @@ inline constexpr auto kScalarTypes = std::to_array<ScalarType>({
     {"uint", 'i', 4, 0, 0x1p32 - 1},
     {"long", 'L', 8, -0x1p53, 0x1p53},
     {"ulong", 'L', 8, 0, 0x1p53},
+    // Of CPU kernels only. It has 4 bytes where pointers do.
+    {"size_t", 'L', 8, 0, 0x1p53},
     {"half", 'h', 2},
     {"float", 'f', 4},
     {"double", 'd', 8},

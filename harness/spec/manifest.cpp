@@ -156,12 +156,31 @@ void read_defaults(const JsonNode& root, Manifest& manifest) {
   }
 }
 
+void read_cpu(const JsonNode& root, Manifest& manifest) {
+  const std::optional<JsonNode> stated = root.find("arch");
+  if (manifest.backend == Backend::opencl) {
+    if (stated) stated->fail("the opencl back end has no 'arch'");
+    return;
+  }
+  Names names;
+  for (const CpuTarget& target : kCpuTargets) names.emplace_back(target.arch);
+  for (const JsonNode& name : stated ? stated->one_or_many() : std::vector<JsonNode>{}) {
+    const CpuTarget* target = manifest.targets.emplace_back(&kCpuTargets[name.one_of(names, "architecture")]);
+    if (target->features.empty() && !manifest.features.empty())
+      name.fail(fmt::format("{} has no feature {}", target->name, manifest.features.front()));
+  }
+  if (manifest.targets.empty()) manifest.targets = {&kAArch64};
+  for (const std::string& name : manifest.features)
+    manifest.vector_mode = std::max(manifest.vector_mode, kAArch64.feature(name).vector_mode);
+}
+
 Backend read_backend(const JsonNode& root) {
   const Names common{"version",    "name",     "op",       "backend",       "source",     "supports",
                      "parameters", "requires", "features", "tiles",         "defines",    "options",
                      "includes",   "buffers",  "prepare",  "padding",       "arithmetic", "accuracy",
                      "accumulate", "range",    "nan",      "deterministic", "made_for",   "extends",
-                     "sources",    "link",     "steps",    "layouts",       "let",        "defaults"};
+                     "sources",    "link",     "steps",    "layouts",       "let",        "defaults",
+                     "arch"};
   Names keys = common;
   for (const Backend backend : {Backend::opencl, Backend::neon})
     std::ranges::copy(call_keys(backend), std::back_inserter(keys));
@@ -208,12 +227,14 @@ Manifest read_manifest(const JsonNode& file, const Operators& own) {
   Scope scope(*manifest.op);
   read_parameters(root, manifest, scope);
   read_defaults(root, manifest);
+  if (manifest.backend != Backend::opencl) scope.add_vector_length();
   read_lets(root, scope);
   for (const JsonNode& requirement : root.elements_of("requires"))
     manifest.requirements.emplace_back(requirement, scope);
   for (const JsonNode& tile : root.elements_of("tiles")) manifest.tiles.emplace_back(tile, scope);
   for (const JsonNode& feature : root.elements_of("features"))
     manifest.features.push_back(read_feature(feature, manifest.backend));
+  read_cpu(root, manifest);
   if (const std::optional<JsonNode> type = root.find("made_for")) {
     const Names types{"cpu", "gpu", "local_memory", "no_local_memory"};
     manifest.made_for = types[type->one_of(types, "type of device")];

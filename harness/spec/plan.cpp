@@ -6,6 +6,7 @@
 #include <regex>
 #include <set>
 
+#include "harness/spec/cpu_target.h"
 #include "harness/spec/launch_plan.h"
 #include "harness/spec/quantization_fit.h"
 #include "harness/support/parallel.h"
@@ -151,7 +152,13 @@ class CasePlanner {
       Variant variant{&kernel, {}};
       for (const std::int64_t position : coordinates_of(point, sizes))
         variant.values.push_back((*lists[variant.values.size()])[position]);
-      const bool admitted = admit(variant, broken);
+      bool admitted = false;
+      // One vector length that works is enough. The device decides which it gets.
+      for (const std::int32_t bytes : kVectorLengths) {
+        variant.cpu.vector_bytes = bytes;
+        admitted = admit(variant, broken);
+        if (admitted || kernel.vector_mode == VectorMode::fixed) break;
+      }
       for (std::size_t parameter = 0; parameter < lists.size(); ++parameter) {
         ValueUse& use =
             uses.try_emplace({parameter, variant.values[parameter]}, ValueUse{position_}).first->second;

@@ -116,7 +116,8 @@ bool Scope::is_free(const std::string& name) const {
 void Scope::give_up(const std::string& name) {
   static const Names late{"bf16", "s8", "gelu_tanh", "hard_sigmoid", "groups", "has_residual", "has_slopes"};
   if (const std::optional<Symbol> known = find(name);
-      known && known->kind != Kind::parameter && contains(late, to_lower(name)))
+      known && known->kind != Kind::parameter &&
+      (contains(late, to_lower(name)) || known->kind == Kind::vector_bytes))
     symbols_.erase(to_lower(name));
 }
 

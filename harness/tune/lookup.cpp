@@ -11,8 +11,9 @@ std::optional<Variant> usable_variant(const TableEntry& entry, const Case& c,
                                       const std::vector<Variant>& usable) {
   const auto found = std::ranges::find(usable, entry.best.kernel,
                                        [](const Variant& variant) { return variant.kernel->name; });
-  const std::optional<Variant> variant =
+  std::optional<Variant> variant =
       found != usable.end() ? variant_of(entry.best, *found->kernel) : std::nullopt;
+  if (variant) variant->cpu = found->cpu;
   return variant && claims(*variant, c) ? variant : std::nullopt;
 }
 

@@ -52,7 +52,7 @@ class Tuner {
   void record_lacking_features(const PlannedCase& planned) {
     std::set<const Manifest*> seen;
     const Device& device = runner_.device();
-    for (const Variant& variant : variants_for(planned, device.backend)) {
+    for (const Variant& variant : variants_on(planned, device)) {
       if (seen.insert(variant.kernel).second && device.missing_feature(variant.kernel->features))
         runner_.record(runner_.result_of(runner_.job_for(planned, variant)));
     }

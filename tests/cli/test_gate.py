@@ -110,8 +110,8 @@ def test_a_feature_is_skipped_where_it_is_missing_and_fails_where_it_is_not_decl
     project.neon("declared", half, features=["fp16"])
     project.neon("undeclared", half, options=["-march=armv8.2-a+fp16"])
     run = project.check("--device", "neon:cortex-a53", "--device", "neon:neoverse-n1")
-    assert run.verdicts() == [("skipped", "feature"), ("crash", "signal"), "pass", "pass"]
-    assert "SIGILL" in run.out
+    assert run.verdicts() == [("skipped", "feature"), ("crash", "signal"), "pass", ("crash", "signal")]
+    assert "undeclared feature fp16, which is a SIGILL" in run.out
 
 
 def test_a_kernel_for_one_type_of_device_is_skipped_on_another(project):

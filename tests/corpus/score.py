@@ -171,6 +171,10 @@ def main():
         for entry in [entry for entry in entries if "--sanitize" in entry.flags and not shutil.which("oclgrind")]:
             print(f"NOT TRIED {entry.name}: Oclgrind is not installed")
             entries.remove(entry)
+        has_armv7 = Path(shutil.which(arguments.fuselab) or "").resolve().with_name("fuselab-worker-armv7").exists()
+        for entry in [entry for entry in entries if "neon:cortex-a7" in entry.flags and not has_armv7]:
+            print(f"NOT TRIED {entry.name}: fuselab was built without Armv7")
+            entries.remove(entry)
         results, problems = check(entries, command, work)
 
     # A fault that shows only past 2 GiB cannot be tried on a small machine.

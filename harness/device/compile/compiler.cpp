@@ -11,13 +11,64 @@ namespace fuselab {
 
 namespace fs = std::filesystem;
 
-const Compiler& Compiler::named(const std::string& cxx, Backend backend) {
+namespace {
+
+// The first release that has the intrinsics of SME and SME2.
+constexpr int kLeastClang = 19;
+
+std::string usual_compiler(const CpuTarget& target) {
+  return std::string(native_target(this_machine()) == &target ? "g++" : target.cross_compiler);
+}
+
+}  // namespace
+
+const Compiler& Compiler::named(const std::string& cxx, const CpuTarget& target) {
   static std::mutex mutex;
-  static std::map<std::pair<std::string, Backend>, Compiler> compilers;
-  const CpuTarget& target = *cpu_target(backend);
-  const std::string usual(this_machine() == target.machine ? "g++" : target.cross_compiler);
+  static std::map<std::pair<std::string, const CpuTarget*>, Compiler> compilers;
   const std::scoped_lock lock(mutex);
-  return compilers.try_emplace({cxx, backend}, cxx.empty() ? usual : cxx, target).first->second;
+  return compilers.try_emplace({cxx, &target}, cxx.empty() ? usual_compiler(target) : cxx, target)
+      .first->second;
+}
+
+std::vector<const Compiler*> Compiler::all_for(const Manifest& kernel, const std::string& cxx) {
+  std::vector<const Compiler*> all;
+  for (const CpuTarget* target : kernel.targets) {
+    try {
+      all.push_back(&named(cxx, *target).for_kernel(kernel));
+    } catch (const DeviceError&) {
+      if (all.empty() && target == kernel.targets.back()) throw;
+    }
+  }
+  return all;
+}
+
+const Compiler* Compiler::stand_in() const {
+  if (!lacks_sme() || &target_ != &kAArch64 || start_[0] != usual_compiler(target_)) return nullptr;
+  static const Compiler* const clang = []() -> const Compiler* {
+    for (const std::string& program : {fmt::format("clang++-{}", kLeastClang), std::string("clang++")}) {
+      try {
+        if (const Compiler& one = named(program, kAArch64); one.major_version_ >= kLeastClang) return &one;
+      } catch (const DeviceError&) {
+        continue;
+      }
+    }
+    return nullptr;
+  }();
+  return clang;
+}
+
+const Compiler& Compiler::for_kernel(const Manifest& kernel) const {
+  const auto is_beyond_assembler = [&](const Path& unit) {
+    return language_of(kernel, unit) != Language::assembly || contains(kernel.features, "sme2");
+  };
+  if (kernel.vector_mode != VectorMode::streaming || !lacks_sme() || start_[0] != usual_compiler(target_) ||
+      std::ranges::none_of(kernel.source.units, is_beyond_assembler))
+    return *this;
+  if (const Compiler* clang = stand_in()) return *clang;
+  throw DeviceError(
+      fmt::format("{0} needs GCC 14 or Clang {1} for SME. Install one with apt-get install clang-{1}, or "
+                  "name one with --cxx",
+                  kernel.name, kLeastClang));
 }
 
 Compiler::Compiler(std::string program, const CpuTarget& target)
@@ -38,6 +89,7 @@ Compiler::Compiler(std::string program, const CpuTarget& target)
   try {
     banner_ = ask({"--version"});
     if (is_clang()) start_.push_back(fmt::format("--target={}", target.triple));
+    major_version_ = std::atoi(ask({"-dumpversion"}).c_str());
     identity_ = ask({"-E", "-v", "-x", "c++", "/dev/null"});
     for (const std::string& line : split_lines(identity_ + ask({"-print-search-dirs"}))) {
       if (line.starts_with("Target: ") &&
@@ -55,20 +107,35 @@ Compiler::Compiler(std::string program, const CpuTarget& target)
     }
   } catch (const StartError& error) {
     throw DeviceError(fmt::format("{}. Install a compiler with apt-get install {}, or name one with --cxx",
-                                  error.what(), this_machine() == target.machine ? "g++" : target.package));
+                                  error.what(), usual_compiler(target) == "g++" ? "g++" : target.package));
   }
   std::erase(folders_, Path());
   for (const Path& name : header_names_) identity_ += name.string() + "/";
   identity_ = hash_text(banner_ + identity_);
 }
 
-Names Compiler::command(const Manifest& kernel, const Names& first, const Path& unit) const {
-  std::string architecture =
+Names Compiler::architecture_flags(const Manifest& kernel) const {
+  std::string march =
       fmt::format("-march={}", kernel.features.empty() ? target_.baseline_march : target_.feature_march);
-  for (const std::string& name : kernel.features)
-    architecture += std::ranges::find(target_.features, name, &CpuFeature::name)->march;
+  for (const std::string& name : kernel.features) {
+    if (target_.feature(name).vector_mode != VectorMode::streaming || !lacks_sme()) march += "+" + name;
+  }
+  Names flags{march};
+  if (&target_ == &kArmv7) {
+    flags.emplace_back("-mfpu=neon-vfpv4");
+    if (!is_clang()) flags.insert(flags.end(), {"-mfp16-format=ieee", "-Wno-psabi"});
+  }
+  if (kernel.vector_mode == VectorMode::streaming && lacks_sme()) flags.push_back("-Wa," + march + "+sme");
+  // No runtime here has a memcpy for streaming mode, so Clang must leave that mode to call the usual one.
+  if (kernel.vector_mode == VectorMode::streaming && is_clang())
+    flags.insert(flags.end(), {"-mllvm", "-aarch64-lower-to-sme-routines=false"});
+  return flags;
+}
+
+Names Compiler::command(const Manifest& kernel, const Names& first, const Path& unit) const {
   Names words = start_;
-  words.insert(words.end(), {architecture, "-O2", "-fPIC"});
+  std::ranges::copy(architecture_flags(kernel), std::back_inserter(words));
+  words.insert(words.end(), {"-O2", "-fPIC"});
   if (language_of(kernel, unit) == Language::cpp) words.emplace_back("-std=gnu++20");
   words.insert(words.end(), first.begin(), first.end());
   words.insert(words.end(), kernel.options.begin(), kernel.options.end());
@@ -79,6 +146,11 @@ Names Compiler::command(const Manifest& kernel, const Names& first, const Path& 
   if (!kernel.source.self_contained)
     words.insert(words.end(), {"-Xassembler", "-I" + kernel.source.path.parent_path().string()});
   return words;
+}
+
+Names Compiler::support_files(const Manifest& kernel) const {
+  if (kernel.vector_mode != VectorMode::streaming || !is_clang()) return {};
+  return {builtin_kernels_folder() / "internal/sme_support.S"};
 }
 
 bool Compiler::owns(const Path& file) const {
@@ -109,11 +181,7 @@ Path BuildFolder::write(const Path& name, std::string_view text) const {
 
 Finished BuildFolder::run(Names command, const Names& more, double timeout_seconds) const {
   command.insert(command.end(), more.begin(), more.end());
-  try {
-    return run_program({command, {{"LC_ALL", "C"}, {"TMPDIR", folder_.path()}}}, timeout_seconds);
-  } catch (const StartError& error) {
-    throw DeviceError(error.what());
-  }
+  return run_program({command, {{"LC_ALL", "C"}, {"TMPDIR", folder_.path()}}}, timeout_seconds);
 }
 
 std::vector<Path> BuildFolder::listed_in(const Path& name) const {

@@ -10,8 +10,15 @@ namespace fuselab {
 class Compiler {
  public:
   // An empty name is the native or the cross g++. Throws DeviceError.
-  static const Compiler& named(const std::string& cxx, Backend backend);
+  static const Compiler& named(const std::string& cxx, const CpuTarget& target);
+  // Those that would build the kernel, for each of its targets that has one. Throws DeviceError if none has.
+  static std::vector<const Compiler*> all_for(const Manifest& kernel, const std::string& cxx);
   Compiler(std::string program, const CpuTarget& target);
+
+  // This one, or Clang in place of a default g++ that is too old for the kernel. Throws DeviceError.
+  const Compiler& for_kernel(const Manifest& kernel) const;
+  // The Clang that stands in for this one on SME kernels, if it needs one and there is one.
+  const Compiler* stand_in() const;
 
   std::string version() const { return banner_.substr(0, banner_.find('\n')); }
   // Changes with the compiler's version, its own flags, and the names in its include folders.
@@ -20,15 +27,22 @@ class Compiler {
 
   // The compiler with the kernel's flags and include folders. `first` goes before the kernel's flags.
   Names command(const Manifest& kernel, const Names& first = {}, const Path& unit = {}) const;
+  // What must be linked with the kernel besides its own files.
+  Names support_files(const Manifest& kernel) const;
   // Whether the file is one of the compiler's own headers or libraries.
   bool owns(const Path& file) const;
   // Whether something in the folder could take the place of a header that the compiler's own include.
   bool is_shadowed_by(const Path& folder) const;
 
  private:
+  // GCC knows SME from release 14 on, and its assembler for longer.
+  bool lacks_sme() const { return !is_clang() && major_version_ < 14; }
+  Names architecture_flags(const Manifest& kernel) const;
+
   const CpuTarget& target_;
   Names start_;
   std::string banner_;
+  int major_version_ = 0;
   std::string identity_;
   std::vector<Path> folders_;
   std::set<Path> header_names_;

@@ -26,13 +26,14 @@ std::string with_suffix(const std::string& text, const std::set<std::string>& na
 
 const std::string_view kSignatureTemplates = R"(
 namespace fuselab_signature {
-template <class T> struct Letter { static constexpr char value = __is_enum(T) ? 'n' : __is_class(T) || __is_union(T) ? 'S' : sizeof(T) > 16 ? 'x' : sizeof(T) > 8 ? 'v' : '?'; };
+constexpr char kOfInteger[] = "?cs?i???L????????";
+template <class T> struct Letter { static constexpr char value = __is_enum(T) ? kOfInteger[sizeof(T)] : __is_class(T) || __is_union(T) ? 'S' : sizeof(T) > 16 ? 'x' : sizeof(T) > 8 ? 'v' : '?'; };
 template <class T> struct Letter<T*> { static constexpr char value = 'p'; };
 template <class T> struct Letter<T&> { static constexpr char value = 'p'; };
 #define FUSELAB_LETTER(T, letter) template <> struct Letter<T> { static constexpr char value = letter; };
-#define FUSELAB_INTEGER(T) FUSELAB_LETTER(signed T, 'n') FUSELAB_LETTER(unsigned T, 'n')
+#define FUSELAB_INTEGER(T) FUSELAB_LETTER(signed T, kOfInteger[sizeof(T)]) FUSELAB_LETTER(unsigned T, kOfInteger[sizeof(T)])
 FUSELAB_INTEGER(char) FUSELAB_INTEGER(short) FUSELAB_INTEGER(int) FUSELAB_INTEGER(long) FUSELAB_INTEGER(long long)
-FUSELAB_LETTER(bool, 'n') FUSELAB_LETTER(char, 'n') FUSELAB_LETTER(float, 'f') FUSELAB_LETTER(double, 'd') FUSELAB_LETTER(__fp16, 'h')
+FUSELAB_LETTER(bool, 'c') FUSELAB_LETTER(char, 'c') FUSELAB_LETTER(float, 'f') FUSELAB_LETTER(double, 'd') FUSELAB_LETTER(__fp16, 'h')
 template <unsigned Size> struct Text { char characters[Size]; };
 template <unsigned Size, class Result, class... Parameters>
 constexpr Text<Size + sizeof...(Parameters)> of(const char (&prefix)[Size], Result (*)(Parameters...)) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "harness/device/compile/compiler.h"
+#include "harness/device/compile/feature_traps.h"
 #include "harness/device/compile/neon_batch.h"
 #include "harness/device/compile/source_hash.h"
 #include "harness/device/compile/toolchain.h"
@@ -27,15 +28,20 @@ std::string signature_from_prototypes(const std::string& prototypes, const std::
     if (token == "(") return std::string(signature::kAnything);
     if (token == ",") letters += std::exchange(letter, signature::kUnknown);
     if (token == "*") letter = signature::kPointer;
+    if (token == "long" && letter == signature::kInteger) letter = 'L';
     if (letter != signature::kUnknown) continue;
     if (token == "float" || token == "float32_t") letter = 'f';
     if (token == "double") letter = 'd';
     if (token == "struct" || token == "union") letter = signature::kStruct;
     if (contains({"float16_t", "__fp16", "_Float16"}, token)) letter = 'h';
-    static const std::regex integer("int|char|_Bool|size_t|ptrdiff_t|u?int(8|16|32|64)_t");
+    if (contains({"char", "_Bool", "int8_t", "uint8_t"}, token)) letter = 'c';
+    if (contains({"short", "int16_t", "uint16_t"}, token)) letter = 's';
+    if (contains({"int", "int32_t", "uint32_t"}, token)) letter = 'i';
+    if (contains({"int64_t", "uint64_t"}, token)) letter = 'L';
+    if (contains({"long", "size_t", "ssize_t", "ptrdiff_t", "intptr_t", "uintptr_t"}, token))
+      letter = signature::kInteger;
     static const std::regex vector(R"((u?int|float)\d+x\d+_t)");
     if (std::regex_match(token.begin(), token.end(), vector)) letter = signature::kVector;
-    if (std::regex_match(token.begin(), token.end(), integer)) letter = signature::kInteger;
   }
   return letters;
 }
@@ -122,7 +128,7 @@ class NeonBuild {
     // Each build's static objects would be constructed whenever any is loaded.
     if (members.size() > 1 && binary.find("_GLOBAL__sub_I") != std::string::npos)
       return {BuildFailure{}, members};
-    built.binary = as_bytes(binary);
+    built.binary = as_bytes(with_feature_traps(binary, kernel_));
     std::ranges::transform(entries, built.signatures.begin(), [&](const std::string& entry) {
       const std::string letters = signature_from_binary(binary, entry);
       return letters != signature::kAnything ? letters : signature_from_prototypes(prototypes_, entry);
@@ -157,6 +163,7 @@ class NeonBuild {
     flags.insert(flags.end(), objects_.begin(), objects_.end());
     flags.insert(flags.end(), kernel_.source.linked.begin(), kernel_.source.linked.end());
     flags.emplace_back("-Wl,--end-group");
+    std::ranges::copy(compiler_.support_files(kernel_), std::back_inserter(flags));
     return flags;
   }
 
@@ -234,12 +241,20 @@ class NeonBuild {
 
 class NeonToolchain final : public Toolchain {
  public:
-  NeonToolchain(const std::string& cxx, Backend backend)
-      : cxx_(cxx), compiler_(Compiler::named(cxx, backend)) {}
+  NeonToolchain(const std::string& cxx, const Device& device)
+      : cxx_(cxx),
+        compiler_(Compiler::named(cxx, *device.target)),
+        has_sme_(!device.missing_feature({"sme"})) {}
 
-  std::string version() const override { return compiler_.version(); }
+  std::string version() const override {
+    const Compiler* clang = has_sme_ ? compiler_.stand_in() : nullptr;
+    return compiler_.version() + (clang != nullptr ? "; for SME, " + clang->version() : "");
+  }
   std::string identity(const Manifest& kernel) const override {
-    return compiler_.identity() + join(compiler_.command(kernel), "\n");
+    const Compiler& compiler = compiler_.for_kernel(kernel);
+    // The features decide which instructions become traps.
+    return fmt::format("{}{}\nfeatures: {}", compiler.identity(), join(compiler.command(kernel), "\n"),
+                       join(kernel.features, " "));
   }
   const Source& source(const Manifest& kernel, const Macros& macros) const override {
     return source_of_build(kernel, macros, cxx_);
@@ -257,7 +272,7 @@ class NeonToolchain final : public Toolchain {
         std::ranges::any_of(kernel.options, is_strict))
       builds = builds.first(1);
     const auto build = [&](bool from_copy) {
-      NeonBuild job(compiler_, kernel, entries, worker.timeout_seconds());
+      NeonBuild job(compiler_.for_kernel(kernel), kernel, entries, worker.timeout_seconds());
       if (from_copy) job.use_copy(files);
       Compiled compiled = job.run(builds);
       std::erase_if(compiled.system_files, [&](const std::string& file) { return files.holds(file); });
@@ -275,12 +290,13 @@ class NeonToolchain final : public Toolchain {
  private:
   std::string cxx_;
   const Compiler& compiler_;
+  bool has_sme_;
 };
 
 }  // namespace
 
-std::unique_ptr<Toolchain> neon_toolchain(const std::string& compiler, Backend backend) {
-  return std::make_unique<NeonToolchain>(compiler, backend);
+std::unique_ptr<Toolchain> neon_toolchain(const std::string& compiler, const Device& device) {
+  return std::make_unique<NeonToolchain>(compiler, device);
 }
 
 }  // namespace fuselab

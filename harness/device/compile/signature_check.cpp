@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "harness/device/protocol/signature.h"
+#include "harness/spec/cpu_target.h"
 
 namespace fuselab {
 namespace {
@@ -10,10 +11,9 @@ namespace {
 std::string describe_parameter(std::string_view letter) {
   using namespace signature;
   static const std::map<char, std::string> others{
-      {kPointer, "a pointer"},       {kLocal, "local memory"},
-      {kImage, "an image"},          {kBufferImage, "an image of a buffer"},
-      {kInteger, "an integer"},      {kVector, "a vector"},
-      {kStruct, "a struct by value"}};
+      {kPointer, "a pointer"}, {kLocal, "local memory"},
+      {kImage, "an image"},    {kBufferImage, "an image of a buffer"},
+      {kVector, "a vector"},   {kStruct, "a struct by value"}};
   if (others.contains(letter[0])) return others.at(letter[0]);
   const auto* type = std::ranges::find(kScalarTypes, letter[0], &ScalarType::letter);
   if (type == kScalarTypes.end()) return "of a type that args cannot pass";
@@ -34,10 +34,11 @@ std::string letter_of(const Argument& argument, bool is_opencl) {
 
 }  // namespace
 
-std::optional<std::string> signature_mismatch(const Manifest& kernel, const Call& call,
-                                              std::string_view letters) {
+std::optional<std::string> fit_to_signature(const Variant& variant, Call& call, std::string_view letters) {
   using namespace signature;
   if (letters == kAnything) return std::nullopt;
+  const Manifest& kernel = *variant.kernel;
+  const CpuTarget* target = variant.cpu.target;
   const bool is_opencl = kernel.backend == Backend::opencl;
   Names names;
   for (const auto* files : {&kernel.source.units, &kernel.source.linked}) {
@@ -62,9 +63,25 @@ std::optional<std::string> signature_mismatch(const Manifest& kernel, const Call
   }
   for (std::size_t index = 0; index < parameters.size(); ++index) {
     const std::string given = letter_of(arguments[index], is_opencl);
+    if (parameters[index][0] == kInteger) parameters[index] = target == &kArmv7 ? "i" : "L";
     const char wanted = parameters[index][0];
+    if (!is_opencl && arguments[index].kind == ArgumentKind::integer) {
+      const auto* type = std::ranges::find(kScalarTypes, wanted, &ScalarType::letter);
+      const bool is_integer = type != kScalarTypes.end() && type->is_integer();
+      // A C caller would convert it. Nothing is known of a typedef, so that gets all the bits.
+      for (std::vector<Argument>& share : call.shares)
+        share[index].extended_to = is_integer ? static_cast<std::int32_t>(type->bytes) : 8;
+      // On Armv7, 64 bits take two registers, which moves all that follows.
+      if (is_integer && (target != &kArmv7 || (wanted == 'L') == (given == "L"))) continue;
+      if (is_integer) {
+        return mismatch(
+            fmt::format("argument {} is {}, but args gives {}; on Armv7, C's long and size_t have 32 bits, "
+                        "and the `long` "
+                        "of args is int64_t",
+                        index + 1, describe_parameter(parameters[index]), describe_parameter(given)));
+      }
+    }
     if (parameters[index] == given || wanted == kUnknown ||
-        (wanted == kInteger && arguments[index].kind == ArgumentKind::integer) ||
         (wanted == kVector && arguments[index].kind == ArgumentKind::vector))
       continue;
     return mismatch(fmt::format("argument {} is {}, but args gives {}", index + 1,

@@ -122,6 +122,17 @@ FilesRead files_of_neon(const Manifest& kernel, const Macros& macros, const Comp
   return files;
 }
 
+// So that a kernel has one hash on every device.
+FilesRead files_of_all_targets(const Manifest& kernel, const Macros& macros, const std::string& cxx) {
+  FilesRead all;
+  for (const Compiler* compiler : Compiler::all_for(kernel, cxx)) {
+    const FilesRead files = files_of_neon(kernel, macros, *compiler);
+    for (std::size_t part = 0; part < all.size(); ++part)
+      std::ranges::copy(files[part], std::back_inserter(all[part]));
+  }
+  return all;
+}
+
 bool text_names_all_files(const Manifest& kernel, const std::string& cxx) {
   const Source& source = kernel.source;
   // The last of a manifest's folders is fuselab's own.
@@ -130,7 +141,8 @@ bool text_names_all_files(const Manifest& kernel, const std::string& cxx) {
   static Memo<std::pair<std::uint64_t, std::string>, bool> answers;
   return answers.get({source.serial, cxx}, [&] {
     return std::ranges::none_of(source.folders, [&](const Path& folder) {
-      return Compiler::named(cxx, kernel.backend).is_shadowed_by(folder);
+      return std::ranges::any_of(Compiler::all_for(kernel, cxx),
+                                 [&](const Compiler* compiler) { return compiler->is_shadowed_by(folder); });
     });
   });
 }
@@ -142,9 +154,8 @@ const Source& source_of_build(const Manifest& kernel, const Macros& macros, cons
   static Memo<std::tuple<std::uint64_t, std::string, Macros>, const Source*> by_macros;
   static Memo<std::pair<std::uint64_t, FilesRead>, Source> by_files;
   return *by_macros.get({kernel.source.serial, cxx, macros}, [&] {
-    const FilesRead files = kernel.backend == Backend::opencl
-                                ? files_of_opencl(kernel, macros)
-                                : files_of_neon(kernel, macros, Compiler::named(cxx, kernel.backend));
+    const FilesRead files = kernel.backend == Backend::opencl ? files_of_opencl(kernel, macros)
+                                                              : files_of_all_targets(kernel, macros, cxx);
     return &by_files.get({kernel.source.serial, files}, [&] {
       Source source = kernel.source;
       // Further paths of a file matter only to an OpenCL driver, which is sent a copy under each.

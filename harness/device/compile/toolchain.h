@@ -40,11 +40,10 @@ class Toolchain {
 // Builds in the worker, with the device's driver.
 std::unique_ptr<Toolchain> opencl_toolchain(const Device& device);
 // Builds on this machine; an empty `compiler` is the native or the cross g++. Throws DeviceError.
-std::unique_ptr<Toolchain> neon_toolchain(const std::string& compiler, Backend backend = Backend::neon);
+std::unique_ptr<Toolchain> neon_toolchain(const std::string& compiler, const Device& device);
 
 inline std::unique_ptr<Toolchain> toolchain_for(const Device& device, const std::string& compiler) {
-  return device.backend == Backend::opencl ? opencl_toolchain(device)
-                                           : neon_toolchain(compiler, device.backend);
+  return device.backend == Backend::opencl ? opencl_toolchain(device) : neon_toolchain(compiler, device);
 }
 
 }  // namespace fuselab

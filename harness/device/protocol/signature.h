@@ -13,7 +13,7 @@ inline constexpr char kBufferImage = 'b';
 inline constexpr char kStruct = 'S';
 // A NEON vector of any type.
 inline constexpr char kVector = 'v';
-// A C integer of any width: AArch64 passes them all in the same registers.
+// A C integer that is as wide as a pointer.
 inline constexpr char kInteger = 'n';
 // A type that `args` cannot pass, such as a sampler.
 inline constexpr char kOther = 'x';

@@ -14,37 +14,56 @@ set_target_properties(fuselab_worker fuselab-worker fuselab-count PROPERTIES FUS
 
 add_custom_target(fuselab_workers ALL DEPENDS fuselab-worker fuselab-count)
 
-# On other hosts, NEON runs in a second worker that is built for AArch64.
-find_program(FUSELAB_CROSS_CXX aarch64-linux-gnu-g++)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  file(CREATE_LINK fuselab-worker ${PROJECT_BINARY_DIR}/fuselab-worker-aarch64 SYMBOLIC)
-elseif(FUSELAB_CROSS_CXX)
+# fuselab_cpu_worker(ARCH PROCESSORS TRIPLE LOADER) makes fuselab-worker-ARCH, which runs that instruction set's
+# kernels. On other processors it needs a cross compiler. FUSELAB_ARCH_ROOT is then where that keeps the loader
+# and the libraries, which QEMU needs.
+function(fuselab_cpu_worker arch processors triple loader)
+  set(worker ${PROJECT_BINARY_DIR}/fuselab-worker-${arch})
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${arch})
+  string(TOUPPER FUSELAB_${arch} prefix)
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES ${processors})
+    file(CREATE_LINK fuselab-worker ${worker} SYMBOLIC)
+    return()
+  endif()
+  find_program(${prefix}_CXX ${triple}-g++)
+  set(compiler ${${prefix}_CXX})
+  if(NOT compiler)
+    return()
+  endif()
+  execute_process(COMMAND ${compiler} -print-file-name=${loader} OUTPUT_VARIABLE root OUTPUT_STRIP_TRAILING_WHITESPACE)
+  get_filename_component(root ${root}/../.. ABSOLUTE)
+  set(${prefix}_ROOT ${root} CACHE INTERNAL "")
   # Only the OpenCL headers, not the rest of the host's include folder.
-  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/aarch64)
-  file(CREATE_LINK ${OpenCL_INCLUDE_DIR}/CL ${CMAKE_CURRENT_BINARY_DIR}/aarch64/CL SYMBOLIC)
+  file(MAKE_DIRECTORY ${folder})
+  file(CREATE_LINK ${OpenCL_INCLUDE_DIR}/CL ${folder}/CL SYMBOLIC)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   foreach(source ${sources})
     get_filename_component(name ${source} NAME_WE)
-    set(object ${CMAKE_CURRENT_BINARY_DIR}/aarch64/${name}.o)
+    set(object ${folder}/${name}.o)
     add_custom_command(
       OUTPUT ${object}
-      COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${FUSELAB_CROSS_CXX} -std=c++20 -O2 ${FUSELAB_WARNINGS}
-              -I${PROJECT_SOURCE_DIR} -isystem ${CMAKE_CURRENT_BINARY_DIR}/aarch64
+      COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${compiler} -std=c++20 -O2 ${FUSELAB_WARNINGS} ${ARGN}
+              -I${PROJECT_SOURCE_DIR} -isystem ${folder}
               -MD -MF ${object}.d -c ${source} -o ${object}
       DEPENDS ${source}
       DEPFILE ${object}.d
-      COMMENT "Building ${name}.cpp for AArch64"
+      COMMENT "Building ${name}.cpp for ${arch}"
       VERBATIM COMMAND_EXPAND_LISTS)
     list(APPEND objects ${object})
   endforeach()
   add_custom_command(
-    OUTPUT ${PROJECT_BINARY_DIR}/fuselab-worker-aarch64
-    COMMAND ${FUSELAB_CROSS_CXX} ${objects} ${worker_linking} -s -pthread -ldl -o ${PROJECT_BINARY_DIR}/fuselab-worker-aarch64
+    OUTPUT ${worker}
+    COMMAND ${compiler} ${objects} ${worker_linking} -s -pthread -ldl -o ${worker}
     DEPENDS ${objects}
-    COMMENT "Linking fuselab-worker-aarch64"
+    COMMENT "Linking fuselab-worker-${arch}"
     VERBATIM)
-  add_custom_target(fuselab_worker_aarch64 DEPENDS ${PROJECT_BINARY_DIR}/fuselab-worker-aarch64)
+  add_custom_target(fuselab_worker_${arch} ALL DEPENDS ${worker})
+endfunction()
+
+fuselab_cpu_worker(aarch64 "aarch64|arm64" aarch64-linux-gnu ld-linux-aarch64.so.1)
+fuselab_cpu_worker(armv7 "armv7|armv8l" arm-linux-gnueabihf ld-linux-armhf.so.3 -Wno-psabi -D_FILE_OFFSET_BITS=64)
+if(TARGET fuselab_worker_aarch64)
   add_dependencies(fuselab_workers fuselab_worker_aarch64)
-else()
-  message(WARNING "aarch64-linux-gnu-g++ is missing, so this build will have no NEON device")
+elseif(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  message(WARNING "aarch64-linux-gnu-g++ is missing, so this build will have no AArch64 device")
 endif()

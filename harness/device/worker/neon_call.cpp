@@ -1,8 +1,6 @@
 #include "harness/device/worker/neon_call.h"
 
-#include <cstdio>
-#include <cstdlib>
-#include <utility>
+#include <cstring>
 
 namespace fuselab::worker {
 namespace {
@@ -10,83 +8,86 @@ namespace {
 // Enough for any member's alignment. As much poison follows a struct, for a kernel that expects more members.
 constexpr std::size_t kStructAlignment = 256;
 
-using Vector [[gnu::vector_size(16)]] = std::uint64_t;
+constexpr bool kIs32Bit = sizeof(Word) == 4;
+constexpr std::size_t kIntegerRegisters = kIs32Bit ? 4 : 8;
+// On Armv7, a larger argument takes several single registers, and a later float may fill a gap before it.
+constexpr std::size_t kVectorRegisters = kIs32Bit ? 16 : 8;
+constexpr std::size_t kVectorRegisterBytes = kIs32Bit ? 4 : 16;
+// There, the caller also extends an integer to a whole register.
+constexpr std::size_t kLeastIntegerBytes = kIs32Bit ? 4 : 1;
 
-template <std::size_t>
-using VectorRegister = Vector;
-template <std::size_t>
-using Word = std::uint64_t;
-
-template <std::size_t... V, std::size_t... W>
-void call_with(void* function, const std::uint64_t* vectors, const std::uint64_t* words,
-               std::index_sequence<V...> /*vectors*/, std::index_sequence<W...> /*words*/) {
-  using Prototype = void (*)(VectorRegister<V>..., Word<W>...);
-  reinterpret_cast<Prototype>(function)(Vector{vectors[2 * V], vectors[2 * V + 1]}..., words[W]...);
+constexpr std::size_t aligned_up(std::size_t value, std::size_t unit) {
+  return (value + unit - 1) / unit * unit;
 }
 
 }  // namespace
 
-NeonCall::NeonCall(void* function, const std::vector<Argument>& arguments, const std::vector<Placed>& buffers)
-    : function_(function) {
-  std::size_t integers = 0;
-  std::size_t vectors = 0;
-  std::size_t stack = kRegisters;
-  const auto on_stack = [&](std::size_t words) {
-    stack += stack % words + words;
-    if (stack > words_.size())
-      throw Refusal(protocol::Refusal::device_error, "the kernel has too many arguments");
-    return &words_.at(stack - words);
-  };
+NeonCall::NeonCall(void* function, const std::vector<Argument>& arguments, const std::vector<Placed>& buffers,
+                   bool is_timed) {
+  state_.vectors.fill(kJunk);
+  std::ranges::fill(std::as_writable_bytes(std::span(state_.integers)), kJunk);
+  std::ranges::fill(std::as_writable_bytes(std::span(state_.stack)), kJunk);
+  state_.function = function;
   for (const Argument& argument : arguments) {
-    if (argument.kind == ArgumentKind::real || argument.kind == ArgumentKind::vector) {
-      const std::size_t bytes = std::min(argument.bytes.size(), sizeof(Vector));
-      std::memcpy(vectors < kRegisters ? &vectors_.at(2 * vectors++) : on_stack(bytes > 8 ? 2 : 1),
-                  argument.bytes.data(), bytes);
-      continue;
+    // The value, extended as far as any register goes. An integer's low bytes come first.
+    std::array<std::int64_t, 2> value{};
+    std::size_t bytes = std::min(argument.bytes.size(), sizeof value);
+    const bool is_vector = argument.kind == ArgumentKind::real || argument.kind == ArgumentKind::vector;
+    if (is_vector) {
+      std::memcpy(value.data(), argument.bytes.data(), bytes);
+    } else if (argument.kind == ArgumentKind::integer) {
+      value[0] = argument.integer;
+      bytes = std::max(bytes, kLeastIntegerBytes);
+    } else {
+      const Word address = argument.kind == ArgumentKind::structure ? place_struct(argument, buffers)
+                           : argument.buffer >= 0 ? reinterpret_cast<Word>(buffers.at(argument.buffer).data)
+                                                  : 0;
+      std::memcpy(value.data(), &address, bytes = sizeof address);
     }
-    std::uint64_t& word = integers < kRegisters ? words_.at(integers++) : *on_stack(1);
-    word = argument.kind == ArgumentKind::structure ? place_struct(argument, buffers)
-           : argument.buffer >= 0 ? reinterpret_cast<std::uintptr_t>(buffers.at(argument.buffer).data)
-                                  : argument.integer;
+    const std::span<std::byte> place = is_vector ? vector_place(bytes) : integer_place(bytes);
+    std::memcpy(place.data(), value.data(),
+                std::clamp(static_cast<std::size_t>(argument.extended_to), bytes, place.size()));
   }
+  state_.copied_bytes = is_timed ? aligned_up(state_.argument_bytes, 16) : kStackBytes;
 }
 
-std::uintptr_t NeonCall::place_struct(const Argument& argument, const std::vector<Placed>& buffers) {
+std::span<std::byte> NeonCall::integer_place(std::size_t bytes) {
+  const std::size_t count = aligned_up(bytes, sizeof(Word)) / sizeof(Word);
+  const std::size_t first = aligned_up(next_integer_, count);
+  next_integer_ = first + count;
+  if (next_integer_ > kIntegerRegisters) return stack_place(bytes);
+  return std::as_writable_bytes(std::span(state_.integers).subspan(first, count));
+}
+
+std::span<std::byte> NeonCall::vector_place(std::size_t bytes) {
+  const std::size_t count = aligned_up(bytes, kVectorRegisterBytes) / kVectorRegisterBytes;
+  for (std::size_t first = 0; first < kVectorRegisters; first += count) {
+    const std::uint32_t wanted = ((1U << count) - 1) << first;
+    if ((taken_vectors_ & wanted) != 0) continue;
+    taken_vectors_ |= wanted;
+    return std::span(state_.vectors).subspan(first * kVectorRegisterBytes, count * kVectorRegisterBytes);
+  }
+  // Once one is on the stack, so are all that follow.
+  taken_vectors_ = ~0U;
+  return stack_place(bytes);
+}
+
+std::span<std::byte> NeonCall::stack_place(std::size_t bytes) {
+  const std::size_t size = aligned_up(bytes, sizeof(Word));
+  const std::size_t start = aligned_up(state_.argument_bytes, std::min(size, 2 * sizeof(Word)));
+  state_.argument_bytes = start + size;
+  if (state_.argument_bytes > kStackBytes / 2)
+    throw Refusal(protocol::Refusal::device_error, "the kernel has too many arguments");
+  return std::as_writable_bytes(std::span(state_.stack)).subspan(start, size);
+}
+
+Word NeonCall::place_struct(const Argument& argument, const std::vector<Placed>& buffers) {
   Bytes& storage = structs_.emplace_back(argument.bytes.size() + 2 * kStructAlignment, std::byte{0xff});
-  std::byte* start = storage.data() + -reinterpret_cast<std::uintptr_t>(storage.data()) % kStructAlignment;
+  std::byte* start = storage.data() + -reinterpret_cast<Word>(storage.data()) % kStructAlignment;
   std::memcpy(start, argument.bytes.data(), argument.bytes.size());
   for (const Pointer& member : argument.pointers)
-    store_raw(start + member.offset, 0, reinterpret_cast<std::uintptr_t>(buffers.at(member.buffer).data));
-  return reinterpret_cast<std::uintptr_t>(start);
-}
-
-void NeonCall::operator()() const {
-  call_with(function_, vectors_.data(), words_.data(), std::make_index_sequence<kRegisters>(),
-            std::make_index_sequence<kRegisters + kStackSlots>());
-}
-
-void NeonCall::with_register_check() const {
-#if defined(__aarch64__)
-#define FUSELAB_KEPT_REGISTERS(each) \
-  each(d8) each(d9) each(d10) each(d11) each(d12) each(d13) each(d14) each(d15)
-#define FUSELAB_MARK(name)                 \
-  register double name asm(#name) = kMark; \
-  asm volatile("" : "+w"(name));
-#define FUSELAB_COMPARE(name)    \
-  asm volatile("" : "+w"(name)); \
-  if (name != kMark) changed = #name;
-
-  constexpr double kMark = 0x1.5eedc0de5afe1p+77;
-  const char* changed = nullptr;
-  FUSELAB_KEPT_REGISTERS(FUSELAB_MARK)
-  (*this)();
-  FUSELAB_KEPT_REGISTERS(FUSELAB_COMPARE)
-  if (changed == nullptr) return;
-  std::fprintf(stderr, "fuselab: the kernel changed %s; a function must restore d8 to d15\n", changed);
-  std::abort();
-#else
-  (*this)();
-#endif
+    store_raw(start + member.offset, 0, reinterpret_cast<Word>(buffers.at(member.buffer).data));
+  return reinterpret_cast<Word>(start);
 }
 
 }  // namespace fuselab::worker

@@ -1,36 +1,36 @@
 #pragma once
 
-#include <array>
 #include <deque>
 
 #include "harness/device/worker/device.h"
+#include "harness/device/worker/neon_trampoline.h"
 
 namespace fuselab::worker {
 
-// Calls a function whose signature is known only at run time. AAPCS64 passes the first eight
-// integers and the first eight floats or vectors in registers and the rest on the stack in order, so one
-// prototype with room for all of them fits every kernel.
+// A call of a function whose signature is known only at run time, with its arguments where AAPCS64 or
+// AAPCS32 with hardware floats puts them.
 class NeonCall {
  public:
-  NeonCall(void* function, const std::vector<Argument>& arguments, const std::vector<Placed>& buffers);
+  // A timed call leaves out the caller's frame, which takes time to fill and to compare.
+  NeonCall(void* function, const std::vector<Argument>& arguments, const std::vector<Placed>& buffers,
+           bool is_timed);
   NeonCall(const NeonCall&) = delete;
   NeonCall& operator=(const NeonCall&) = delete;
 
-  void operator()() const;
-  // The same call; aborts if it does not keep the registers that AAPCS64 makes a function keep.
-  void with_register_check() const;
+  void operator()() const { call_checked(state_); }
 
  private:
-  static constexpr std::size_t kRegisters = 8;
-  static constexpr std::size_t kStackSlots = 96;
-
+  // These give the register or the stack slot of the next argument of this size.
+  std::span<std::byte> integer_place(std::size_t bytes);
+  std::span<std::byte> vector_place(std::size_t bytes);
+  std::span<std::byte> stack_place(std::size_t bytes);
   // Gives the address of a copy that is this call's own.
-  std::uintptr_t place_struct(const Argument& argument, const std::vector<Placed>& buffers);
+  Word place_struct(const Argument& argument, const std::vector<Placed>& buffers);
 
-  void* function_;
-  // The registers, then the stack.
-  std::array<std::uint64_t, kRegisters + kStackSlots> words_{};
-  std::array<std::uint64_t, 2 * kRegisters> vectors_{};
+  CallState state_{};
+  std::size_t next_integer_ = 0;
+  // A bit for each vector register that is taken.
+  std::uint32_t taken_vectors_ = 0;
   std::deque<Bytes> structs_;
 };
 

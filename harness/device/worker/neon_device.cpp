@@ -8,6 +8,7 @@
 #include "harness/device/worker/cores.h"
 #include "harness/device/worker/counter/markers.h"
 #include "harness/device/worker/neon_call.h"
+#include "harness/device/worker/neon_cpu.h"
 #include "harness/device/worker/shared_object.h"
 #include "harness/device/worker/supervisor.h"
 #include "harness/device/worker/thread_pool.h"
@@ -23,6 +24,7 @@ class NeonDevice final : public Device {
  public:
   explicit NeonDevice(bool counts_instructions) : counts_instructions_(counts_instructions) {
     if (counts_instructions) pthread_atfork(nullptr, nullptr, counter::leave_log);
+    explain_illegal_instructions();
   }
 
   Memory memory() const override { return Memory::host; }
@@ -39,19 +41,13 @@ class NeonDevice final : public Device {
   void bind(const std::vector<Placed>& buffers) override { buffers_ = buffers; }
 
   void run(const std::string& program, const Call& call) override {
-    const std::deque<NeonCall> all = shares(program, call);
-    std::vector<Task> tasks;
-    tasks.reserve(all.size());
-    for (const NeonCall& share : all) tasks.emplace_back([&share] { share.with_register_check(); });
-    threads_.run(tasks, false);
+    const std::deque<NeonCall> all = shares(program, call, false);
+    threads_.run(tasks_of(call, all), false);
   }
 
   std::int64_t measure(const std::string& program, const Call& call, bool cold) override {
-    const std::deque<NeonCall> all = shares(program, call);
-    std::vector<Task> tasks;
-    tasks.reserve(all.size());
-    for (const NeonCall& share : all) tasks.emplace_back(std::cref(share));
-    return cost(tasks, cold ? buffers_ : std::vector<Placed>{});
+    const std::deque<NeonCall> all = shares(program, call, true);
+    return cost(tasks_of(call, all), cold ? buffers_ : std::vector<Placed>{});
   }
 
   std::int64_t measure_copy(std::int64_t bytes) override {
@@ -67,13 +63,26 @@ class NeonDevice final : public Device {
   }
 
  private:
-  std::deque<NeonCall> shares(const std::string& program, const Call& call) const {
+  std::deque<NeonCall> shares(const std::string& program, const Call& call, bool is_timed) const {
     const void* address = dlsym(libraries_.at(program), (protocol::kAddressPrefix + call.entry).c_str());
     if (address == nullptr) throw std::runtime_error("the program has no entry " + call.entry);
     void* function = *static_cast<void* const*>(address);
     std::deque<NeonCall> all;
-    for (const std::vector<Argument>& share : call.shares) all.emplace_back(function, share, buffers_);
+    for (const std::vector<Argument>& share : call.shares)
+      all.emplace_back(function, share, buffers_, is_timed);
     return all;
+  }
+
+  static std::vector<Task> tasks_of(const Call& call, const std::deque<NeonCall>& all) {
+    std::vector<Task> tasks;
+    tasks.reserve(all.size());
+    for (const NeonCall& share : all) {
+      tasks.emplace_back([&call, &share] {
+        set_vector_length(call);
+        share();
+      });
+    }
+    return tasks;
   }
 
   std::int64_t cost(const std::vector<Task>& tasks, const std::vector<Placed>& memory) {
@@ -100,14 +109,18 @@ class NeonDevice final : public Device {
 std::vector<protocol::DeviceInfo> list_neon_devices() {
   const CpuTarget* target = native_target(this_machine());
   if (target == nullptr) return {};
+  if ((getauxval(AT_HWCAP) & target->baseline_hwcaps) != target->baseline_hwcaps)
+    throw std::runtime_error("this CPU lacks NEON or VFPv4, which every Armv7 kernel is built for");
   std::vector<std::string> features;
   for (const CpuFeature& feature : target->features) {
-    if ((getauxval(feature.hwcap_entry) >> feature.hwcap_bit & 1U) != 0) features.emplace_back(feature.name);
+    if (has_feature(feature)) features.emplace_back(feature.name);
   }
   std::vector<protocol::DeviceInfo> devices;
   for (const CoreType& type : core_types(*target, allowed_processors())) {
     devices.push_back({type.model, "Linux", "", protocol::DeviceType::cpu, std::ssize(type.processors),
                        host_memory_bytes(), host_memory_bytes(), features, type.processors});
+    devices.back().vector_lengths = vector_lengths(VectorMode::scalable);
+    devices.back().streaming_lengths = vector_lengths(VectorMode::streaming);
   }
   return devices;
 }

@@ -10,7 +10,9 @@
 #include <algorithm>
 #include <chrono>
 #include <csignal>
+#include <cstdlib>
 #include <fstream>
+#include <mutex>
 #include <optional>
 
 #include "harness/device/worker/counter/markers.h"
@@ -82,6 +84,14 @@ Status& status() {
   return *shared;
 }
 
+void abort_with_finding(const std::string& finding) {
+  // Several threads may have one, and the first is heard.
+  static std::mutex first;
+  first.lock();
+  finding.copy(status().finding.data(), status().finding.size() - 1);
+  std::abort();
+}
+
 std::int64_t monotonic_ns() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
@@ -116,6 +126,7 @@ void supervise(const Channel& channel) {
   if (std::optional<Died> died = watch(child, channel.input())) {
     died->against_guard_pages = status().against_guard_pages;
     died->call = status().call;
+    died->finding = status().finding.data();
     channel.send(*died);
   }
   kill(0, SIGKILL);

@@ -29,9 +29,13 @@ struct Status {
   std::atomic<std::int32_t> call{-1};
   std::atomic<std::uintptr_t> fault_address{0};
   std::array<Region, kMostBuffers> regions{};
+  // For protocol::Died, as a C string.
+  std::array<char, 256> finding{};
 };
 
 Status& status();
+// Ends this process, and has the supervisor say what the kernel did.
+[[noreturn]] void abort_with_finding(const std::string& finding);
 std::int64_t monotonic_ns();
 std::int64_t host_memory_bytes();
 

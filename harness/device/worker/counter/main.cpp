@@ -34,6 +34,8 @@ std::uint64_t hex_after(std::string_view line, std::string_view prefix) {
 //   Trace THREAD: 0xHOST_ADDRESS [BASE/GUEST_ADDRESS/FLAGS/FLAGS] symbol
 class LogReader {
  public:
+  explicit LogReader(bool has_thumb) : has_thumb_(has_thumb) {}
+
   void read(std::string_view line) {
     if (line.starts_with("Trace ")) {
       trace(line);
@@ -44,6 +46,7 @@ class LogReader {
       // A QEMU without a disassembler leaves this line empty, and dumps the bytes below it.
       if (!line.ends_with(":  \n")) ++*listing_;
     } else if (line.starts_with("OBJD-T: ") && listing_ != nullptr) {
+      if (has_thumb_) throw std::runtime_error("this QEMU has no disassembler, which a count on Armv7 needs");
       *listing_ += (std::ssize(line) - std::ssize("OBJD-T: ")) / kDigitsOfInstruction;
     } else if (line.starts_with("Stopped execution of TB chain before ")) {
       // A signal came between the trace and the block, which is traced again when it does run.
@@ -79,6 +82,8 @@ class LogReader {
     last_trace_ = line;
   }
 
+  // Its instructions differ in length.
+  bool has_thumb_;
   // The lengths of blocks that have not run yet, by guest address, and the one that is being listed.
   std::unordered_map<std::uint64_t, std::int64_t> translated_;
   std::int64_t* listing_ = nullptr;
@@ -88,8 +93,8 @@ class LogReader {
   std::int64_t executed_ = 0;
 };
 
-void read_log(int log) {
-  LogReader reader;
+void read_log(int log, bool has_thumb) {
+  LogReader reader(has_thumb);
   std::vector<char> buffer(kPipeBytes);
   std::ptrdiff_t kept = 0;
   for (ssize_t length = 0; (length = read(log, &buffer[kept], buffer.size() - kept)) > 0;) {
@@ -116,7 +121,7 @@ int run(std::vector<const char*> command) {
   if (reader == 0) {
     dup2(counts[1], kCountDescriptor);
     for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, log[1]}) close(descriptor);
-    read_log(log[0]);
+    read_log(log[0], std::string_view(command[0]).ends_with("qemu-arm"));
     return 0;
   }
   dup2(log[1], kLogDescriptor);
