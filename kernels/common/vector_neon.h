@@ -3,6 +3,10 @@
 
 #include <arm_neon.h>
 
+#ifdef __arm__
+#include "armv7_neon.h"
+#endif
+
 // Many variants share a translation unit, where the inliner's growth limit would leave calls in hot loops.
 #define NEON_INLINE [[gnu::always_inline]] inline
 

@@ -4,7 +4,7 @@
 
 #ifdef __cplusplus
 #define TENSOR(type) type*
-#define EXTENT long
+#define EXTENT int64_t
 #else
 #define TENSOR(type) global type* restrict
 #define EXTENT int

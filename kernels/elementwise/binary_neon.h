@@ -6,11 +6,11 @@
 
 // These are the first arguments of each kernel. Dense tensors of one shape are passed as a single row. A
 // thread's share is a range of dst's elements.
-#define BINARY_PARAMETERS                                                                          \
-  const DATA_TYPE *lhs, long lhs_offset, long lhs_row_stride, int lhs_axes, const DATA_TYPE *rhs,  \
-      long rhs_offset, long rhs_row_stride, int rhs_axes, DATA_TYPE *dst, long dst_offset,         \
-      long dst_row_stride, long row_length, long rows, long dim1, long dim2, long dim3, long dim4, \
-      long dim5, int64_t begin, int64_t end
+#define BINARY_PARAMETERS                                                                                 \
+  const DATA_TYPE *lhs, int64_t lhs_offset, int64_t lhs_row_stride, int lhs_axes, const DATA_TYPE *rhs,   \
+      int64_t rhs_offset, int64_t rhs_row_stride, int rhs_axes, DATA_TYPE *dst, int64_t dst_offset,       \
+      int64_t dst_row_stride, int64_t row_length, int64_t rows, int64_t dim1, int64_t dim2, int64_t dim3, \
+      int64_t dim4, int64_t dim5, int64_t begin, int64_t end
 #define BINARY_ARGUMENTS                                                                                 \
   lhs, lhs_offset, lhs_row_stride, lhs_axes, rhs, rhs_offset, rhs_row_stride, rhs_axes, dst, dst_offset, \
       dst_row_stride, row_length, rows, dim1, dim2, dim3, dim4, dim5, begin, end
@@ -35,7 +35,7 @@ class Operand {
     if (advances(0)) row_stride_ *= factor;
   }
 
-  RowSource source(int64_t row, int64_t column, const long* extents, Copies& copies) const {
+  RowSource source(int64_t row, int64_t column, const int64_t* extents, Copies& copies) const {
     const DATA_TYPE* start = at_bytes(first_, operand_row(row, axes_, extents) * row_stride_);
     if (advances(0)) return {start + column};
     const DATA_TYPE element = *start;
@@ -57,7 +57,7 @@ template <typename Operation>
 NEON_INLINE void map_binary(BINARY_PARAMETERS, const Operation& operation) {
   Operand left(at_bytes(lhs, lhs_offset), lhs_row_stride, lhs_axes);
   Operand right(at_bytes(rhs, rhs_offset), rhs_row_stride, rhs_axes);
-  long extents[MAX_RANK] = {row_length, dim1, dim2, dim3, dim4, dim5};
+  int64_t extents[MAX_RANK] = {row_length, dim1, dim2, dim3, dim4, dim5};
   // Join inner axes into longer rows, such as a whole plane for a per-channel operand in NCHW.
   for (int axis = 1; axis < MAX_RANK && rows > 1; ++axis) {
     const int64_t factor = extents[axis];
