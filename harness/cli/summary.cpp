@@ -97,9 +97,14 @@ void print_omissions(const RunRecord& run) {
     };
     if (!result.timing_refused.empty()) add(" not timed: the device reported impossible times");
     if (result.status == Status::skipped) add(" skipped: " + result.fault->message);
+    if (!result.passing()) continue;
+    std::map<std::string, Names> checks;
     for (const auto& [check, outcome] : result.extras) {
-      if (result.passing() && outcome != "passed") add(fmt::format(": {} {}", check, outcome));
+      if (outcome != "passed") checks[outcome].push_back(check);
     }
+    for (const auto& [outcome, names] : checks) add(fmt::format(": {} {}", join(names, " and "), outcome));
+    if (result.lines && !result.lines->never_ran.empty() && !result.variant.manifest.empty())
+      add(": these lines never ran: " + join(result.lines->never_ran, ", "));
   }
   for (const auto& [what, of] : omissions) {
     const auto& [count, kernels] = of;

@@ -38,7 +38,7 @@ struct WorkerSettings {
 };
 
 // Some devices need a differently started worker for each of these. The last two run under Oclgrind.
-enum class Purpose : std::uint8_t { check, probe, time, sanitize, track_values };
+enum class Purpose : std::uint8_t { check, probe, time, trace, sanitize, track_values };
 
 Command worker_command(const Device& device, Purpose purpose, const WorkerSettings& settings);
 

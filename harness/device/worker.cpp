@@ -160,7 +160,8 @@ Devices Worker::list_devices() {
       device_.backend == Backend::neon && !device_.emulated() && !device_.info.processors.empty();
   const bool counts = purpose_ == Purpose::time && device_.emulated();
   Reply reply = exchange(Hello{kVersion, device_.backend, settings_.timeout_seconds, counts,
-                               is_core_type ? device_.info.processors : settings_.processors});
+                               is_core_type ? device_.info.processors : settings_.processors,
+                               purpose_ == Purpose::trace});
   auto* listed = std::get_if<Devices>(&reply);
   // PoCL does not start without its cache.
   if (device_.backend == Backend::opencl && !own_cache_ &&
@@ -186,10 +187,11 @@ Devices Worker::list_devices() {
 void Worker::start() {
   if (process_) return;
   const std::vector<DeviceInfo> devices = list_devices().devices;
-  const std::size_t index = purpose_ >= Purpose::sanitize ? 0 : device_.index;
+  const std::size_t index = purpose_ >= Purpose::trace ? 0 : device_.index;
   // A driver that has failed drops out of the list, and another device takes its number.
-  const bool same = index < devices.size() &&
-                    (device_.backend == Backend::neon || devices[index].name == device_.info.name);
+  const bool same =
+      index < devices.size() && (device_.backend == Backend::neon || purpose_ == Purpose::trace ||
+                                 devices[index].name == device_.info.name);
   if (!same) give_up(Refused{Refusal::device_error, device_.info.name + " is no longer there"});
   const Reply reply = exchange(Open{static_cast<std::int32_t>(index)});
   if (!std::holds_alternative<Done>(reply)) give_up(reply);

@@ -139,8 +139,10 @@ class CaseCheck {
     if (one_kind)
       assessment.leave_out("other_inputs", "a large case gets one kind of input, and its probes get all");
     if (assessment.shrunk_to) assessment.leave_out("full_size", "under emulation, a smaller case stood in");
-    if (evaluator_.pool().device().info.type != protocol::DeviceType::cpu)
-      assessment.leave_out("guard_pages", "the device has its own memory, so a stray read may go unseen");
+    if (evaluator_.pool().device().info.type != protocol::DeviceType::cpu &&
+        !assessment.extras.contains("guard_pages"))
+      assessment.leave_out("guard_pages",
+                           "the device has its own memory, and no CPU driver here runs the kernel");
   }
 
   std::optional<std::string> emptiness(const Candidate& candidate) {

@@ -4,6 +4,7 @@
 #include "harness/gate/advice.h"
 #include "harness/gate/case_check.h"
 #include "harness/gate/cpu_checks.h"
+#include "harness/gate/instrumented_checks.h"
 #include "harness/gate/long_rows.h"
 #include "harness/gate/sanitizer.h"
 #include "harness/spec/shape_condition.h"
@@ -62,6 +63,7 @@ DeviceRunner::DeviceRunner(const Device& device, const RunnerOptions& options, D
     : pool_(device, options),
       sanitizer_(options.sanitize && device.backend == Backend::opencl ? WorkerPool::for_sanitizer(options)
                                                                        : nullptr),
+      tracer_(pool_.device(), options),
       record_(record),
       store_(store),
       progress_(progress) {}
@@ -144,9 +146,14 @@ void DeviceRunner::probe(const std::vector<ProbeTask>& groups, double weight) {
     });
     run_long_rows(evaluator, tasks[index]);
     large_probes_.run(evaluator, tasks[index]);
+    run_instrumented(tracer_, lane, evaluator, tasks[index]);
     if (options().exhaustive) run_value_sweeps(evaluator, tasks[index]);
     progress_.advance("probing", weight / static_cast<double>(tasks.size()));
   });
+  if (!cpu_driver_) cpu_driver_ = CpuDriver::beside(device(), options());
+  CpuDriver* const cpu_driver = cpu_driver_->get();
+  in_parallel(cpu_driver != nullptr ? tasks.size() : 0, options().jobs,
+              [&](std::size_t index, std::size_t lane) { cpu_driver->check_memory(lane, tasks[index]); });
   in_parallel(options().sanitize ? tasks.size() : 0, options().jobs,
               [&](std::size_t index, std::size_t lane) {
                 progress_.advance("sanitizing", 0);

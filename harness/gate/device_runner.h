@@ -2,10 +2,12 @@
 
 #include <mutex>
 
+#include "harness/gate/cpu_driver.h"
 #include "harness/gate/device_variants.h"
 #include "harness/gate/gate.h"
 #include "harness/gate/large_probes.h"
 #include "harness/gate/progress.h"
+#include "harness/gate/tracer.h"
 #include "harness/results/result_store.h"
 
 namespace fuselab {
@@ -122,6 +124,9 @@ class DeviceRunner {
   LargeProbes large_probes_;
   WorkerPool pool_;
   std::unique_ptr<WorkerPool> sanitizer_;
+  Tracer tracer_;
+  // It is looked for when the first probes run.
+  std::optional<std::unique_ptr<CpuDriver>> cpu_driver_;
   DeviceRecord& record_;
   ResultStore& store_;
   Progress& progress_;

@@ -7,6 +7,20 @@
 
 namespace fuselab {
 
+// The lines of a kernel's source that hold code, and how many of them some launch ran.
+struct LineCoverage {
+  std::int64_t reached = 0;
+  std::int64_t total = 0;
+  // Such as "conv.cl:40-43".
+  Names never_ran{};
+
+  static void fields(auto& self, auto& io) {
+    io("reached", self.reached, Key::written);
+    io("total", self.total, Key::written);
+    io("never_ran", self.never_ran);
+  }
+};
+
 // What the gate made of a variant on a case.
 struct Assessment {
   Status status = Status::pass;
@@ -25,6 +39,7 @@ struct Assessment {
   std::map<std::string, std::string> extras;
   // Under emulation, the smaller case that stood in for a large one.
   std::optional<CaseRecord> shrunk_to;
+  std::optional<LineCoverage> lines;
   std::optional<Timing> timing;
   // Why a variant that passed has no timing.
   std::string timing_refused;
@@ -179,6 +194,7 @@ struct Result : Assessment {
                inner("built", built);
                inner.others(self.extras, {"built"});
                inner("shrunk_to", self.shrunk_to);
+               inner("lines", self.lines);
                if constexpr (requires { self.built_alone = true; }) self.built_alone = built == "alone";
              });
     io("timing", self.timing);

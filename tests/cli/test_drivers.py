@@ -258,3 +258,18 @@ def test_a_wrong_default_is_refused(project, values, cause):
     project.opencl("right", parameters={"unroll": [1, 2]}, defaults={"gpu": values})
     run = project.check("--dry-run")
     assert (run.code, "$.defaults.gpu.unrol" in run.err, cause in run.err) == (2, True, True)
+
+
+def test_a_cpu_driver_here_has_the_guard_pages_that_the_gpu_lacks(project, mock):
+    (project.folder / "lib").mkdir()
+    (project.folder / "lib/libmali.so").symlink_to(mock)
+    settings = MALI | {"LD_LIBRARY_PATH": str(project.folder / "lib"), "MOCK_DISCRETE": "1"}
+    # No instrumented build can call tgamma, so only the guard pages see the read.
+    relu = "dst[i] = fmax(src[i], 0.0f) + 0.0f * tgamma(2.0f + (n & 1));"
+    project.opencl("right", relu, **FEW_PROBES)
+    project.opencl("stray", relu + "const float dropped = ((volatile global float*)src)[i + 1];", **FEW_PROBES)
+    run = project.check("--via", shlex.join(["env", *(f"{name}={value}" for name, value in settings.items())]))
+    assert device_of(run)["name"] == "Mali-G52"
+    assert run.verdicts() == ["pass", ("fail", "out_of_bounds")], run.out
+    assert run.results[0]["checked"]["guard_pages"] == "passed"
+    assert "which has guard pages" in run.results[1]["fault"]["message"]

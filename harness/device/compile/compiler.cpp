@@ -5,6 +5,7 @@
 #include <mutex>
 #include <sstream>
 
+#include "harness/device/protocol/messages.h"
 #include "harness/support/errors.h"
 
 namespace fuselab {
@@ -163,6 +164,13 @@ bool Compiler::is_shadowed_by(const Path& folder) const {
   std::error_code absent;
   return std::any_of(fs::directory_iterator(folder, absent), {},
                      [&](const Path& entry) { return header_names_.contains(entry.filename()); });
+}
+
+std::string entry_addresses(const Names& entries, std::string_view prefix) {
+  std::string text = ".section .note.GNU-stack,\"\",%progbits\n.data\n.balign 8\n";
+  for (const std::string& entry : entries)
+    text += fmt::format(".globl {0}{1}\n{0}{1}: .dc.a {2}{1}\n", protocol::kAddressPrefix, entry, prefix);
+  return text;
 }
 
 BuildFolder::BuildFolder() try : folder_() {

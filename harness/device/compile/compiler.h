@@ -48,6 +48,9 @@ class Compiler {
   std::set<Path> header_names_;
 };
 
+// Assembly that exports each entry's address; with a prefix, that of the function whose name has it in front.
+std::string entry_addresses(const Names& entries, std::string_view prefix = "");
+
 // A temporary folder for a compiler's files. Whatever is wrong with it is a DeviceError.
 class BuildFolder {
  public:

@@ -146,9 +146,6 @@ class NeonBuild {
   // These come after the source and before the kernel's flags, since the linker searches an archive only for
   // what precedes it.
   Names link_flags(const Names& entries) const {
-    std::string addresses = ".section .note.GNU-stack,\"\",%progbits\n.data\n.balign 8\n";
-    for (const std::string& entry : entries)
-      addresses += fmt::format(".globl {0}{1}\n{0}{1}: .dc.a {1}\n", protocol::kAddressPrefix, entry);
     // Symbols bind inside the library, so that a kernel named like a C function still calls its own.
     Names flags{"-shared",
                 "-Wl,--no-undefined,-Bsymbolic,--as-needed",
@@ -156,7 +153,7 @@ class NeonBuild {
                 folder_ / "kernel.so",
                 "-x",
                 "assembler",
-                folder_.write("addresses", addresses),
+                folder_.write("addresses", entry_addresses(entries)),
                 "-x",
                 "none",
                 "-Wl,--start-group"};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/device/protocol/trace.h"
 #include "harness/device/protocol/wire.h"
 #include "harness/spec/launch.h"
 #include "reference/tensor/expected.h"
@@ -7,7 +8,7 @@
 // What the driver asks of a worker, and the answers. Every request gets exactly one reply.
 namespace fuselab::protocol {
 
-inline constexpr std::uint32_t kVersion = 5;
+inline constexpr std::uint32_t kVersion = 6;
 
 struct Hello {
   std::uint32_t version = kVersion;
@@ -18,9 +19,12 @@ struct Hello {
   bool counts_instructions = false;
   // The processors to run on; empty for all that it may.
   std::vector<std::int32_t> processors{};
+  // Its one device runs instrumented programs of that back end.
+  bool traces = false;
 
   static void fields(auto& self, auto& io) {
-    io(self.version, self.backend, self.timeout_seconds, self.counts_instructions, self.processors);
+    io(self.version, self.backend, self.timeout_seconds, self.counts_instructions, self.processors,
+       self.traces);
   }
 };
 
@@ -138,10 +142,11 @@ struct Check {
   bool with_other_data = false;
   // Launches must give equal bits, and not only values within the bound.
   bool deterministic = false;
+  Schedule schedule{};
 
   static void fields(auto& self, auto& io) {
     io(self.launch, self.launches, self.pattern, self.guard_page_alignment, self.return_outputs,
-       self.unguarded, self.timeout_factor, self.with_other_data, self.deterministic);
+       self.unguarded, self.timeout_factor, self.with_other_data, self.deterministic, self.schedule);
   }
 };
 
@@ -172,10 +177,11 @@ struct Verdict {
   ErrorStatistics statistics{};
   // Launches on the same inputs have given different values.
   bool varies = false;
+  Trace trace{};
 
   static void fields(auto& self, auto& io) {
     io(self.finding, self.buffer, self.position, self.count, self.error, self.outputs, self.call,
-       self.statistics, self.varies);
+       self.statistics, self.varies, self.trace);
   }
 };
 

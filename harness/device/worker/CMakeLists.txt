@@ -4,7 +4,8 @@ add_executable(fuselab-worker main.cpp)
 # A board then needs nothing but glibc.
 set(own_runtime -static-libstdc++ -static-libgcc)
 # At its fixed low address, the worker's own code stays out of the log that instructions are counted from.
-set(worker_linking ${own_runtime} -no-pie)
+# Instrumented kernels call its functions.
+set(worker_linking ${own_runtime} -no-pie -Wl,--export-dynamic-symbol=fuselab_*)
 target_link_libraries(fuselab-worker PRIVATE fuselab_worker ${worker_linking})
 
 add_executable(fuselab-count counter/main.cpp)

@@ -4,6 +4,7 @@
 #include "harness/device/worker/cores.h"
 #include "harness/device/worker/launch_checker.h"
 #include "harness/device/worker/supervisor.h"
+#include "harness/device/worker/traced_device.h"
 #include "harness/device/worker/yardstick.h"
 
 namespace fuselab::worker {
@@ -32,13 +33,15 @@ class Server {
     if (!hello.processors.empty() && (!run_on(hello.processors) || allowed_processors() != hello.processors))
       return Refused{protocol::Refusal::device_error,
                      "--cpus names a processor that is not there, or that this process may not use"};
+    if (hello.traces) return Devices{{DeviceInfo{}}};
     return Devices{hello.backend == Backend::opencl ? list_opencl_devices() : list_neon_devices(),
                    host_memory_bytes(), std::ssize(allowed_processors())};
   }
 
   Reply operator()(const Open& open) {
-    device_ = hello_.backend == Backend::opencl ? open_opencl_device(open.index)
-                                                : open_neon_device(hello_.counts_instructions);
+    device_ = hello_.traces                       ? std::make_unique<TracedDevice>(hello_.backend)
+              : hello_.backend == Backend::opencl ? open_opencl_device(open.index)
+                                                  : open_neon_device(hello_.counts_instructions);
     checker_ = std::make_unique<LaunchChecker>(*device_);
     return Done{};
   }
@@ -59,7 +62,13 @@ class Server {
     return Done{};
   }
 
-  Reply operator()(const Check& check) { return checker_->check(check); }
+  Reply operator()(const Check& check) {
+    auto* traced = dynamic_cast<TracedDevice*>(device_.get());
+    if (traced != nullptr) traced->start_trace(check);
+    Verdict verdict = checker_->check(check);
+    if (traced != nullptr) verdict.trace = traced->finish_trace();
+    return verdict;
+  }
 
   Reply operator()(Stage& stage) {
     checker_->stage(std::move(stage.launch));

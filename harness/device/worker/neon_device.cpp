@@ -1,4 +1,3 @@
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include <deque>
@@ -64,9 +63,7 @@ class NeonDevice final : public Device {
 
  private:
   std::deque<NeonCall> shares(const std::string& program, const Call& call, bool is_timed) const {
-    const void* address = dlsym(libraries_.at(program), (protocol::kAddressPrefix + call.entry).c_str());
-    if (address == nullptr) throw std::runtime_error("the program has no entry " + call.entry);
-    void* function = *static_cast<void* const*>(address);
+    void* function = entry_address(libraries_.at(program), call.entry);
     std::deque<NeonCall> all;
     for (const std::vector<Argument>& share : call.shares)
       all.emplace_back(function, share, buffers_, is_timed);

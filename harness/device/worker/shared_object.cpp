@@ -53,4 +53,10 @@ void* open_shared_object(const Bytes& binary) {
                            "; set TMPDIR to a folder that allows it");
 }
 
+void* entry_address(void* library, const std::string& entry) {
+  const void* address = dlsym(library, (protocol::kAddressPrefix + entry).c_str());
+  if (address == nullptr) throw std::runtime_error("the program has no entry " + entry);
+  return *static_cast<void* const*>(address);
+}
+
 }  // namespace fuselab::worker

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <stdexcept>
+
+#include "harness/support/text.h"
+
+namespace fuselab {
+
+// The kernel cannot be built or run with instrumentation. That is no fault of the kernel's.
+class NotInstrumented : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// OpenCL C that defines the built-in functions which a kernel's LLVM IR declares. Throws NotInstrumented.
+std::string builtins_for(std::string_view ir);
+
+// Clang stores some lanes of a vector by loading it and storing it whole, which a device does not. In the IR
+// that this gives, such a load tells the worker so, and is no access.
+std::string with_lane_stores(std::string_view ir);
+
+// LLVM IR for a function `name`, which calls the kernel with the values that its one argument points to.
+std::string entry_wrapper(std::string_view ir, const std::string& kernel, const std::string& name);
+
+}  // namespace fuselab

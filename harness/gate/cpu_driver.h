@@ -1,0 +1,22 @@
+#pragma once
+
+#include "harness/gate/gate.h"
+
+namespace fuselab {
+
+// An OpenCL driver for this machine's CPU, which has the guard pages that a GPU lacks.
+class CpuDriver {
+ public:
+  // For the kernels of that device; null if it needs none, or if there is none.
+  static std::unique_ptr<CpuDriver> beside(const Device& device, const RunnerOptions& options);
+  CpuDriver(const Device& cpu, RunnerOptions options) : options_(std::move(options)), pool_(cpu, options_) {}
+
+  // Runs the small probes against guard pages. Only a stray access is a fault here.
+  void check_memory(std::size_t lane, const ProbeTask& task);
+
+ private:
+  RunnerOptions options_;
+  WorkerPool pool_;
+};
+
+}  // namespace fuselab

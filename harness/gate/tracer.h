@@ -1,0 +1,26 @@
+#pragma once
+
+#include "harness/device/compile/instrumented_builder.h"
+#include "harness/gate/worker_pool.h"
+
+namespace fuselab {
+
+// Builds and launches a device's kernels with instrumentation. OpenCL kernels then run on this machine,
+// whichever device they are for. Each lane is used by one thread at a time.
+class Tracer {
+ public:
+  Tracer(const Device& device, const RunnerOptions& options);
+
+  // Throws NotInstrumented.
+  InstrumentedProgram build(const BuildSpec& spec) { return builder_.build(spec); }
+  // The values are judged only if the schedule poisons. Nothing if the launch has crashed. Throws
+  // NotInstrumented.
+  std::optional<protocol::Verdict> launch(std::size_t lane, const InstrumentedProgram& program, Launch launch,
+                                          const TestVector& test, const protocol::Schedule& schedule);
+
+ private:
+  InstrumentedBuilder builder_;
+  std::deque<Worker> workers_;
+};
+
+}  // namespace fuselab
