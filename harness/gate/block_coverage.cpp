@@ -58,7 +58,7 @@ std::vector<std::int32_t> BlockCoverage::one_way_branches() const {
   return sites;
 }
 
-void BlockCoverage::add_lines(std::map<std::pair<Path, std::int64_t>, bool>& lines) const {
+void BlockCoverage::add_lines(LineMarks& lines) const {
   for (std::size_t site = 0; site < reached_.size(); ++site) {
     if (!counts(site)) continue;
     for (const SourceLine& line : program_.sites[site].lines)
@@ -66,7 +66,7 @@ void BlockCoverage::add_lines(std::map<std::pair<Path, std::int64_t>, bool>& lin
   }
 }
 
-LineCoverage summarise_lines(const std::map<std::pair<Path, std::int64_t>, bool>& lines) {
+LineCoverage summarise_lines(const LineMarks& lines) {
   LineCoverage coverage{.total = std::ssize(lines)};
   for (auto first = lines.begin(); first != lines.end();) {
     const auto& [place, is_reached] = *first;

@@ -5,6 +5,9 @@
 
 namespace fuselab {
 
+// For each line that has code, whether it ran.
+using LineMarks = std::map<std::pair<Path, std::int64_t>, bool>;
+
 // What the launches of one instrumented program have reached.
 class BlockCoverage {
  public:
@@ -26,7 +29,7 @@ class BlockCoverage {
   std::vector<std::int32_t> one_way_branches() const;
   const Approach& approach_to(std::int32_t site) const { return approaches_.at(site); }
   // Marks each line that has code as reached or not, and leaves a mark of reached alone.
-  void add_lines(std::map<std::pair<Path, std::int64_t>, bool>& lines) const;
+  void add_lines(LineMarks& lines) const;
 
  private:
   bool counts(std::size_t site) const {
@@ -44,6 +47,6 @@ inline double excess_of(const protocol::Branch& branch) {
   return static_cast<double>(branch.left) - static_cast<double>(branch.right);
 }
 
-LineCoverage summarise_lines(const std::map<std::pair<Path, std::int64_t>, bool>& lines);
+LineCoverage summarise_lines(const LineMarks& lines);
 
 }  // namespace fuselab

@@ -1,12 +1,14 @@
 #include "harness/gate/dump.h"
 
+#include <fmt/format.h>
+
 #include "harness/spec/case_json.h"
 #include "harness/spec/npy.h"
 
 namespace fuselab {
+namespace {
 
-void dump_test_vector(const Path& root, const std::string& device, const std::string& id,
-                      const TestVector& test, const std::vector<Tensor>& actual) {
+Path dump_folder(const Path& root, const std::string& device, const std::string& id) {
   const std::string full_name = device + "_" + id;
   std::string name = full_name.substr(0, 160);
   std::ranges::replace_if(
@@ -15,8 +17,24 @@ void dump_test_vector(const Path& root, const std::string& device, const std::st
         return !is_identifier_character(character) && character != '=' && character != '-';
       },
       '_');
-  const Path folder = root / (name + "_" + hash_text(full_name).substr(0, 8));
+  return root / (name + "_" + hash_text(full_name).substr(0, 8));
+}
 
+}  // namespace
+
+void dump_lines(const Path& root, const std::string& device, const std::string& id, const LineMarks& lines) {
+  std::map<Path, std::string> records;
+  for (const auto& [place, has_run] : lines)
+    records[place.first] += fmt::format("DA:{},{:d}\n", place.second, has_run);
+  std::string text;
+  for (const auto& [file, record] : records)
+    text += fmt::format("SF:{}\n{}end_of_record\n", file.string(), record);
+  write_file(dump_folder(root, device, id) / "lines.info", text, false);
+}
+
+void dump_test_vector(const Path& root, const std::string& device, const std::string& id,
+                      const TestVector& test, const std::vector<Tensor>& actual) {
+  const Path folder = dump_folder(root, device, id);
   const ResolvedCase& resolved = test.resolved;
   const auto write = [&](std::size_t tensor, const char* ending, const Tensor& values) {
     if (!values.empty())

@@ -4,6 +4,7 @@
 
 #include "harness/gate/branch_search.h"
 #include "harness/gate/claims.h"
+#include "harness/gate/dump.h"
 #include "harness/gate/hazards.h"
 #include "harness/gate/probe_tiers.h"
 #include "harness/spec/quantization_fit.h"
@@ -41,8 +42,8 @@ class InstrumentedChecks {
   void run(const std::vector<const Case*>& cases, std::vector<ProbeEntry>& probes) {
     const ProbeTiers tiers = tiers_of(probes, candidate_.variant);
     // The user's own case comes first among the builds, and a fault shows first on a small probe.
-    const Case own =
-        probe_form(*std::ranges::min(cases, {}, [](const Case* c) { return multiply_adds(*c); }));
+    const Case& stated = *std::ranges::min(cases, {}, [](const Case* c) { return multiply_adds(*c); });
+    const Case own = probe_form(stated);
     for_each_input_group(own, {&candidate_}, Kinds::first, false,
                          [&](const InputGroup& group) { coverage_for(group.resolved); });
     trace_all(tiers.forms, 0.3);
@@ -58,7 +59,7 @@ class InstrumentedChecks {
     allow(0.5);
     for (const auto& [spec, coverage] : builds_)
       search_branches(kernel(), coverage, [this](const Case& c) { return search(c); });
-    if (candidate_.assessment.passing()) record();
+    if (candidate_.assessment.passing()) record(stated);
   }
 
   void leave_out(const std::string& reason) const {
@@ -221,7 +222,7 @@ class InstrumentedChecks {
     }
   }
 
-  void record() const {
+  void record(const Case& stated) const {
     if (finished_ == 0 && crashes_ > 0) return leave_out("it crashes when it is instrumented");
     if (finished_ == 0) return leave_out("no probe is small enough to finish when it is instrumented");
     Assessment& assessment = candidate_.assessment;
@@ -232,9 +233,12 @@ class InstrumentedChecks {
       if (!finding.empty())
         assessment.leave_out("races", "a possible one shows only on cases too large to follow\n" + finding);
     }
-    std::map<std::pair<Path, std::int64_t>, bool> lines;
+    LineMarks lines;
     for (const auto& [spec, coverage] : builds_) coverage.add_lines(lines);
     assessment.lines = summarise_lines(lines);
+    const WorkerPool& pool = evaluator_.pool();
+    if (!pool.options().dump.empty())
+      dump_lines(pool.options().dump, pool.device().id, result_id(stated, candidate_.variant), lines);
   }
 
   Tracer& tracer_;

@@ -96,13 +96,15 @@ def test_the_search_reaches_lines_that_no_constant_points_to(project):
 def test_lines_that_never_ran_are_listed(project):
     project.opencl("dead", f"{RIGHT}\nif (n < 0) {{\n dst[i] = 1;\n}}")
     project.neon("gone", "if (n < 0)\n puts(\"never\");")
-    run = project.check()
+    run = project.check("--dump", "dump")
     assert run.verdicts() == ["pass", "pass"]
     lines = {result["kernel"]: result["checked"]["lines"] for result in run.results}
     assert lines["dead"]["never_ran"] == ["dead.cl:7"]
     assert lines["gone"]["never_ran"] == ["gone.c:9"]
     assert 0 < lines["gone"]["reached"] == lines["gone"]["total"] - 1
     assert "never ran: dead.cl:7" in run.out
+    (tracefile,) = project.folder.glob("dump/*_dead_*/lines.info")
+    assert {f"SF:{project.folder / 'dead.cl'}", "DA:5,1", "DA:7,0"} <= set(tracefile.read_text().splitlines())
 
 
 def test_a_result_says_why_it_had_no_instrumented_build(project):
