@@ -23,6 +23,9 @@ constexpr double kLeastDoubt = 0.12;
 constexpr double kDoubtOfMixing = 0.15;
 constexpr double kDoubtOfWaking = 0.4;
 constexpr std::size_t kFewestForOutliers = 10;
+constexpr double kMostFreedom = 30;
+// Now and then a whole run lies far from the others, as normal values never would.
+constexpr double kMostFreedomOfRuns = 6;
 
 std::vector<double> logarithms(const std::vector<std::int64_t>& samples) {
   std::vector<double> values(samples.size());
@@ -73,7 +76,8 @@ double upper_quantile(double risk, double freedom) {
 double Change::margin(double risk) const {
   // Satterthwaite's rule; the shared part counts as known.
   const double share = sampling_variance / std::max(variance(), 1e-30);
-  return upper_quantile(risk, std::min(freedom / std::max(share * share, 1e-6), 30.0)) *
+  const double most = residuals.empty() ? kMostFreedom : kMostFreedomOfRuns;
+  return upper_quantile(risk, std::min(freedom / std::max(share * share, 1e-6), most)) *
          std::sqrt(variance());
 }
 
@@ -87,6 +91,16 @@ void Change::measure_noise() {
   const auto count = static_cast<double>(residuals.size());
   sampling_variance = squares / count * (1 + 1 / level_runs);
   freedom = count - 1;
+}
+
+std::map<std::size_t, std::vector<double>> residuals_by_run(const std::vector<Change>& changes,
+                                                            const Positions& positions, std::size_t fewest) {
+  std::map<std::size_t, std::vector<double>> by_run;
+  for (const std::size_t position : positions) {
+    for (const auto& [run, residual] : changes[position].residuals) by_run[run].push_back(residual);
+  }
+  std::erase_if(by_run, [&](const auto& entry) { return entry.second.size() < fewest; });
+  return by_run;
 }
 
 double robust_spread(std::vector<double> values) {

@@ -26,6 +26,12 @@ struct Change {
   double margin(double risk) const;
 };
 
+using Positions = std::vector<std::size_t>;
+
+// For each earlier run that has at least `fewest` of these results, their residuals in it.
+std::map<std::size_t, std::vector<double>> residuals_by_run(const std::vector<Change>& changes,
+                                                            const Positions& positions, std::size_t fewest);
+
 inline bool have_yardsticks(const Timing& before, const Timing& after) {
   return !before.yardsticks[0].empty() && !after.yardsticks[0].empty();
 }

@@ -1,6 +1,7 @@
 #include "harness/results/compare/verdicts.h"
 
 #include "harness/results/compare/change.h"
+#include "harness/results/compare/drift.h"
 
 namespace fuselab {
 namespace {
@@ -16,16 +17,6 @@ constexpr double kRiskOfSame = 0.05;
 // Of finding the time of unchanged code outside its usual noise.
 constexpr double kRiskOfUnusual = 0.005;
 
-constexpr std::size_t kFewestControls = 5;
-// More than this is put down to the machine only if its copy rate has moved as much.
-constexpr double kMostDrift = 0.1;
-constexpr double kMostDriftPastYardsticks = 0.05;
-// Two processes never run a kernel quite alike, if only because their memory lies elsewhere.
-constexpr double kLeastShift = 0.01;
-constexpr double kLeastShiftOnCpu = 0.02;
-
-using Positions = std::vector<std::size_t>;
-
 std::map<std::string, Positions> by_kernel(std::span<const TimedPair> pairs) {
   std::map<std::string, Positions> groups;
   for (std::size_t position = 0; position < pairs.size(); ++position)
@@ -33,74 +24,8 @@ std::map<std::string, Positions> by_kernel(std::span<const TimedPair> pairs) {
   return groups;
 }
 
-double waking_of(const TimedPair& pair) {
-  return share_of_waking(static_cast<double>(pair.before->timing.value().median));
-}
-
-// For each earlier run that has at least `fewest` of these results, their residuals in it.
-std::map<std::size_t, std::vector<double>> residuals_by_run(const std::vector<Change>& changes,
-                                                            const Positions& positions, std::size_t fewest) {
-  std::map<std::size_t, std::vector<double>> by_run;
-  for (const std::size_t position : positions) {
-    for (const auto& [run, residual] : changes[position].residuals) by_run[run].push_back(residual);
-  }
-  std::erase_if(by_run, [&](const auto& entry) { return entry.second.size() < fewest; });
-  return by_run;
-}
-
 double trimean(const std::vector<double>& values) {
   return (quantile(values, 0.25) + 2 * quantile(values, 0.5) + quantile(values, 0.75)) / 4;
-}
-
-// Results whose code has not changed show what the machine did: how far they all moved, and how much
-// further apart they lie than their samples explain. Gives the first, and applies both.
-double allow_for_drift(std::span<const TimedPair> pairs, double copy_change, std::vector<Change>& changes) {
-  Positions controls;
-  std::vector<double> values;
-  std::vector<double> variances;
-  std::vector<double> wakings;
-  for (std::size_t position = 0; position < pairs.size(); ++position) {
-    if (pairs[position].is_changed) continue;
-    controls.push_back(position);
-    wakings.push_back(waking_of(pairs[position]));
-    values.push_back(changes[position].value);
-    variances.push_back(changes[position].variance());
-  }
-  const bool has_yardsticks =
-      have_yardsticks(pairs.front().before->timing.value(), pairs.front().after->timing.value());
-  const double least = has_yardsticks ? kLeastShiftOnCpu : kLeastShift;
-  double drift = 0;
-  double scatter = 0;
-  double waking = 0;
-  std::map<std::size_t, double> past_drifts;
-  if (values.size() >= kFewestControls) {
-    double most = has_yardsticks ? kMostDriftPastYardsticks : kMostDrift;
-    std::vector<double> past;
-    for (const auto& [run, residuals] : residuals_by_run(changes, controls, kFewestControls))
-      past_drifts[run] = past.emplace_back(quantile(residuals, 0.5));
-    // A machine may drift as far as it has been seen to.
-    if (!past.empty()) most = std::max(most, 3 * robust_spread(past));
-    drift = std::clamp(quantile(values, 0.5), std::min(-most, copy_change), std::max(most, copy_change));
-    // From their closest half, so that slow results among them do not pass for noise.
-    std::vector<double> sorted = values;
-    std::ranges::sort(sorted);
-    const std::size_t half = sorted.size() / 2;
-    double narrowest = kInfinity;
-    for (std::size_t first = 0; first + half < sorted.size(); ++first)
-      narrowest = std::min(narrowest, sorted[first + half] - sorted[first]);
-    scatter = std::max(0.0, std::pow(narrowest / 1.349, 2) - quantile(variances, 0.5));
-    waking = has_yardsticks ? quantile(wakings, 0.5) : 0;
-  }
-  for (std::size_t position = 0; position < pairs.size(); ++position) {
-    // Short launches say little about long ones: waking can slow down just as memory speeds up.
-    const double likeness = 1 - std::max(0.0, waking - waking_of(pairs[position]));
-    changes[position].value -= likeness * drift;
-    for (auto& [run, residual] : changes[position].residuals) residual -= likeness * past_drifts[run];
-    if (pairs[position].history) changes[position].measure_noise();
-    // A kernel need not follow the others all the way.
-    changes[position].shared_variance += least * least + likeness * scatter + std::pow(drift / 4, 2);
-  }
-  return drift;
 }
 
 Change pooled(const std::vector<Change>& changes, const Positions& positions) {
