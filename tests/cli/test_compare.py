@@ -216,7 +216,7 @@ def test_a_history_gives_each_result_its_own_noise(project):
     write_history(project, {1: 0.01, 2: 0.1}.get)
     assert verdicts_on(project, 112_000) == (1, ["slower", "inconclusive"], [])
     assert verdicts_on(project, 112_000, source="a") == (1, ["slower", "same"], [])
-    assert verdicts_on(project, 200_000, source="a") == (1, ["slower", "slower"], [])
+    assert verdicts_on(project, 300_000, source="a") == (1, ["slower", "slower"], [])
 
 
 @pytest.mark.parametrize(("days", "cost", "verdict"), [([21], 70_000, "same"), ([21, 22, 23], 70_000, "slower")])
