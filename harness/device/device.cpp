@@ -6,7 +6,8 @@ namespace {
 Command cpu_command(const Device& device, const CpuTarget& target, Purpose purpose, Host& host) {
   const std::string worker = host.program(target.worker);
   if (!device.emulated()) return {{worker}};
-  Names arguments{host.is_remote() ? std::string(target.emulator) : local_emulator(target), "-cpu", device.emulated_cpu + device.emulator_options};
+  Names arguments{host.is_remote() ? std::string(target.emulator) : local_emulator(target), "-cpu",
+                  device.emulated_cpu + device.emulator_options};
   const Path root = &target == &kArmv7 ? FUSELAB_ARMV7_ROOT : FUSELAB_AARCH64_ROOT;
   if (!root.empty() && !host.is_native(target)) {
     // The library path keeps the loader from mixing in the host's packages for that architecture.

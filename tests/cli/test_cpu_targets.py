@@ -96,7 +96,9 @@ def test_emulation_picks_a_cpu_with_the_features(project):
     asks = f"extern unsigned long getauxval(unsigned long); if (getauxval(26) >> 13 & 1) {SMMLA}"
     project.neon("asks_first", asks, supports=ONE_CASE)
     project.neon("never_runs_it", f"if (n < 0) {SMMLA}", supports=ONE_CASE)
-    data = 'int word; __asm__("ldr %w0, 1f; b 2f; 1: .word 0x4e80a407; 2:" : "=r"(word)); if (word != 0x4e80a407) return;'
+    data = (
+        'int word; __asm__("ldr %w0, 1f; b 2f; 1: .word 0x4e80a407; 2:" : "=r"(word)); if (word != 0x4e80a407) return;'
+    )
     project.neon("holds_it_as_data", data, supports=ONE_CASE)
     run = project.check(cases=[CASE])
     found = messages(run)
