@@ -13,7 +13,7 @@ kernel void fill_batch_norm_table(global real* entries, uint channels, uint run,
   const uint channel = channel_of_entry(entry, channels, run);
   const float scale =
       (gamma ? load_float(gamma + channel) : 1.0f) * rsqrt(load_float(variance + channel) + epsilon);
-  const float shift = fma(-load_float(mean + channel), scale, beta ? load_float(beta + channel) : 0.0f);
+  const float shift = -load_float(mean + channel) * scale + (beta ? load_float(beta + channel) : 0.0f);
   entries[entry] = (real)scale;
   entries[column_length(channels, run) + entry] = (real)shift;
 }

@@ -1,5 +1,6 @@
 // ACTIVATE(T, x) applies the activation that ACTIVATION_TYPE, A_VAL and B_VAL select.
 // T is the type of x: float or half, scalar or vector. x is evaluated several times, so pass a variable.
+// A compiler fuses a * b + c where the hardware can. Elsewhere, as on Adreno, fma() is slow software.
 #pragma once
 
 #define ACTIVATE(T, x) ACTIVATION_EXPANDED(ACTIVATION_TYPE, T, (x))
@@ -15,7 +16,7 @@
 #define ACTIVATION_abs(T, x) fabs(x)
 #define ACTIVATION_square(T, x) (x * x)
 #define ACTIVATION_sqrt(T, x) sqrt(x)
-#define ACTIVATION_linear(T, x) fma((T)(A_VAL), x, (T)(B_VAL))
+#define ACTIVATION_linear(T, x) ((T)(A_VAL) * x + (T)(B_VAL))
 #define ACTIVATION_logistic(T, x) (T)(1.0f) / ((T)(1.0f) + exp(-x))
 #define ACTIVATION_tanh(T, x) (T)(A_VAL) * tanh((T)(B_VAL) * x)
 #define ACTIVATION_elu(T, x) x >= (T)(0.0f) ? x : (T)(A_VAL) * expm1(x)
@@ -31,4 +32,4 @@
   (T)(A_VAL) * x < (T)(-128.0f) ? (T)(0.0f) : x / ((T)(1.0f) + exp((T)(-(A_VAL)) * x))
 #define ACTIVATION_gelu(T, x) (T)(0.5f) * fmax(x, (T)(-16.0f)) * ((T)(1.0f) + erf((T)(0.707106781f) * x))
 #define ACTIVATION_gelu_tanh(T, x) \
-  fmax(x, (T)(-16.0f)) / ((T)(1.0f) + exp(x * fma(x * x, (T)(-0.0713548163f), (T)(-1.59576912f))))
+  fmax(x, (T)(-16.0f)) / ((T)(1.0f) + exp(x * (x * x * (T)(-0.0713548163f) + (T)(-1.59576912f))))

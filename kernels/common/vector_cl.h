@@ -30,4 +30,6 @@
 
 typedef VECTOR(float) floatv;
 typedef VECTOR(int) intv;
+#if !defined(__EMBEDDED_PROFILE__) || defined(cles_khr_int64) || defined(__opencl_c_int64)
 typedef VECTOR(long) longv;
+#endif

@@ -59,7 +59,7 @@ typedef struct {
 
 static inline termv input_terms(const Layer* layer, storedv value) { return to_reals(value); }
 static inline termv weight_terms(const Layer* layer, storedv value) { return to_reals(value); }
-static inline termv add_products(termv sum, termv inputs, termv weights) { return fma(inputs, weights, sum); }
+static inline termv add_products(termv sum, termv inputs, termv weights) { return inputs * weights + sum; }
 
 static inline Channels load_channels(const Layer* layer, int first, int count) {
   const Channels channels = {layer->bias ? load_reals(layer->bias + first, count) : (realv)(0)};

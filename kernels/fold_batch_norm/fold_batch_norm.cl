@@ -15,8 +15,8 @@ static inline floatv load_scales(const global DATA_TYPE* gamma, const global DAT
 static inline floatv normalized(floatv x, const global DATA_TYPE* mean, const global DATA_TYPE* variance,
                                 const global DATA_TYPE* gamma, const global DATA_TYPE* beta, float epsilon,
                                 long channel, int count) {
-  return fma(x - load_floats(mean + channel, count), load_scales(gamma, variance, epsilon, channel, count),
-             load_optional(beta, channel, count, 0.0f));
+  return (x - load_floats(mean + channel, count)) * load_scales(gamma, variance, epsilon, channel, count) +
+         load_optional(beta, channel, count, 0.0f);
 }
 
 kernel void fold_batch_norm(const global DATA_TYPE* weights, const global DATA_TYPE* bias,

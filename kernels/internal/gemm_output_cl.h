@@ -69,8 +69,15 @@ ALWAYS_INLINE void store_tile(const Tile* tile, OutputShape shape, int first_row
   // The loop below stays rolled, to build quickly. Indexing the tile there would take it out of registers.
   totalv totals[TILE_ROWS];
   FOR_EACH_ROW(row) totals[row] = tile->totals[row] + biases;
+#if TILE_ROWS == 2
+  // This is the default on Mali, which has no registers to spare for a rolled loop.
+  FOR_EACH_ROW(row)
+  if (row < shape.rows - first_row)
+#else
 #pragma unroll 1
-  for (int row = 0; row < min(TILE_ROWS, shape.rows - first_row); ++row) {
+  for (int row = 0; row < min(TILE_ROWS, shape.rows - first_row); ++row)
+#endif
+  {
     totalv total = totals[row];
 #if IS_QUANTIZED
     const storedv value = requantize(total, multiplier, shift, dst_zero_point, (int)out_min, (int)out_max);
