@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from conftest import RELU, ROOT
+from drivers import default_variants
 
 FEW_PROBES = {"supports": {"dtype": ["f32"], "shape": [RELU["shape"]]}}
 MALI = {
@@ -163,27 +164,45 @@ def test_only_the_kernel_that_resets_the_gpu_is_blamed(board):
     assert board.check("--jobs", 2).verdicts() == ["pass", ("crash", "driver")]
 
 
-def test_gpu_clocks_are_recorded_and_samples_are_taken_again_while_they_move(board):
-    gpu = "sys/devfreq/fb000000.gpu"
-    files = {
-        "sys/devfreq/dmc/cur_freq": "2112000000",
-        f"{gpu}/cur_freq": "300000000",
-        f"{gpu}/max_freq": "1000000000",
-        f"{gpu}/governor": "simple_ondemand",
-        "sys/thermal/thermal_zone0/type": "soc-thermal",
-        "sys/thermal/thermal_zone0/temp": "80000",
-        "sys/thermal/thermal_zone1/type": "gpu-thermal",
-        "sys/thermal/thermal_zone1/temp": "61200",
-    }
+def run_with_sys_class(board, files):
+    """Times a kernel where /sys/class holds only these files."""
     for name, text in files.items():
-        board.write(name, text + "\n")
-    script = f'mount --bind {shlex.quote(str(board.folder / "sys"))} /sys/class && exec "$@"'
+        board.write(f"class/{name}", text + "\n")
+    script = f'mount --bind {shlex.quote(str(board.folder / "class"))} /sys/class && exec "$@"'
     launcher = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
     if subprocess.run([*launcher, "true"], check=False).returncode != 0:
         pytest.skip("mount namespaces are not permitted")
-    board.environment["MOCK_CLOCK"] = str(board.folder / gpu / "cur_freq")
     board.opencl("right", local=[8], **FEW_PROBES)
-    run = board.run("--via", shlex.join(launcher))
+    return board.run("--via", shlex.join(launcher))
+
+
+def test_a_gpu_that_stays_at_a_low_clock_is_named(board):
+    files = {
+        "kgsl/kgsl-3d0/gpuclk": "257000000",
+        "kgsl/kgsl-3d0/devfreq/max_freq": "585000000",
+        "devfreq/soc:qcom,gpubw/cur_freq": "7980000",
+        "thermal/thermal_zone0/type": "cpu-thermal",
+        "thermal/thermal_zone0/temp": "47800",
+    }
+    run = run_with_sys_class(board, files)
+    clocks = {"lowest_mhz": 257, "highest_mhz": 257, "possible_mhz": 585, "hottest_celsius": 48}
+    assert (device_of(run)["clocks"], "stayed at 257 of 585 MHz" in run.err) == (clocks, True)
+
+
+def test_samples_are_taken_again_while_the_gpus_clock_moves(board):
+    gpu = "devfreq/fb000000.gpu"
+    files = {
+        "devfreq/dmc/cur_freq": "2112000000",
+        f"{gpu}/cur_freq": "300000000",
+        f"{gpu}/max_freq": "1000000000",
+        f"{gpu}/governor": "simple_ondemand",
+        "thermal/thermal_zone0/type": "soc-thermal",
+        "thermal/thermal_zone0/temp": "80000",
+        "thermal/thermal_zone1/type": "gpu-thermal",
+        "thermal/thermal_zone1/temp": "61200",
+    }
+    board.environment["MOCK_CLOCK"] = str(board.folder / "class" / gpu / "cur_freq")
+    run = run_with_sys_class(board, files)
     clocks = device_of(run)["clocks"]
     assert clocks.pop("retaken_samples") > 0
     assert clocks == {
@@ -230,12 +249,10 @@ def test_rounding_toward_zero_is_a_feature_where_it_is_the_only_mode(board):
     ],
 )
 def test_the_default_convolution_follows_the_local_memory(board, device, default):
-    # The choice needs no build, and these would be slow.
-    board.environment |= device | {"MOCK_PROFILE": "EMBEDDED_PROFILE", "MOCK_REFUSES": "long"}
-    case = {"op": "conv", "shape": [1, 5, 6, 8], "kernel_size": [3, 3], "out_channels": 8}
-    few = "vec_size=4,tile_rows=(2|4,local_x=8,local_y=8)|tile_w=4,vec_size=4"
-    run = board.check("--device", "opencl", "--filter", few, cases=[case])
-    assert [result["id"].split("/", 4)[-1] for result in run.results if result.get("default")] == [default]
+    board.environment |= device
+    board.config({"op": "conv", "shape": [1, 5, 6, 8], "kernel_size": [3, 3], "out_channels": 8})
+    (line,) = default_variants(board, "--device", "opencl")
+    assert line.endswith("/" + default)
 
 
 @pytest.mark.parametrize(("device", "unroll"), [({}, 3), ({"MOCK_DISCRETE": "1"}, 1)])
