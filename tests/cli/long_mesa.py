@@ -63,6 +63,10 @@ def cases_of(op):
     return [case, case | {"stride": [2, 2]}] if op == "depthwise" else [case]
 
 
+def is_for_cpus(manifest):
+    return json.loads(manifest.read_text()).get("features") == ["cpu"]
+
+
 def type_of(result_id):
     return re.search(r"/(b?f\d+|qasymm8\w*|[us]\d+)/", result_id)[1]
 
@@ -80,9 +84,10 @@ def defaults_of(project, manifest, launcher):
 
 @pytest.mark.parametrize("manifest", MANIFESTS, ids=lambda file: file.stem)
 def test_rusticl_passes_the_default_variant(project, in_root, manifest):
+    """This is the default on an integrated GPU. The other tests run the default on a CPU."""
     launcher = [*in_root, *LLVMPIPE]
     first_of_type = {}
-    for result_id in defaults_of(project, manifest, launcher):
+    for result_id in defaults_of(project, manifest, launcher if is_for_cpus(manifest) else [*in_root, *ADRENO]):
         first_of_type.setdefault(type_of(result_id), result_id)
     # Each type takes some seconds, so a kernel runs on its last one unless FUSELAB_EVERY_TYPE is set.
     ids = list(first_of_type.values())[0 if "FUSELAB_EVERY_TYPE" in os.environ else -1 :]
@@ -148,7 +153,7 @@ def programs(tmp_path_factory, in_root):
     line = project.fuselab("check", "config.json", "--dry-run", "--macros", "--filter", TOO_LARGE).out.splitlines()[0]
     found = [write_program(folder, TOO_LARGE, line.split("\t")[1:], ROOT / "kernels/depthwise/depthwise_cl.json")]
     for manifest in MANIFESTS:
-        if json.loads(manifest.read_text()).get("features") == ["cpu"]:
+        if is_for_cpus(manifest):
             continue
         defaults = defaults_of(project, manifest, launcher)
         assert defaults, manifest
