@@ -3,11 +3,6 @@
 #include "harness/spec/quantization_fit.h"
 
 namespace fuselab {
-namespace {
-
-constexpr std::int64_t kShortSum = 512;
-
-}  // namespace
 
 void for_each_input_group(const Case& c, const Candidates& candidates, Kinds kinds, bool vary,
                           const VisitInputGroup& visit) {
@@ -48,7 +43,6 @@ void for_each_input_group(ProbeEntry& entry, const Candidates& candidates, Kinds
       by_problem[resolved].push_back(candidate);
   }
   for (const auto& [resolved, sharing] : by_problem) {
-    // The bound of a long sum of ordinary values would hide a lost term.
     const Kinds one = resolved->c.op->terms(resolved->c) > kShortSum ? Kinds::most_telling : Kinds::first;
     for_each_input_group(resolved->c, sharing, entry.coverage == InputCoverage::every_kind ? kinds : one,
                          true, visit);

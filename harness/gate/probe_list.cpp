@@ -11,6 +11,11 @@ constexpr int kCombinations = 32;
 constexpr std::int64_t kLongSum = 70001;
 // Outputs along an axis of which some lie clear of the padding of a 7x7 filter.
 constexpr std::int64_t kPastBorders = 8;
+// Products with more work than this get one kind of input, unless their sums are long.
+constexpr double kLightProduct = 5e4;
+// Every form meets this many of the kernel's largest constants, from these.
+constexpr std::size_t kLongSizes = 3;
+constexpr Range kLongSizeRange{257, 1 << 15};
 
 // For the limits that no constant shows, such as those of a narrow type; 4100 also makes a long sum.
 const std::map<std::int64_t, InputCoverage>& further_sizes(const Axis& axis) {
@@ -67,6 +72,14 @@ class ProbeLister {
     const KernelConstants constants = constants_of(kernel_, base.c);
     base.c.edge_values = constants.values;
     stated_activation_ = c.activation;
+    is_built_for_each_shape_ =
+        macros_vary_ && macros_at(base, &Axis::small) != macros_at(base, &Axis::vector_and_tail);
+    long_sizes_.clear();
+    for (auto size = constants.sizes.rbegin(); size != constants.sizes.rend() && !is_built_for_each_shape_;
+         ++size) {
+      if (kLongSizeRange.holds(static_cast<double>(*size)) && long_sizes_.size() < kLongSizes)
+        long_sizes_.push_back(*size);
+    }
     random_ = Random(hash_number(case_id(base.c), 0));
 
     // Another layout or per-channel weights mean other code, which needs all the sizes again.
@@ -102,12 +115,23 @@ class ProbeLister {
   }
 
  private:
+  Macros macros_at(const ProbeBase& form, std::int64_t Axis::* size) const {
+    const Variant variant = first_variant(kernel_);
+    Probe probe(form.c, axis_values(form.axes, size), axis_values(form.axes, &Axis::value));
+    const ResolvedCase* resolved = probe.for_variant(variant);
+    return resolved != nullptr ? ordinary_macros(variant, resolved->c) : Macros{};
+  }
+
   // Null if the kernel does not claim it.
   ProbeEntry* add(const ProbeBase& form, const Shape& extents, const Variant* only_for = nullptr,
                   InputCoverage coverage = InputCoverage::every_kind) {
     Probe probe(form.c, extents, axis_values(form.axes, &Axis::value));
     const ResolvedCase* resolved = probe.wanted();
     if (resolved == nullptr || unsupported_field(kernel_, *resolved)) return nullptr;
+    if (const std::int64_t terms = form.c.op->terms(resolved->c); terms >= 16 && terms <= kShortSum &&
+                                                                  only_for == nullptr &&
+                                                                  multiply_adds(resolved->c) > kLightProduct)
+      coverage = std::max(coverage, InputCoverage::one_kind);
     const std::tuple order{form.c.activation != stated_activation_, multiply_adds(resolved->c),
                            case_id(resolved->c)};
     const auto [entry, is_new] = entries_.try_emplace(order, ProbeEntry{std::move(probe), {}, coverage});
@@ -186,6 +210,19 @@ class ProbeLister {
     add_extended(form);
   }
 
+  // A limit may hold for one form alone, such as that of a table for a broadcast operand.
+  void add_long_sizes(const ProbeBase& form) {
+    // Two rows tell a broadcast operand from a whole one.
+    Shape extents(form.axes.size(), 1);
+    std::fill(extents.end() - std::min<std::ptrdiff_t>(2, std::ssize(extents)), extents.end(), 2);
+    for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+      for (const std::int64_t size : form.axes[axis].sweep >= kFullSweep ? long_sizes_ : Shape{}) {
+        for (const std::int64_t value : {size, size + 1})
+          add_with(form, extents, axis, value, nullptr, InputCoverage::one_kind);
+      }
+    }
+  }
+
   void add_sizes(const ProbeBase& form) {
     const Shape small = axis_values(form.axes, &Axis::small);
     for (std::size_t axis = 0; axis < form.axes.size(); ++axis) {
@@ -233,6 +270,7 @@ class ProbeLister {
       for (const FieldValue& value : values_of(kernel_, field, form.c)) {
         const std::optional<ProbeBase> other = with_field(form, field, value);
         if (other) add_a_few_sizes(*other);
+        if (other && field.kind == FieldKind::flag) add_long_sizes(*other);
         if (other && field.opt_in) add_single_channels(*other);
       }
     }
@@ -300,12 +338,16 @@ class ProbeLister {
 
   void add_memory_forms(const ProbeBase& base) {
     const std::vector<Case> forms = memory_forms(kernel_, base.c);
-    for (const Case& form : forms) add_a_few_sizes({form, base.axes});
+    for (const Case& form : forms) {
+      add_a_few_sizes({form, base.axes});
+      add_long_sizes({form, base.axes});
+    }
     if (const auto strided = std::ranges::find_if(forms, &Case::strided); strided != forms.end())
       add_large({*strided, base.axes});
     const ProbeBase other{with_other_channels(base.c), base.axes};
     if (!is_quantized(base.c.dtype) || other.c.per_channel == base.c.per_channel) return;
     add_a_few_sizes(other);
+    add_long_sizes(other);
     const std::size_t last = base.axes.size() - 1;
     for (std::int64_t value = 1; value <= base.axes[last].sweep; ++value)
       add_with(other, mixed_extents(other), last, value);
@@ -316,6 +358,7 @@ class ProbeLister {
     for (const Case& c : others) {
       const ProbeBase form = other_form(base, c);
       add_a_few_sizes(form);
+      add_long_sizes(form);
       add(form, Shape(form.axes.size(), 1));
       // Equal extents let different shapes have equal sizes.
       add(form, Shape(form.axes.size(), 4), nullptr, InputCoverage::one_kind);
@@ -365,7 +408,7 @@ class ProbeLister {
     for (Case& other : others) other.activation = activation;
     for (ProbeBase& form : forms) {
       form.c.activation = activation;
-      if (!macros_vary_) add_a_few_sizes(form);
+      if (!is_built_for_each_shape_) add_a_few_sizes(form);
       const Shape extents = axis_values(form.axes, &Axis::vector_and_tail);
       add_with(form, extents, extents.size() - 1, extents.back());
       if (!kernel_.supports.shapes.empty())
@@ -378,6 +421,8 @@ class ProbeLister {
   const Manifest& kernel_;
   const std::vector<Variant>& variants_;
   bool macros_vary_ = macros_vary_with_probes(kernel_);
+  bool is_built_for_each_shape_ = false;
+  Shape long_sizes_;
   Activation stated_activation_;
   Random random_{0};
   std::set<std::string> bases_;

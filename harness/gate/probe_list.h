@@ -7,6 +7,9 @@ namespace fuselab {
 // What cases must have in common to share their probes.
 std::string probe_group_of(const Case& c);
 
+// In terms. The bound of a longer sum of ordinary values could hide a lost term.
+inline constexpr std::int64_t kShortSum = 512;
+
 enum class InputCoverage : std::uint8_t {
   every_kind,
   // A probe of indexing alone, which one kind of input settles.

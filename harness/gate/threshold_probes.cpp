@@ -72,6 +72,8 @@ class ThresholdSearch {
         own_(own),
         axes_(form.op->axes(form)),
         constants_(constants_of(variant, form)) {
+    form.op->shorten_sum(shortest_);
+    if (!repaired(shortest_, axis_values(axes_, &Axis::vector_and_tail))) shortest_ = form;
     for (const CaseVariable& variable : variables_of(*variant.kernel, form)) add_variable(variable);
     add_limits(Reason::claimed_limit, constants_.claimed_limits, 3);
     add_limits(Reason::limit, constants_.limits, 1);
@@ -285,9 +287,7 @@ class ThresholdSearch {
   }
 
   bool wish_if_affordable(const Shape& extents, double most_work) {
-    Case shortest = form_;
-    form_.op->shorten_sum(shortest);
-    for (const Case& form : {shortest, form_}) {
+    for (const Case& form : {shortest_, form_}) {
       const auto is_affordable = [&](const std::optional<Case>& c) {
         return c && multiply_adds(*c) <= most_work && load_of(ResolvedCase(*c)) <= 3 * most_work;
       };
@@ -373,6 +373,8 @@ class ThresholdSearch {
 
   const Variant& variant_;
   const Case& form_;
+  // With the shortest sums that the variant takes.
+  Case shortest_ = form_;
   const Shape& own_;
   std::vector<Axis> axes_;
   KernelConstants constants_;

@@ -104,6 +104,14 @@ TEST(KernelConstants, AreProbedOnAxesFieldsAndPairs) {
               Contains(true));
 }
 
+TEST(KernelConstants, LargeOnesAreProbedInEveryForm) {
+  const WrittenKernel add(R"({"op": "elementwise", "function": "add", "shape": [4, 16]})",
+                          "void k() { float row[2048]; }", R"("supports": {"broadcast": true})");
+  EXPECT_THAT(
+      add.probed([](const Case& c) { return c.op->broadcasts(c) ? c.extents("rhs_shape") : Shape{}; }),
+      IsSupersetOf({Shape{2048}, Shape{2049}}));
+}
+
 TEST(KernelConstants, LimitsAreProbedAtTheLastClaimedValue) {
   const WrittenKernel layer(
       kLayer, "", R"("let": {"terms": "weights.dim0"}, "requires": ["2 * terms < 7000", "terms % 8 == 0"])");
