@@ -45,7 +45,7 @@ lint_host() {
 
 tidy_host() {
   tidy --config-file=.clang-tidy "$1" -- -std=c++20 -Wall -Wextra -I"$PWD" -isystem /usr/include/gemmlowp -isystem /usr/include/eigen3 \
-    -DFUSELAB_VERSION='"0"' -DFUSELAB_AARCH64_ROOT='""' -DONNX_TEST_DATA='""' -DONNX_NAMESPACE=onnx -DONNX_ML=1
+    -DFUSELAB_VERSION='"0"' -DFUSELAB_AARCH64_ROOT='""' -DFUSELAB_ARMV7_ROOT='""' -DONNX_TEST_DATA='""' -DONNX_NAMESPACE=onnx -DONNX_ML=1
 }
 
 lint_peers() {
@@ -58,7 +58,7 @@ lint_peers() {
 
 # Takes a line of `fuselab check --dry-run --macros`: an id, a source and its macros.
 tidy_kernel() {
-  local fields language=(--target=aarch64-linux-gnu -march=armv8.2-a+fp16+dotprod)
+  local fields language=(--target=aarch64-linux-gnu -march=armv8.2-a+fp16+dotprod+sve2)
   IFS=$'\t' read -r -a fields <<<"$1"
   case ${fields[1]} in
     # Clang's extensions, such as variadic macros, are errors to some drivers.

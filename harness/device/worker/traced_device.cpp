@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "harness/device/worker/neon_call.h"
+#include "harness/device/worker/neon_cpu.h"
 #include "harness/device/worker/shared_object.h"
 
 namespace fuselab::worker {
@@ -110,6 +111,7 @@ void TracedDevice::run(const std::string& program, const Call& call) {
                        .is_shared = is_writable_.at(buffer)});
   }
   if (is_opencl_) return run_opencl(traced, call, std::move(regions));
+  set_vector_length(call);
   std::deque<NeonCall> shares;
   for (const std::vector<Argument>& share : call.shares)
     shares.emplace_back(entry_address(traced.library, call.entry), share, buffers_, true);
