@@ -5,7 +5,7 @@ source "$(dirname "$0")/common.sh"
 
 install_test_packages
 install_missing git slurmctld slurmd slurm-client mmdebstrap debian-archive-keyring dpkg-dev file \
-  iproute2 clang-19 libc++-19-dev libc++abi-19-dev
+  iproute2 g++-arm-linux-gnueabihf clang-19 libc++-19-dev libc++abi-19-dev
 scripts/setup.sh
 [[ -d build/peers ]] || /usr/bin/python3 -m venv --system-site-packages build/peers
 build/peers/bin/pip install -q 'kernel-tuner==1.5.*' check-jsonschema 'ziglang==0.14.*'

@@ -79,7 +79,8 @@ class RemoteHost final : public Host {
       words.push_back((sent != nullptr ? sent->loader_words : "") + shell_quote(argument));
     }
     std::string line = "env";
-    for (const auto& [name, value] : command.environment) line += " " + shell_quote(name + "=" + value);
+    for (const auto& [name, value] : command.environment)
+      line += " " + shell_quote(fmt::format("{}={}", name, value));
     line += " " + join(words, " ");
     std::unique_lock lock(mutex_);
     const bool needs_trial = runs_worker && !started_.contains(words);

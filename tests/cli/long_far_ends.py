@@ -225,6 +225,25 @@ def test_an_old_glibc_runs_its_own_driver(project):
     assert "Portable Computing Language 1.6" in [device["driver"] for device in there.document["devices"]]
 
 
+def test_a_32_bit_far_end_gives_the_verdicts_of_armv7(project, tmp_path):
+    root = Root(tmp_path / "root", "armv7l")
+    add_neon_kernels(project, arch="armv7")
+    project.kernel("libraries.cpp", USES_LIBRARIES, options=["-fopenmp"], arch="armv7")
+    local, there = project.check("--device", "neon:cortex-a7"), project.check("--via", shlex.join(root.launcher()))
+    assert [result["status"] for result in there.results].count("pass") == 2, there.out + there.err
+    assert verdicts(there.results) == verdicts(local.results)
+
+
+def test_a_32_bit_system_under_a_64_bit_linux_gets_a_32_bit_worker_for_its_driver(project, tmp_path):
+    root = Root(tmp_path / "root", "armv7l")
+    write_script(root.folder / "bin/uname", "echo aarch64")
+    shutil.copytree("/usr/arm-linux-gnueabihf/lib", root.folder / "lib", ignore=shutil.ignore_patterns("*.a"))
+    project.opencl("right")
+    assert "no OpenCL library is installed" in project.check("--via", shlex.join(root.launcher())).err
+    (sent,) = root.folder.glob(".cache/fuselab/workers/*")
+    assert sent.read_bytes() == Path(FUSELAB).with_name("fuselab-worker-armv7").read_bytes()
+
+
 def built_worker(name, *options):
     output_of("cmake", "-S", ROOT / "packaging/worker", "-B", KEPT / name, *options)
     output_of("cmake", "--build", KEPT / name)
