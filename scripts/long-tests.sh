@@ -5,8 +5,8 @@ source "$(dirname "$0")/common.sh"
 
 install_test_packages
 install_missing git slurmctld slurmd slurm-client mmdebstrap debian-archive-keyring dpkg-dev file \
-  iproute2 g++-arm-linux-gnueabihf clang-19 libc++-19-dev libc++abi-19-dev
-scripts/setup.sh
+  iproute2 clang-19 libc++-19-dev libc++abi-19-dev
+scripts/setup.sh --with armv7
 [[ -d build/peers ]] || /usr/bin/python3 -m venv --system-site-packages build/peers
 build/peers/bin/pip install -q 'kernel-tuner==1.5.*' check-jsonschema 'ziglang==0.14.*'
 (($# > 0)) || /usr/bin/python3 -B tests/formulas/score.py build/fuselab
