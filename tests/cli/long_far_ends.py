@@ -261,22 +261,24 @@ def test_a_worker_from_clang_and_libcxx_runs_opencl(project):
 
 
 def test_a_worker_for_musl_runs_in_a_musl_root(project, tmp_path, monkeypatch):
-    # Zig's C++ compiler is Clang with libc++, which it builds once for each way of optimising. It links musl
-    # statically, and so without dlopen, unless it is given some shared library.
-    KEPT.mkdir(exist_ok=True)
-    output_of("aarch64-linux-gnu-gcc", "-shared", "-nostdlib", "-xc", "/dev/null", "-o", KEPT / "empty.so")
+    # Zig's C++ compiler is Clang with libc++, which it builds once for each way of optimising. Left to itself it
+    # links musl statically, and so without dlopen, or against a stub whose variables all share one address.
+    musl = unpacked("musl-arm64", "bookworm", "musl", options=["--architectures=arm64"])
+    output_of(
+        "patchelf", "--set-soname", "libc.so", "--output", KEPT / "musl.so", musl / "lib/aarch64-linux-musl/libc.so"
+    )
     script = f"""cache={shlex.quote(str(KEPT))}
-case " $* " in *" -c "*) ;; *) set -- "$@" "$cache/empty.so";; esac
+case " $* " in *" -c "*) ;; *) set -- "$@" "$cache/musl.so";; esac
 ZIG_GLOBAL_CACHE_DIR=$cache/zig exec {shlex.quote(sys.executable)} -m ziglang c++ -target aarch64-linux-musl -O2 -s "$@"
 """
     write_script(KEPT / "musl-c++", script)
     system = ("-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64")
     worker = built_worker("for-musl", *system, f"-DCMAKE_CXX_COMPILER={KEPT}/musl-c++")
     root = Root(tmp_path / "root")
-    add_musl(root, unpacked("musl-arm64", "bookworm", "musl", options=["--architectures=arm64"]))
+    add_musl(root, musl)
     far = ("--via", shlex.join(root.launcher()))
     listed = project.fuselab("devices", *far, "--opencl-worker", worker)
-    assert "libOpenCL.so.1" in listed.err and "installed" in listed.err
+    assert "no OpenCL library is installed" in listed.err
 
     # There is no OpenCL driver for that root, so the worker shows on NEON kernels that it works.
     add_neon_kernels(project)
