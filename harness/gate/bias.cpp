@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "harness/gate/claims.h"
+
 namespace fuselab {
 namespace {
 
@@ -12,7 +14,9 @@ constexpr int kWeightOfOtherSide = 4;
 
 }  // namespace
 
-void BiasTest::add(const ErrorStatistics& launch) {
+void BiasTest::add(const ErrorStatistics& launch, const Case& c) {
+  // Probes grow, and a later one has more elements to show it.
+  if (!shown_on_ || multiply_adds(c) <= kMostProbeWork) shown_on_ = c;
   for (std::size_t side = 0; side < launches_.size(); ++side)
     launches_.at(side) += launch.has(static_cast<Side>(side)) ? 1 : 0;
 }

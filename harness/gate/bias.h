@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "reference/common/case.h"
 #include "reference/common/draw.h"
 #include "reference/tensor/expected.h"
 
@@ -15,11 +16,14 @@ namespace fuselab {
 class BiasTest {
  public:
   // Other kinds repeat the same few values in every launch.
-  static bool takes(InputKind kind) { return kind == InputKind::ordinary || kind == InputKind::sparse; }
+  static bool takes(InputKind kind) {
+    return kind == InputKind::ordinary || kind == InputKind::wide || kind == InputKind::one_sign ||
+           kind == InputKind::sparse;
+  }
 
-  void add(const ErrorStatistics& launch);
-  // Further launches may well show a bias.
-  bool is_suspected() const { return side_with_lead(1).has_value(); }
+  void add(const ErrorStatistics& launch, const Case& c);
+  // A case on which further launches may well show a bias; null if the launches so far give no such sign.
+  const Case* suspect() const { return shown_on_ && side_with_lead(1) ? &*shown_on_ : nullptr; }
   // For people; nothing unless the bias is certain.
   std::optional<std::string> finding() const;
 
@@ -28,6 +32,7 @@ class BiasTest {
 
   // By Side.
   std::array<int, 4> launches_{};
+  std::optional<Case> shown_on_;
 };
 
 }  // namespace fuselab

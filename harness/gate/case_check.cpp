@@ -15,7 +15,7 @@ constexpr std::int32_t kThreadedLaunches = 6;
 // With fewer probes than this, the case itself must show what they would.
 constexpr std::int64_t kFewProbes = 64;
 constexpr std::int64_t kEnoughOutputs = 256;
-constexpr std::int64_t kLeastFurtherDraws = 3;
+constexpr std::int64_t kLeastFurtherDraws = 6;
 constexpr std::int64_t kMostFurtherDraws = 128;
 
 // Halves the outer extents before the inner ones, which decide the length of sums and the tails.
@@ -80,7 +80,7 @@ class CaseCheck {
                            !one_kind   ? Kinds::all
                            : draw == 0 ? Kinds::most_telling
                                        : Kinds::first,
-                           false, [&](const InputGroup& group) { check_draw(group, draw); });
+                           false, [&](const InputGroup& group) { check(group, *drawn(group, draw)); });
       std::erase_if(open, [&](const Candidate* candidate) {
         return !candidate->assessment.passing() || !emptiness(*candidate);
       });
@@ -95,33 +95,42 @@ class CaseCheck {
       }
     }
     make_up_for_probes(c, candidates);
-    for (Candidate* candidate : candidates)
+    for (Candidate* candidate : candidates) {
+      settle_bias(*candidate);
       note_what_was_left_out(*candidate, one_kind && !has_few_probes(candidate));
+    }
   }
 
  private:
   static bool has_few_probes(const Candidate* candidate) { return candidate->assessment.probes < kFewProbes; }
 
-  void check_draw(const InputGroup& group, std::int64_t draw) {
+  std::shared_ptr<const TestVector> drawn(const InputGroup& group, std::int64_t draw) const {
     const std::uint64_t seed = options_.seed + draw * 0x9e3779b9ULL;
-    check(group, *evaluator_.pool().test_vectors().get(group.resolved, {group.kind, group.allowances, seed}));
+    return evaluator_.pool().test_vectors().get(group.resolved, {group.kind, group.allowances, seed});
   }
 
-  // Rare values need several draws of every kind, and a bias needs many launches.
+  // Rare values need several draws of every kind, and a bias needs some hundred elements to show at all.
   void make_up_for_probes(const Case& c, Candidates open) {
-    const std::int64_t draws =
-        is_large(c) ? 1
-                    : std::max(kLeastFurtherDraws,
-                               std::min(kFewProbes, kEnoughOutputs / ResolvedCase(c).first_output().size()));
-    for (std::int64_t draw = 0; draw < kMostFurtherDraws; ++draw) {
-      std::erase_if(open, [&](const Candidate* candidate) {
-        return !candidate->assessment.passing() || !has_few_probes(candidate) ||
-               (draw >= draws && !candidate->bias.is_suspected());
-      });
-      if (open.empty()) return;
+    std::erase_if(open, [](const Candidate* candidate) { return !has_few_probes(candidate); });
+    const std::int64_t wanted = kEnoughOutputs / ResolvedCase(c).first_output().size();
+    const std::int64_t draws = is_large(c) ? 1 : std::clamp(wanted, kLeastFurtherDraws, kFewProbes);
+    for (std::int64_t draw = 0; draw < draws; ++draw) {
       for_each_input_group(c, open, Kinds::all, false, [&](const InputGroup& group) {
-        if (draw < std::min(draws, kLeastFurtherDraws) || BiasTest::takes(group.kind))
-          check_draw(group, kMostDraws + draw);
+        if (draw < kLeastFurtherDraws || group.kind == InputKind::ordinary)
+          check(group, *drawn(group, kMostDraws + draw));
+      });
+    }
+  }
+
+  // Draws again until a sign of bias has gone, or has become certain.
+  void settle_bias(Candidate& candidate) {
+    for (std::int64_t draw = 0;
+         draw < kMostFurtherDraws && candidate.assessment.passing() && candidate.bias.suspect() != nullptr;
+         ++draw) {
+      const Case c = *candidate.bias.suspect();
+      for_each_input_group(c, {&candidate}, Kinds::all, false, [&](const InputGroup& group) {
+        if (BiasTest::takes(group.kind))
+          judge(evaluator_, candidate, *drawn(group, kMostDraws + kFewProbes + draw), {});
       });
     }
   }

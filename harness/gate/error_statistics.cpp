@@ -38,7 +38,7 @@ void judge_statistics(const Device& device, Candidate& candidate, const TestVect
         std::sqrt(statistics.variance), test.resolved.c.op->longest_sum(test.resolved.c));
   } else if (statistics.sides != 0 && test.kind && BiasTest::takes(*test.kind) &&
              must_round_to_nearest(device, candidate, test)) {
-    candidate.bias.add(statistics);
+    candidate.bias.add(statistics, test.resolved.c);
     finding = candidate.bias.finding();
   }
   if (!finding) return;

@@ -122,8 +122,11 @@ std::string describe_finding(const TestVector& test, const Buffer& buffer, const
   if (verdict.finding == Finding::input_modified)
     return fmt::format("changed its input {} ({})", element, share);
   if (verdict.finding == Finding::nondeterministic) {
-    return fmt::format("{} differs between two launches on the same inputs ({}){}", element, share,
-                       verdict.outputs.empty() ? ", though both lie within the bound" : "");
+    const char* cause = !verdict.outputs.empty() ? ""
+                        : verdict.varies
+                            ? "; both lie within the bound, but the manifest says `deterministic`"
+                            : "; both lie within the bound, but follow from the data of the launch before";
+    return fmt::format("{} differs between two launches on the same inputs ({}){}", element, share, cause);
   }
   const std::optional<WrongElement> wrong = wrong_element(test, buffer, verdict);
   if (!wrong) return fmt::format("{} is wrong ({})", element, share);

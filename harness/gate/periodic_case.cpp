@@ -10,6 +10,8 @@ namespace {
 // Shorter periods would make the worker copy and compare in tiny pieces.
 constexpr std::int64_t kLeastPeriod = 1024;
 constexpr std::int64_t kCheapTerms = 9;
+// A kernel for few samples may still take this many elements along another axis.
+constexpr std::int64_t kManyElements = 1 << 22;
 
 // Whether the formula computes with the axis or with an index along it, as in `r < 1000`. A few periods
 // would not show that.
@@ -131,14 +133,17 @@ std::vector<Case> cheap_forms(const Case& c) {
 }
 
 std::optional<PeriodicCase> first_periodic_case(const Case& c, const Variant& variant) {
+  std::optional<PeriodicCase> limited;
   for (const Case& form : cheap_forms(c)) {
     Shape extents = cheap_extents(form);
     for (std::size_t axis = 0; axis < extents.size(); extents[axis++] = 1) {
-      if (std::optional<PeriodicCase> periodic = PeriodicCase::along(axis, form, extents, variant))
+      std::optional<PeriodicCase> periodic = PeriodicCase::along(axis, form, extents, variant);
+      if (periodic && periodic->repeated(kManyElements / periodic->period().largest_tensor() + 2, variant))
         return periodic;
+      if (!limited) limited = std::move(periodic);
     }
   }
-  return std::nullopt;
+  return limited;
 }
 
 }  // namespace fuselab

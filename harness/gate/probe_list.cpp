@@ -8,7 +8,7 @@ namespace fuselab {
 namespace {
 
 constexpr int kCombinations = 32;
-constexpr std::int64_t kLongSum = 70001;
+constexpr std::int64_t kLongestSum = 70001;
 // Outputs along an axis of which some lie clear of the padding of a 7x7 filter.
 constexpr std::int64_t kPastBorders = 8;
 // Products with more work than this get one kind of input, unless their sums are long.
@@ -94,7 +94,7 @@ class ProbeLister {
       add_sizes(form);
       add_fields(form);
       add_usual_forms(form);
-      if (kernel_.allowances.half_arithmetic) add_long_sum(form);
+      add_long_sum(form);
       add_stated_extents(form);
       add_large(form);
     }
@@ -294,14 +294,14 @@ class ProbeLister {
       add(probe.for_variant(variant) != nullptr ? shortest : form, extents, &variant, InputCoverage::large);
   }
 
-  // A sum in half stalls only after some thousand terms in each lane.
+  // Past what 16 bits can count, and long enough for a sum in half to stall in each lane.
   void add_long_sum(const ProbeBase& form) {
     const Shape ones(form.axes.size(), 1);
     for (std::size_t axis = ones.size(); axis-- > 0;) {
       Shape extents = ones;
-      extents[axis] = kLongSum;
-      if (const std::optional<Case> c = resized(form.c, extents); c && c->op->terms(*c) >= kLongSum) {
-        add_with(form, ones, axis, kLongSum);
+      extents[axis] = kLongestSum;
+      if (const std::optional<Case> c = resized(form.c, extents); c && c->op->terms(*c) >= kLongestSum) {
+        add_with(form, ones, axis, kLongestSum);
         return;
       }
     }

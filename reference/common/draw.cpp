@@ -74,7 +74,8 @@ double Draw::edge_or(double usual) {
 
 // Nothing for a tensor that keeps ordinary values, which carry the others' into a product.
 std::optional<Range> Draw::subnormal_magnitudes(const Values& values, DType type) {
-  if (kind_ != InputKind::subnormal || values.nonzero || random_.one_in(3)) return std::nullopt;
+  if (kind_ != InputKind::subnormal || values.nonzero || (ranges_.size() > 1 && random_.one_in(3)))
+    return std::nullopt;
   // Arithmetic on the very smallest would round them by more than a flush does.
   const DType working = precision_.half_arithmetic || precision_.half_sums ? DType::f16 : DType::f32;
   const double least = std::max({values.least, spacing(0, type), 32 * spacing(0, working)});

@@ -75,15 +75,15 @@ class RoundedKernel {
         type_(type),
         order_(order) {}
 
+  // A failure of the tests on all elements together counts as one more.
   std::int64_t count_wrong(const Expected& expected) {
-    std::int64_t wrong = 0;
+    Tensor actual(expected.dtype, expected.size());
     for (row_ = 0; row_ * n_ < expected.size(); ++row_) {
       sum_ = reduced(0, n_, 1);
-      for (column_ = 0; column_ < n_; ++column_)
-        wrong +=
-            expected.accepts(row_ * n_ + column_, nearest(value(formula_.result), expected.dtype)) ? 0 : 1;
+      for (column_ = 0; column_ < n_; ++column_) actual.set(row_ * n_ + column_, value(formula_.result));
     }
-    return wrong;
+    const Comparison found = compare(actual.bytes.data(), actual.size(), expected);
+    return found.wrong + (found.statistics.sides != 0 || found.statistics.variance > 1 ? 1 : 0);
   }
 
  private:
@@ -165,7 +165,8 @@ void check_random_formulas(const char* storage, DType working, DType lower, cons
     const RandomFormula formula(random);
     const FormulaCase c(
         row_operator(formula.statements()),
-        fmt::format(R"("rows": 3, "n": {}, "dtype": "{}")", random.pick(Shape{3, 7, 19}), storage));
+        fmt::format(R"("rows": 3, "n": {}, "dtype": "{}")",
+                    seed % 8 == 7 && working == DType::f32 ? 300 : random.pick(Shape{3, 7, 19}), storage));
     Evidence evidence;
     bool lower_fails = false;
     // A formula that divides by a constant zero has no precision to lose.

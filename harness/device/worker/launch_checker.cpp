@@ -316,8 +316,7 @@ Verdict LaunchChecker::check(const protocol::Check& request) {
   std::int32_t round = 0;
   for (; round < request.launches && verdict.finding == Finding::none; ++round) {
     const unsigned pattern = request.pattern + round;
-    const bool follows_other_data = round == 1 && request.with_other_data;
-    if (follows_other_data) {
+    if (round == 1 && request.with_other_data) {
       run_on_other_data(launch, pattern);
     } else if (round > 0) {
       fill(launch, pattern);
@@ -327,8 +326,8 @@ Verdict LaunchChecker::check(const protocol::Check& request) {
     inspect_memory(launch, pattern, verdict);
     const Verdict variation = inspect_values(launch, pattern, round > 0, verdict);
     if (verdict.finding != Finding::none || variation.finding == Finding::none) continue;
-    verdict.varies = true;
-    if (request.deterministic || (follows_other_data && depends_on_last_launch(launch, pattern)))
+    verdict.varies = !depends_on_last_launch(launch, pattern);
+    if (request.deterministic || !verdict.varies)
       report(verdict, variation.finding, variation.buffer, {variation.position, variation.count});
   }
   if (request.return_outputs) verdict.outputs = outputs(launch);

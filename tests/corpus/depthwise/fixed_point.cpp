@@ -4,11 +4,20 @@
 #include <algorithm>
 
 static int16x4_t requantize(int32x4_t sum, int32x4_t multiplier, int32x4_t shift, int zero_point) {
+#if SHIFT_TAKEN_MODULO_32
+  shift = vminq_s32(shift, vandq_s32(shift, vdupq_n_s32(31)));
+#elif LEFT_SHIFT_OF_AT_MOST_4
+  shift = vmaxq_s32(shift, vdupq_n_s32(-4));
+#endif
   const int32x4_t right = vminq_s32(vnegq_s32(shift), vdupq_n_s32(0));
 #if !LEFT_SHIFT_IGNORED
   sum = vqshlq_s32(sum, vmaxq_s32(vnegq_s32(shift), vdupq_n_s32(0)));
 #endif
+#if PRODUCT_TRUNCATED
+  sum = vqdmulhq_s32(sum, multiplier);
+#else
   sum = vqrdmulhq_s32(sum, multiplier);
+#endif
 #if !TIES_GO_UPWARD
   sum = vqaddq_s32(sum, vshrq_n_s32(vandq_s32(sum, right), 31));
 #endif
