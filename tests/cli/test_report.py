@@ -121,7 +121,13 @@ def test_runs_layers_and_checks_have_their_figures(page):
     ]
     assert "2.00×" in text(page)
     show(page, "coverage")
-    for wanted in ("187", "✓ races", "○ guard pages (1 of 5): it has its own memory"):
+    for wanted in (
+        "187",
+        "120 of 124",
+        "never ran: relu.cl:40-43",
+        "✓ races",
+        "○ guard pages (1 of 5): it has its own memory",
+    ):
         assert wanted in text(page)
 
 

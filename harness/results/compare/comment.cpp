@@ -104,7 +104,7 @@ std::string cause_markdown(const FailureCause& cause, const RunComparison& compa
                  ? ""
                  : ", and last passed at " + commit_link(cause.last_passing_commit, comparison)) +
             ".";
-  // A long log gives way to the case and the inputs after it, and the map is left to the command.
+  // A long log gives way to the case and the inputs after it.
   Fault brief = fault;
   Names message = split_lines(fault.message);
   if (message.size() > kMostFaultLines) {
@@ -113,7 +113,6 @@ std::string cause_markdown(const FailureCause& cause, const RunComparison& compa
   }
   for (std::string& line : message) line = line.substr(0, kLongestFaultLine);
   brief.message = join(message, "\n");
-  brief.map.clear();
   text += "\n" + code_block(first.id + "\n" + join(published_lines(brief), "\n"), "text");
   return fault.reproduce.empty() ? text : text + code_block(published_command(fault), "sh");
 }

@@ -33,6 +33,7 @@ const std::string& published_command(const Fault& fault) {
 
 Names published_lines(Fault fault) {
   fault.reproduce.clear();
+  fault.map.clear();
   return fault.lines();
 }
 

@@ -32,7 +32,7 @@ class FailureOnset {
 
 // The command that shows a failure to those who read of it on another machine.
 const std::string& published_command(const Fault& fault);
-// What else they are told of it.
+// Fault::lines without the command and the map.
 Names published_lines(Fault fault);
 
 }  // namespace fuselab

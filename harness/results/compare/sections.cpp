@@ -33,6 +33,7 @@ Names timed_row(const TimedPair& pair, const std::string& device) {
           ? ""
           : fmt::format(" ({}, was {})", pair.after->variant_id(), pair.before->variant_id());
   const Ratio& sure = pair.deciding_ratio();
+  const std::string interval = change_text(sure.low) + " to " + change_text(sure.high);
   const auto now = static_cast<double>(timing.median);
   return {pair.id + winners,
           device,
@@ -41,8 +42,8 @@ Names timed_row(const TimedPair& pair, const std::string& device) {
           cost(now),
           change_text(pair.ratio.value),
           timing.counted() ? ""
-                           : fmt::format("{} to {}{}", change_text(sure.low), change_text(sure.high),
-                                         pair.pooled ? " for the whole kernel" : ""),
+          : pair.pooled    ? fmt::format("the whole kernel is at {} ({})", change_text(sure.value), interval)
+                           : interval,
           pair.reason};
 }
 

@@ -68,6 +68,7 @@ Json checked_json(const Result& result) {
   if (result.status == Status::pass) return object;
   object["kind"] = name_of(result.fault.value().kind);
   object["lines"] = published_lines(*result.fault);
+  object["map"] = result.fault->map;
   object["command"] = published_command(*result.fault);
   if (result.known_failure) object["known"] = *result.known_failure;
   return object;
@@ -114,7 +115,7 @@ void Digest::add_cases(const RunRecord& run, const Moment& moment) {
     const Result* winner = winners[where];
     // A model's node runs one variant on one input, which must not replace what the whole gate found for its
     // case.
-    const std::string id = where.second + (results.front()->node.empty() ? "" : " in " + model_name(run));
+    const std::string id = (results.front()->node.empty() ? "" : model_name(run) + ": ") + where.second;
     CaseDigest& c =
         cases_[{device.key, winner != nullptr ? winner->timing.value().counted() : device.emulated, id}];
     const auto keep = [&, &own = results](Newest& newest) {

@@ -24,9 +24,10 @@ function failureList(name, results) {
       { class: "cause", open: causes.length <= 3 && "" },
       element("summary", {}, title, element("b", {}, first.kernel), `, ${first.c.dtype}: ${counted(group.length, "result")} on ${first.c.device}`),
       first.known && note(`Known: ${first.known}`),
-      since !== undefined && note("First failed at ", runLink(data.runs[since]), lastPass === undefined ? ", and never passed." : [". Last passed at ", runLink(data.runs[lastPass]), "."]),
+      since !== undefined && note("First failed at ", runLink(data.runs[since]), lastPass === undefined ? ". No earlier run has it passing." : [". Last passed at ", runLink(data.runs[lastPass]), "."]),
       first.c.dropped && note("Last checked at ", runLink(data.runs[first.c.run]), ". Later runs did not have this case."),
       element("pre", {}, [resultId(first), ...first.lines].join("\n")),
+      first.map.length > 0 && element("pre", { class: "map" }, first.map.join("\n")),
       first.command !== "" && [element("h3", {}, "To reproduce it"), element("pre", { class: "command" }, first.command)],
       group.length > 1 && element("details", {}, element("summary", {}, `All ${group.length} results`), element("pre", {}, others)),
     );
@@ -85,9 +86,12 @@ function matrixView(cases) {
   ];
 }
 
-// `checks` are the `checked` objects of a kernel's passing results.
+// Of one kernel's passing results.
 function kernelCoverage(results) {
-  const checks = results.map((result) => data.checks[result.checks]);
+  const all = results.map((result) => data.checks[result.checks]);
+  // A search's other candidates and a model's nodes were only screened, and would blur the figures.
+  const gated = all.filter((one) => !one.whole_gate);
+  const checks = gated.length ? gated : all;
   const measured = checks.map(({ lines }) => lines).filter((lines) => lines?.total);
   const outcomes = checks.flatMap((one) => Object.entries(one).filter(([name, outcome]) => name !== "built" && typeof outcome === "string"));
   return {
@@ -102,12 +106,12 @@ function kernelCoverage(results) {
 function coverageView(cases) {
   const passed = resultsOf(cases).filter((result) => result.status === "pass" && result.checks !== undefined);
   const span = (title, key) => {
-    const values = ({ checks }) => distinct(checks.map((one) => one[key] ?? 0)).sort(byValue);
-    const cell = (row) => distinct([values(row)[0], values(row).at(-1)]).map((value) => value.toLocaleString("en")).join(" to ");
-    return { title, kind: "number", value: (row) => values(row)[0], cell };
+    const values = ({ checks }) => distinct(checks.flatMap((one) => one[key] ?? [])).sort(byValue);
+    const cell = (row) => distinct([values(row)[0], values(row).at(-1)]).map((value) => value?.toLocaleString("en")).join(" to ") || toned("muted", "not recorded");
+    return { title, kind: "number", value: (row) => values(row)[0] ?? -1, cell };
   };
   const share = ({ lines }) => (lines ? lines.reached / lines.total : -1);
-  const linesCell = (row) => (row.lines ? [bar(share(row), share(row) < 1 ? "warn" : "good"), `${row.lines.reached} of ${row.lines.total}`] : toned("muted", "not measured"));
+  const linesCell = (row) => (row.lines ? [`${row.lines.reached} of ${row.lines.total} `, bar(share(row), share(row) < 1 ? "warn" : "good")] : toned("muted", "not measured"));
   const isGap = ({ outcome }) => outcome.startsWith(LEFT_OUT);
   const deeper = ({ outcomes, checks, neverRan }) => {
     const some = (count) => (count < checks.length ? ` (${count} of ${checks.length})` : "");
@@ -127,7 +131,7 @@ function coverageView(cases) {
     const rows = groupBy(own, (result) => result.kernel).map(kernelCoverage).sort((x, y) => y.neverRan.length - x.neverRan.length);
     return section(
       own[0].c.device,
-      note("What each kernel's passing results have been through. The lines are those of its least covered variant. ", toned("good", "✓"), " marks a check that ran, and ", toned("warn", "○"), " one that was left out."),
+      note("What each kernel's passing results have been through. Those that were only screened count if there are no others. The lines are those of its least covered variant. ", toned("good", "✓"), " marks a check that ran, and ", toned("warn", "○"), " one that was left out."),
       sortableTable(`coverage${index}`, columns, rows),
     );
   };

@@ -136,7 +136,7 @@ const spaceView = timedView("space", "Tuning space", (c) => {
     return element("td", { class: `heat heat${heat}${best === winner && hasWinner(c) ? " winner" : ""}`, title: best.variant }, costText(best.cost, c.counted), element("small", {}, standing));
   };
   return [
-    note(`${c.device}. The winner ${hasWinner(c) ? "is" : "then was"} ${winner.variant}. Each cell is the best over the other parameters. `, link(viewAddress("history", { case: c.id, on: caseKey(c) }), "Its history")),
+    note(`${c.device}. The winner ${hasWinner(c) ? "is" : "then was"} `, breakable(winner.variant), ". Each cell is the best over the other parameters. ", link(viewAddress("history", { case: c.id, on: caseKey(c) }), "Its history")),
     element("div", { class: "controls" }, chooser("Kernel", "kernel", kernels, kernel), down && chooser("Rows", "down", names, down), across && chooser("Columns", "across", others, across)),
     grid([down, across].filter(Boolean).join(" \\ "), levels(across), levels(down), cell),
     legend(HEAT_STEPS.map((least, step) => [element("span", { class: `swatch heat${step}` }), step ? `from ${least}×` : "within 5% of the winner"])),
@@ -185,7 +185,7 @@ function modelView() {
   const models = data.models.filter((one) => !device || one.device === device);
   const title = (one) => `${one.name} on ${one.device}`;
   const model = models.find((one) => title(one) === state().model) ?? models[0];
-  if (!model) return section("Model", note("No run of `fuselab graph` matches."));
+  if (!model) return section("Model", note("No run of a model matches. The command fuselab graph makes one."));
   const cost = (value) => (value ? costText(value, model.counted) : "");
   const sum = (costOf) => model.nodes.reduce((total, node) => total + (costOf(node) ?? 0), 0);
   const total = sum((node) => node.cost);

@@ -48,7 +48,7 @@ const legend = (keys) => element("ul", { class: "legend" }, keys.map(([sign, tex
 
 const timeText = (run) => run.started.replace("T", " ").slice(0, 16);
 const shortCommit = (run) => run.commit.slice(0, 10);
-const runLink = (run) => (run.commit ? [commitLink(run), ` (${timeText(run)})`] : timeText(run));
+const runLink = (run) => (run.commit ? [commitLink(run), " ", element("time", {}, `(${timeText(run)})`)] : timeText(run));
 
 // Runs that do not name their repository are taken to be of the same one as the newest that does.
 function commitLink(run) {
