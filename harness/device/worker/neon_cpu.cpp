@@ -40,10 +40,11 @@ void on_illegal_instruction(int signal_number, siginfo_t* info, void* /*context*
     const CpuFeature* feature = sizeof(void*) == 8 ? feature_of_instruction(word) : nullptr;
     auto& text = status().finding;
     if (feature != nullptr && (word < 1U << 16U || !has_feature(*feature))) {
+      const auto length = static_cast<int>(feature->name.size());
       std::snprintf(text.data(), text.size(),
-                    "ran an instruction of the undeclared feature %s, which is a SIGILL on a CPU without "
-                    "it; add \"%s\" to `features`",
-                    feature->name.data(), feature->name.data());
+                    "ran an instruction of the undeclared feature %.*s, which is a SIGILL on a CPU without "
+                    "it; add \"%.*s\" to `features`",
+                    length, feature->name.data(), length, feature->name.data());
     } else {
       std::snprintf(text.data(), text.size(), "ran the instruction 0x%08x, which %s (SIGILL)", word,
                     running_mode == VectorMode::streaming
