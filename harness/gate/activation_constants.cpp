@@ -142,7 +142,7 @@ std::string true_requirement(const Manifest& kernel, const Case& c, const Activa
     return std::ranges::all_of(other_activations(narrowed, c, constants_of(narrowed, c)), passes);
   };
   // The last leaves only the case's own constants.
-  const std::string condition = *std::find_if(conditions.begin(), conditions.end() - 1, is_true);
+  std::string condition = *std::find_if(conditions.begin(), conditions.end() - 1, is_true);
   const std::vector<ActivationPattern>& claimed = kernel.supports.activations;
   const bool claims_others =
       claimed.empty() ||

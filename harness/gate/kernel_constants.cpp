@@ -1,5 +1,6 @@
 #include "harness/gate/kernel_constants.h"
 
+#include <ranges>
 #include <utility>
 
 #include "harness/gate/constant_folder.h"
@@ -57,8 +58,8 @@ void keep_reachable(std::vector<Declaration>& declarations,
   };
   // A function is mostly defined before its callers, so a pass from the end finds nearly all.
   for (std::size_t before = 1; std::exchange(before, used.size()) != used.size();) {
-    for (auto one = declarations.rbegin(); one != declarations.rend(); ++one) {
-      if (is_reached(*one)) used.insert(one->tokens.begin(), one->tokens.end());
+    for (const Declaration& one : std::views::reverse(declarations)) {
+      if (is_reached(one)) used.insert(one.tokens.begin(), one.tokens.end());
     }
   }
   std::erase_if(declarations, std::not_fn(is_reached));

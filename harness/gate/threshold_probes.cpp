@@ -1,5 +1,7 @@
 #include "harness/gate/threshold_probes.h"
 
+#include <ranges>
+
 #include "harness/gate/case_series.h"
 #include "harness/spec/quantization_fit.h"
 
@@ -14,13 +16,16 @@ constexpr double kLoadOfAPair = 1.2e5;
 constexpr double kLoadOfWeights = 1.4e6;
 // What a launch costs whatever its size, as a load.
 constexpr double kLoadOfALaunch = 1e4;
+// More would not be run, and take long to find.
+constexpr int kMostPairsOfLimits = 300;
+constexpr int kSmallCases = 128;
 // Both past 1024, unequal and odd.
 constexpr std::array<double, 2> kWidePair{1283, 1031};
 
 // Why a probe is wanted. Each reason has its own effort, so that none crowds another out.
-enum class Reason : std::uint8_t { claimed_limit, limit, size, pair, other_number };
-constexpr std::array<double, 5> kEffort{8e6, 5e6, 1e7, 8e6, 2e6};
-constexpr std::array<std::size_t, 5> kFurtherBuilds{4, 4, 2, 1, 0};
+enum class Reason : std::uint8_t { claimed_limit, limit, size, pair, other_number, lot };
+constexpr std::array<double, 6> kEffort{8e6, 5e6, 1e7, 8e6, 2e6, 3e6};
+constexpr std::array<std::size_t, 6> kFurtherBuilds{4, 4, 2, 1, 0, 0};
 
 using Quantity = CaseSeries::Quantity;
 
@@ -87,6 +92,7 @@ class ThresholdSearch {
     }
     add_all_axes();
     add_real_fields();
+    add_small_cases();
   }
 
   std::vector<ThresholdProbe> choose(double share, std::set<Macros>& builds) {
@@ -214,6 +220,7 @@ class ThresholdSearch {
 
   // A path often has two conditions, so each limit is also tried together with the `reach` that follow it.
   void add_limits(Reason reason, std::vector<Limit> limits, std::size_t reach) {
+    pairs_of_limits_ = 0;
     std::erase_if(limits, [](const Limit& limit) { return !limit.mentions(&Symbol::depends_on_extents); });
     for (std::span<const Limit> rest = limits; !rest.empty(); rest = rest.subspan(1))
       add_limit(reason, rest[0], rest.subspan(1, std::min(reach, rest.size() - 1)));
@@ -229,6 +236,7 @@ class ThresholdSearch {
           if (!is_swept)
             wish(reason, series.point_at(value), *series.at(value), value == values.back(),
                  value != values.front() || values.size() == 1);
+          if (value == values.front() && values.size() > 1) continue;
           for (const Limit& next : following)
             add_second_limit(reason, series.point_at(value), along.variable, next);
         }
@@ -241,8 +249,10 @@ class ThresholdSearch {
   void add_second_limit(Reason reason, const CasePoint& start, const CaseVariable& first,
                         const Limit& limit) {
     for (Along& along : variables_) {
+      if (pairs_of_limits_ >= kMostPairsOfLimits) return;
       if (along.variable.overlaps(first) || along.series.back().values_around(excess_of(limit), 0).empty())
         continue;
+      ++pairs_of_limits_;
       CaseSeries series(start, along.variable, kHeavyLoad);
       const Shape values = claimed_values(series, series.values_around(excess_of(limit), 0));
       for (const std::int64_t value : values) {
@@ -328,11 +338,11 @@ class ThresholdSearch {
       add(past(first, kWidePair[0]), past(second, kWidePair[1]),
           spans_weights ? kLoadOfWeights : kLoadOfAPair / 2);
     }
-    for (auto one = constants_.sizes.rbegin(); one != constants_.sizes.rend(); ++one) {
+    for (const std::int64_t one : std::views::reverse(constants_.sizes)) {
       for (auto other = constants_.sizes.rbegin();
            other != constants_.sizes.rend() && *other > axes_[second].sweep; ++other) {
-        if (*one > axes_[first].sweep && *one * *other < kHeavyLoad)
-          add(value_past(first, *one), value_past(second, *other),
+        if (one > axes_[first].sweep && static_cast<double>(one * *other) < kHeavyLoad)
+          add(value_past(first, one), value_past(second, *other),
               spans_weights ? kHeavyLoad : 2 * kUsualLoad);
       }
     }
@@ -348,11 +358,31 @@ class ThresholdSearch {
     }
   }
 
+  // In a tiny image every window meets several borders, and each mix of fields makes other ones meet.
+  void add_small_cases() {
+    Random random(hash_number(case_id(form_), 0));
+    const auto draw = [&] { return static_cast<std::int64_t>(random.magnitude(1, 11)); };
+    for (int count = 0; count < kSmallCases && variables_.size() > axes_.size() + 1; ++count) {
+      CasePoint point{form_, Shape(axes_.size())};
+      std::ranges::generate(point.extents, draw);
+      point.extents.front() = random.whole(1, 2);
+      std::optional<ResolvedCase> last;
+      for (const Along& along : std::span(variables_).subspan(axes_.size())) {
+        CaseSeries series(point, along.variable, kLightLoad);
+        const std::int64_t value = draw();
+        if (random.one_in(3) || !is_claimed(series.at(value))) continue;
+        point = series.point_at(value);
+        last.emplace(*series.at(value));
+      }
+      if (last) wish(Reason::lot, point, *last, true, false);
+    }
+  }
+
   // Such as an epsilon. It stays between the values that the operator lists, which are known to make sense.
   void add_real_fields() {
     for (const Field& field : form_.op->info().fields) {
-      std::vector<double> listed;
-      for (const FieldValue& value : field.values) listed.push_back(field_number(value));
+      std::vector<double> listed(field.values.size());
+      std::ranges::transform(field.values, listed.begin(), field_number);
       const auto is_real = [](const FieldValue& value) { return std::holds_alternative<double>(value); };
       if (std::ranges::none_of(field.values, is_real) ||
           variant_.kernel->supports.fields.contains(field.name))
@@ -381,6 +411,7 @@ class ThresholdSearch {
   // The axes come first.
   std::vector<Along> variables_;
   std::map<Reason, std::vector<Wish>> wishes_;
+  int pairs_of_limits_ = 0;
 };
 
 }  // namespace

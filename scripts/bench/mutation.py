@@ -128,7 +128,8 @@ class Compiler:
 
         used = set(re.findall(r"^#define (\w+)", preprocessed("-dU"), re.MULTILINE))
         file, line = Path(), 0
-        for text in preprocessed("-dD").split("\n"):
+        code = preprocessed("-dD")
+        for text in code.split("\n"):
             line += 1
             if marker := re.match(r'# (\d+) "(.*)"', text):
                 file, line = Path(marker[2]).resolve(), int(marker[1]) - 1
@@ -136,6 +137,9 @@ class Compiler:
                 lines |= {(file, line)} if macro[1] in used else set()
             elif re.search(r"\bconstexpr [^(]* = |^\s*(\w+ ){1,3}\w+\[.*\];", text):
                 lines.add((file, line))
+            elif (file, line) in lines and (helper := re.fullmatch(r"(?:inline )?\w+ (\w+)\(.*\) \{.*\}", text)):
+                # The compiler keeps a function that is not static, even if nothing calls it.
+                lines -= {(file, line)} if len(re.findall(rf"\b{helper[1]}\b", code)) == 1 else set()
         return {(file, more) for file, line in lines if file.is_relative_to(tree) for more in continued(file, line)}
 
 
