@@ -120,6 +120,7 @@ class Subject:
         output = self.folder / "results.json"
         output.unlink(missing_ok=True)
         command = [FUSELAB, "check", config, "-o", output, "--jobs", 1, "--cache-dir", self.folder / "cache", *options]
+        command += ["--device", "opencl" if self.source.suffix == ".cl" else "neon"]
         # Several checks run at once, so PoCL should not start a thread for each processor in each.
         environment = {"POCL_MAX_PTHREAD_COUNT": "2", **os.environ, "TMPDIR": str(self.folder)}
         with subprocess.Popen(
