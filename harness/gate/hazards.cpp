@@ -40,6 +40,12 @@ std::string describe_hazard(const Hazard& hazard, const InstrumentedProgram& pro
     return fmt::format("some items of a work-group wait at the barrier{}, while others {}", here,
                        hazard.other_site < 0 ? "have returned" : "wait at the one" + there);
   }
+  if (hazard.kind == HazardKind::misaligned) {
+    return fmt::format(
+        "the {}{} is of a vector that must be aligned to {} bytes, and lies {} past that\nvloadn and vstoren "
+        "need only an element's alignment",
+        access, here, hazard.bytes, hazard.position);
+  }
   if (hazard.kind == HazardKind::out_of_bounds)
     return fmt::format("the {}{} goes to memory {}", access, here, place_outside(hazard, launch));
   const std::string place = fmt::format("byte {} of {}", hazard.position, memory_of(hazard, launch));

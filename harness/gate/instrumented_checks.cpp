@@ -152,7 +152,8 @@ class InstrumentedChecks {
                                     : describe_hazard(hazard, coverage->program(), launch, kernel().backend);
     synchronises_ |= coverage->program().synchronises_threads;
     if (hazard.kind >= HazardKind::out_of_bounds) {
-      fail(hazard.kind == HazardKind::out_of_bounds ? FaultKind::out_of_bounds : FaultKind::nondeterministic,
+      fail(hazard.kind == HazardKind::divergent_barrier ? FaultKind::nondeterministic
+                                                        : FaultKind::out_of_bounds,
            finding, group);
     } else if (hazard.kind != HazardKind::none && !synchronises_) {
       judge_hazard(group, coverage->program(), launch, hazard.site, finding);

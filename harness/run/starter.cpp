@@ -85,8 +85,7 @@ StarterFiles generated_starter(const Operator& op, Backend backend, const std::s
                 {"source", source_file},
                 {"supports", {{"dtype", {traits(c.dtype).name}}}},
                 {"parameters", is_opencl ? Json{{"local_x", {64, 256}}} : Json{{"threads", {1, 2}}}}};
-  std::string source = fmt::format("// A plain {}, with one function for each statement of its formula.\n{}",
-                                   op.info().name, PlainCode::preamble(definition, backend));
+  std::string source;
   std::vector<DType> types;
   for (const TensorSpec& tensor : op.tensors(c)) types.push_back(tensor.dtype);
   std::vector<bool> wholes(types.size());
@@ -96,6 +95,8 @@ StarterFiles generated_starter(const Operator& op, Backend backend, const std::s
     add_step(definition, wholes.size(), code, backend, source, manifest);
     wholes.push_back(code.is_whole());
   }
+  source = fmt::format("// A plain {}, with one function for each statement of its formula.\n{}{}",
+                       op.info().name, PlainCode::preamble(definition, backend, source), source);
   Json config{{"name", name}};
   if (!operator_file.empty()) config["operators"] = {operator_file};
   config.update({{"kernels", {name + ".json"}}, {"cases", Json::array({case_json(c)})}});

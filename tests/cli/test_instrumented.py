@@ -74,6 +74,15 @@ def test_overruns_of_arrays(project):
     assert all(any(text in message for message in messages(run)) for text in wanted), run.out
 
 
+def test_a_vector_needs_its_alignment(project):
+    body = "dst[i] = fmax(i + 2 <= n ? LOAD.x : src[i], 0.0f);"
+    project.opencl("cast", body.replace("LOAD", "(*(global const float2*)(src + i))"))
+    project.opencl("loaded", body.replace("LOAD", "vload2(0, src + i)"))
+    run = project.check()
+    assert run.verdicts() == [("fail", "out_of_bounds"), "pass"], run.out
+    assert "cast.cl:5 is of a vector that must be aligned to 8 bytes, and lies 4 past that" in messages(run)[0]
+
+
 def test_threads_that_share_scratch_memory_race(project):
     source = """void relu(const float* src, float* dst, float* kept, int begin, int end) {
       for (int i = begin; i < end; ++i) kept[SLOT] = src[i];

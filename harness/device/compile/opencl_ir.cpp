@@ -15,6 +15,9 @@ extern const std::string_view kOpenClBuiltins;
 
 namespace {
 
+// GPUs split wider vectors into loads of this size.
+constexpr int kMostAlignment = 16;
+
 // What lies between the commas of the parentheses that open at `text[0]`.
 Names parameters_of(std::string_view text) {
   Names parameters(1);
@@ -101,7 +104,7 @@ std::string builtins_for(std::string_view ir) {
   return std::string(kOpenClBuiltins) + results + bodies;
 }
 
-std::string with_lane_stores(std::string_view ir) {
+std::string with_vector_accesses(std::string_view ir) {
   Names lines = split_lines(ir);
   const auto has = [&](std::size_t at, std::string_view text) {
     return lines[at].find(text) != std::string::npos;
@@ -112,15 +115,23 @@ std::string with_lane_stores(std::string_view ir) {
   };
   // A callback comes right before its access, and after at most one instruction that makes its address.
   for (std::size_t at = 2, load = 0; at + 1 < lines.size(); ++at) {
-    if (has(at, "call void @__asan_load")) load = at;
-    if (!has(at, "call void @__asan_store") || load == 0) continue;
+    const bool is_store = has(at, "call void @__asan_store");
+    if (!is_store && !has(at, "call void @__asan_load")) continue;
+    if (has(at + 1, "load <") || has(at + 1, "store <")) {
+      const int alignment = std::stoi(lines[at + 1].substr(lines[at + 1].find(", align ") + 8));
+      lines[at].insert(0, fmt::format("call void @fuselab_expect_alignment(i32 {})\n",
+                                      std::min(alignment, kMostAlignment)));
+    }
+    if (!is_store) load = at;
+    if (!is_store || load == 0) continue;
     const std::size_t value = has(at - 1, "= ptrtoint") ? at - 2 : at - 1;
     if ((has(value, "= insertelement") || has(value, "= shufflevector")) &&
         pointer_at(load + 1) == pointer_at(at + 1))
       lines[load] = "call void @fuselab_expect_lanes()";
     load = 0;
   }
-  return join(lines, "\n") + "\ndeclare void @fuselab_expect_lanes()\n";
+  return join(lines, "\n") +
+         "\ndeclare void @fuselab_expect_lanes()\ndeclare void @fuselab_expect_alignment(i32)\n";
 }
 
 std::string entry_wrapper(std::string_view ir, const std::string& kernel, const std::string& name) {

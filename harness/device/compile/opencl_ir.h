@@ -15,9 +15,9 @@ class NotInstrumented : public std::runtime_error {
 // OpenCL C that defines the built-in functions which a kernel's LLVM IR declares. Throws NotInstrumented.
 std::string builtins_for(std::string_view ir);
 
-// Clang stores some lanes of a vector by loading it and storing it whole, which a device does not. In the IR
-// that this gives, such a load tells the worker so, and is no access.
-std::string with_lane_stores(std::string_view ir);
+// The IR with calls that tell the worker what the sanitizer's callbacks do not: the alignment that a vector's
+// access needs, and that a store is only to some lanes, for which Clang loads the vector and stores it whole.
+std::string with_vector_accesses(std::string_view ir);
 
 // LLVM IR for a function `name`, which calls the kernel with the values that its one argument points to.
 std::string entry_wrapper(std::string_view ir, const std::string& kernel, const std::string& name);

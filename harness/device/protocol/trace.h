@@ -34,6 +34,7 @@ enum class HazardKind : std::uint8_t {
   write_after_write,
   read_after_write,
   out_of_bounds,
+  misaligned,
   divergent_barrier,
 };
 
@@ -50,6 +51,7 @@ struct Hazard {
   // A buffer has its number, and an array its name.
   std::int32_t buffer = -1;
   std::string name{};
+  // For a misaligned access, how far it lies past a multiple of `bytes`.
   std::int64_t position = 0;
   std::int64_t bytes = 0;
 

@@ -102,7 +102,17 @@ void TracedCall::access(const void* address, std::int64_t bytes, AccessChecker::
   // A poisoned read changes the bytes for a moment, and only in memory that the kernel has written.
   auto* const data =
       static_cast<std::byte*>(const_cast<void*>(address));  // NOLINT(cppcoreguidelines-pro-type-const-cast)
+  const std::int64_t alignment = std::exchange(alignment_, 1);
   if (!Fibers::holds(address)) {
+    if (const auto past = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(address) % alignment);
+        past != 0) {
+      accesses_.report({.kind = protocol::HazardKind::misaligned,
+                        .site = program_.site_of(from),
+                        .is_write = access != AccessChecker::Access::read,
+                        .position = past,
+                        .bytes = alignment});
+      cut_off();
+    }
     if (!accesses_.check(data, bytes, access, program_.site_of(from), is_opencl_)) cut_off();
     return count_steps(1 + bytes / 8);
   }

@@ -66,6 +66,8 @@ class TracedCall {
   void barrier(std::uint32_t fences, const void* from);
   // The next store is to some lanes of a vector.
   void expect_lanes() { stores_lanes_ = true; }
+  // The next access is to a vector, through a pointer of its type.
+  void expect_alignment(std::int64_t bytes) { alignment_ = bytes; }
   AccessChecker& accesses() { return accesses_; }
 
   // Null outside a call, and on threads that the kernel starts.
@@ -89,6 +91,7 @@ class TracedCall {
   std::int32_t barrier_site_ = -1;
   std::uint32_t fences_ = 0;
   bool stores_lanes_ = false;
+  std::int64_t alignment_ = 1;
 };
 
 }  // namespace fuselab::worker

@@ -122,6 +122,8 @@ void fuselab_expect_lanes() {
   TracedCall::current->expect_lanes();
 }
 
+void fuselab_expect_alignment(int bytes) { TracedCall::current->expect_alignment(bytes); }
+
 void fuselab_barrier(std::uint32_t fences, const void* from) { TracedCall::current->barrier(fences, from); }
 void fuselab_synchronise() { TracedCall::current->accesses().synchronise(); }
 

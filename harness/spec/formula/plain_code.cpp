@@ -75,16 +75,16 @@ std::string buffer_name(const Definition& definition, std::size_t array) {
   return name;
 }
 
-std::string PlainCode::preamble(const Definition& definition, Backend backend) {
+std::string PlainCode::preamble(const Definition& definition, Backend backend, std::string_view code) {
   const bool is_opencl = backend == Backend::opencl;
-  std::string text = is_opencl ? R"(#include "activation_cl.h"  // ACTIVATE: the case's activation
+  const std::string_view all = is_opencl ? R"(#include "activation_cl.h"  // ACTIVATE: the case's activation
 
 float activate(float x) { return ACTIVATE(float, x); }
 float from_bf16(ushort bits) { return as_float((uint)bits << 16); }
 ushort to_bf16(float x) { return (as_uint(x) + 0x7fff + (as_uint(x) >> 16 & 1)) >> 16; }
 long floor_div(long x, long y) { return x / y - (x % y != 0 && (x < 0) != (y < 0)); }
 )"
-                               : R"(#include <algorithm>
+                                         : R"(#include <algorithm>
 #include <bit>
 #include <cmath>
 
@@ -98,6 +98,14 @@ inline float from_bf16(uint16_t bits) { return bit_cast<float>(uint32_t{bits} <<
 inline uint16_t to_bf16(float x) { return (bit_cast<uint32_t>(x) + 0x7fff + (bit_cast<uint32_t>(x) >> 16 & 1)) >> 16; }
 inline long floor_div(long x, long y) { return x / y - (x % y != 0 && (x < 0) != (y < 0)); }
 )";
+  std::string text;
+  for (const std::string& line : split_lines(all)) {
+    // A line that ends a function defines it, and its name comes before the first parenthesis.
+    const std::size_t end = line.ends_with('}') ? line.find('(') : 0;
+    const std::size_t start = line.rfind(' ', end) + 1;
+    if (end == 0 || code.find(line.substr(start, end + 1 - start)) != std::string_view::npos)
+      text += line + "\n";
+  }
   Names choices = choice_names(definition.info);
   std::ranges::transform(choices, choices.begin(), choice_constant);
   return choices.empty() ? text : fmt::format("{}\nenum {{ {} }};\n", text, join(choices, ", "));

@@ -28,8 +28,8 @@ class PlainCode {
   const std::vector<Argument>& arguments() const { return arguments_; }
   bool is_whole() const { return is_whole_; }
 
-  // The functions that the lines of any statement may call.
-  static std::string preamble(const Definition& definition, Backend backend);
+  // What the code of the statements needs before it.
+  static std::string preamble(const Definition& definition, Backend backend, std::string_view code);
 
  private:
   struct Code {
