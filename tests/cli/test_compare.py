@@ -14,6 +14,7 @@ from conftest import FUSELAB, validate
 from made_up_runs import HOSTILE, export, failed, timed, write_run
 
 SIZES = range(1, 21)
+DAYS = range(1, 21)
 BASE = [timed(size, 100_000) for size in SIZES]
 
 
@@ -197,7 +198,7 @@ def test_the_comments_command_works_in_another_checkout(project):
     assert (again.returncode, "0 passed, 1 failed" in again.stdout) == (1, True)
 
 
-def write_history(project, noise_of, days=range(1, 21), cost=100_000, **about):
+def write_history(project, noise_of, days=DAYS, cost=100_000, **about):
     for day in days:
         noise = random.Random(day)
         results = [timed(size, round(cost * noise.gauss(1, noise_of(size))), kernel=f"k{size}") for size in (1, 2)]

@@ -83,6 +83,7 @@ double Change::margin(double risk) const {
 
 void Change::measure_noise() {
   std::vector<double> values;
+  values.reserve(residuals.size());
   for (const auto& [run, residual] : residuals) values.push_back(residual);
   // One disturbed run must not hide slowdowns for as long as it is remembered.
   const double most = values.size() < kFewestForOutliers ? kInfinity : 4 * robust_spread(values);
