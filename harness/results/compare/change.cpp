@@ -88,7 +88,7 @@ void Change::measure_noise() {
   // One disturbed run must not hide slowdowns for as long as it is remembered.
   const double most = values.size() < kFewestForOutliers ? kInfinity : 4 * robust_spread(values);
   double squares = 0;
-  for (const double value : values) squares += std::pow(std::min(std::abs(value), most), 2);
+  for (const double residual : values) squares += std::pow(std::min(std::abs(residual), most), 2);
   const auto count = static_cast<double>(residuals.size());
   sampling_variance = squares / count * (1 + 1 / level_runs);
   freedom = count - 1;
