@@ -1,60 +1,68 @@
 """Lists the lines of the built-in kernels that the gate runs in none of their variants.
 
-Each kernel is checked on each case of tests/every_variant.json that it takes, with its variants in turn.
+It checks enough of tests/every_variant.json for each kernel to have each type, activation, function and parameter value.
 """
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import tempfile
+import time
 from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from itertools import zip_longest
 from pathlib import Path
 
-from common import FUSELAB, ROOT, fuselab, print_table
+from common import FUSELAB, ROOT, Json, fuselab, print_table
 
 CONFIG = ROOT / "tests/every_variant.json"
 
 
 def chosen_ids(pattern: str) -> list[str]:
-    """A variant for each case and kernel, and more until each value of each parameter has come up."""
+    """Each kernel's first comes before any kernel's second."""
     listed = subprocess.run([FUSELAB, "check", "--dry-run", CONFIG], capture_output=True, text=True, check=True).stdout
-    seen: set[tuple[str, str]] = set()
-    chosen = []
-    groups = defaultdict(list)
+    parts_by_kernel: dict[str, dict[str, set[str]]] = defaultdict(dict)
     for id in re.findall(r"^\S+/\S+$", listed, re.MULTILINE):
         if re.search(pattern, id):
-            groups[re.sub(r"/[^/]*=[^/]*$", "", id)].append(id)
-    for group, ids in groups.items():
-        kernel = group.rsplit("/", 1)[1]
-        values = {id: {(kernel, value) for value in id[len(group) + 1 :].split(",")} for id in ids}
-        while True:
-            best = ids[[len(values[id] - seen) for id in ids].index(max(len(values[id] - seen) for id in ids))]
-            chosen.append(best)
-            seen |= values[best]
-            if all(values[id] <= seen for id in ids):
-                break
-    return chosen
+            kernel = next(part for part in reversed(id.split("/")) if "=" not in part)
+            parts_by_kernel[kernel][id] = set(re.split(r"/|,(?=\w+=)", id))
+    chosen: list[list[str]] = []
+    for parts in parts_by_kernel.values():
+        chosen.append([])
+        while any(parts.values()):
+            best, covered = max(parts.items(), key=lambda entry: len(entry[1]))
+            chosen[-1].append(best)
+            parts.update({id: own - covered for id, own in parts.items()})
+    return [id for ids in zip_longest(*chosen) for id in ids if id]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", metavar="REGEX", default="", help="only variants whose id matches")
-    parser.add_argument("-o", "--output", type=Path, help="keeps the results")
-    arguments, options = parser.parse_known_args()
+    parser.add_argument("--seconds", type=float, default=86400, help="no check starts after this time")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    arguments = parser.parse_args()
+    closing = time.monotonic() + arguments.seconds
     marks: dict[tuple[Path, int], bool] = defaultdict(bool)
-    with tempfile.TemporaryDirectory() as dump:
-        ids = chosen_ids(arguments.only)
-        wanted = f"^({'|'.join(map(re.escape, ids))})$"
-        command = ["check", CONFIG, "--filter", wanted, "--dump", dump, *options]
-        results = fuselab(*command, output=arguments.output, allowed=(0, 1, 3))["results"]
+    with tempfile.TemporaryDirectory() as dump, ThreadPoolExecutor(arguments.jobs) as pool:
+
+        def check(id: str) -> Json:
+            if time.monotonic() > closing:
+                return {"status": "not started"}
+            options = ["--filter", f"^{re.escape(id)}$", "--device", "neon" if "_neon" in id else "opencl"]
+            document = fuselab("check", CONFIG, *options, "--jobs", 1, "--dump", dump, allowed=(0, 1, 3))
+            return dict(document["results"][0]) if document["results"] else {"status": "skipped"}
+
+        results = list(pool.map(check, chosen_ids(arguments.only)))
         for file in Path(dump).glob("*/lines.info"):
             for path, record in re.findall(r"SF:(.*)\n((?:DA:.*\n)*)", file.read_text()):
                 for line, count in re.findall(r"DA:(\d+),(\d+)", record):
                     marks[Path(path).resolve(), int(line)] |= count != "0"
 
     for result in results:
-        if result["status"] not in ("pass", "skipped"):
+        if result["status"] not in ("pass", "skipped", "not started"):
             print(f"FAILED {result['id']}: {json.dumps(result['fault'])}")
     for (path, line), has_run in sorted(marks.items()):
         if not has_run:

@@ -58,19 +58,29 @@ def test_built_in_functions_agree_with_the_drivers(project):
     supports = {"dtype": ["f32"], "shape": [[2]]}
     body = HARMLESS_RACE + "dst[i] = fmax(src[i], 0.0f) + wrong(n / 2);"
     project.opencl("claims", body, before=before, supports=supports)
-    project.opencl("control", body + "\n#ifndef POCL_DEVICE_ADDRESS_BITS\ndst[i] += 1;\n#endif", before=before, supports=supports)
+    project.opencl(
+        "control", body + "\n#ifndef POCL_DEVICE_ADDRESS_BITS\ndst[i] += 1;\n#endif", before=before, supports=supports
+    )
     run = project.check(cases=[RELU | {"shape": [2]}])
     assert run.verdicts() == ["pass", ("fail", "nondeterministic")], run.out
     assert run.results[0]["checked"]["races"] == "passed"
 
 
 def test_overruns_of_arrays(project):
-    project.opencl("wide", "float spare[4] = {0}; spare[i % 5] = 1; dst[i] = spare[n & 3] > 2 ? 1 : fmax(src[i], 0.0f);")
-    project.opencl("table", "dst[i] = kZeros[i % 5] > 1e30f ? 1 : fmax(src[i], 0.0f);", before="constant float kZeros[4] = {0};")
+    project.opencl(
+        "wide", "float spare[4] = {0}; spare[i % 5] = 1; dst[i] = spare[n & 3] > 2 ? 1 : fmax(src[i], 0.0f);"
+    )
+    project.opencl(
+        "table", "dst[i] = kZeros[i % 5] > 1e30f ? 1 : fmax(src[i], 0.0f);", before="constant float kZeros[4] = {0};"
+    )
     project.neon("stack", "volatile char seen[19]; seen[n % 20] = 1;")
     run = project.check()
     assert run.verdicts() == [("fail", "out_of_bounds")] * 3, run.out
-    wanted = ["write at wide.cl:5 goes to memory outside a private array", "byte 16 of the variable kZeros", "stack.c:8"]
+    wanted = [
+        "write at wide.cl:5 goes to memory outside a private array",
+        "byte 16 of the variable kZeros",
+        "stack.c:8",
+    ]
     assert all(any(text in message for message in messages(run)) for text in wanted), run.out
 
 
@@ -90,21 +100,29 @@ def test_threads_that_share_scratch_memory_race(project):
     }"""
     manifest = {"args": ["src", "dst", "kept", {"int": "begin"}, {"int": "end"}], "work": "dst.size", "threads": 2}
     for name, slot in (("own", "i"), ("shared", "i - begin")):
-        project.kernel(f"{name}.c", source.replace("SLOT", slot), buffers={"kept": "4 * dst.size"}, requires=["dst.size <= 8"], **manifest)
+        project.kernel(
+            f"{name}.c",
+            source.replace("SLOT", slot),
+            buffers={"kept": "4 * dst.size"},
+            requires=["dst.size <= 8"],
+            **manifest,
+        )
     run = project.check(cases=[RELU | {"shape": [8]}])
     assert run.results[0]["checked"]["races"] == "passed", run.out
     assert run.results[1]["status"] == "fail"
 
 
 def test_the_search_reaches_lines_that_no_constant_points_to(project):
-    project.opencl("deep", f"{RIGHT}\nif (7 * n + 5 == 23 * 1013 + 9 * one)\n dst[i] += 1;", before="constant int one = 1;\n")
-    project.neon("far", "if (3 * n > 2 * (int)strlen(getenv(\"PATH\")) + 9000 && n % 1000 == 333) return;")
+    project.opencl(
+        "deep", f"{RIGHT}\nif (7 * n + 5 == 23 * 1013 + 9 * one)\n dst[i] += 1;", before="constant int one = 1;\n"
+    )
+    project.neon("far", 'if (3 * n > 2 * (int)strlen(getenv("PATH")) + 9000 && n % 1000 == 333) return;')
     assert [result["status"] for result in project.check().results] == ["fail", "fail"]
 
 
 def test_lines_that_never_ran_are_listed(project):
     project.opencl("dead", f"{RIGHT}\nif (n < 0) {{\n dst[i] = 1;\n}}")
-    project.neon("gone", "if (n < 0)\n puts(\"never\");")
+    project.neon("gone", 'if (n < 0)\n puts("never");')
     run = project.check("--dump", "dump")
     assert run.verdicts() == ["pass", "pass"]
     lines = {result["kernel"]: result["checked"]["lines"] for result in run.results}
