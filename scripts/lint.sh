@@ -39,7 +39,8 @@ lint_host() {
     [[ $source != tests/fuzz/* ]] || unit=build/lint/$source
     mkdir -p "$unit"
     echo "#include \"$source\"  // NOLINT(bugprone-suspicious-include)" >>"$unit/UnifiedSource.cpp"
-  done < <(files 'harness/*.cpp' 'reference/*.cpp' 'tests/unit/*.cpp' 'tests/bench/*.cpp' 'tests/fuzz/*.cpp')
+  done < <(files 'harness/*.cpp' 'reference/*.cpp' 'tests/unit/*.cpp' 'tests/bench/*.cpp' 'tests/fuzz/*.cpp' \
+    'tests/mesa/*.cpp' 'tests/mock_driver/*.cpp')
   find build/lint -name UnifiedSource.cpp -print0 | xargs -0 -n 1 -P "$(nproc)" bash -c 'tidy_host "$@"' tidy
 }
 

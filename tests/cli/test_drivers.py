@@ -160,7 +160,7 @@ def test_only_the_kernel_that_resets_the_gpu_is_blamed(board):
     board.environment |= {"MOCK_GUILTY": "guilty", "MOCK_RESETS": str(board.folder / "resets")}
     board.opencl("innocent")
     source = "kernel void guilty(global const float* src, global float* dst, int n) {}"
-    board.kernel("guilty.cl", source, entry="guilty")
+    board.kernel("guilty.cl", source, entry="guilty", **FEW_PROBES)
     assert board.check("--jobs", 2).verdicts() == ["pass", ("crash", "driver")]
 
 

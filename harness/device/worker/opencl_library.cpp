@@ -81,7 +81,7 @@ OpenClLibrary find_library() {
     if (handle != nullptr && libraries.emplace_back(handle).has_device(CL_DEVICE_TYPE_GPU))
       return libraries.back();
     if (handle == nullptr && !says_that_it_is_absent(error, name))
-      errors.append("; ").append(name + ": " + error);
+      errors.append("; ").append(name).append(": ").append(error);
   }
   for (const OpenClLibrary& library : libraries) {
     if (library.has_device(CL_DEVICE_TYPE_ALL)) return library;
