@@ -149,10 +149,20 @@ void add_file_commands(CLI::App& app, FileRequest& request, Console& console, Ex
     if (formats != nullptr) command->add_option("--format", request.format, formats)->type_name("F");
     return command;
   };
-  add(
+  CLI::App* table = add(
       "table", "Build a tuning table from results", [&] { make_table(request, console); },
       "Results of run or tune, and tables to merge",
-      "json, csv or header; by default, what the file's ending says");
+      "json, csv, header or library; by default, what the file's ending says");
+  table->get_option("--output")->description("The file to write, or a library's folder");
+  table->add_option("--within", request.within, "Keep the fewest variants that stay this near the best")
+      ->type_name("PERCENT");
+  table->add_option("--prefix", request.prefix, "Starts a library's names; tuned by default")
+      ->type_name("NAME");
+  table
+      ->add_option("--test-values", request.test_values,
+                   "Elements of each output that a library's tests compare")
+      ->check(CLI::Range(1, 1 << 24))
+      ->type_name("N");
   add(
       "merge", "Join the shards of a run", [&] { exit = print_outcome(merge_files(request)); },
       "The shards' results", nullptr);

@@ -1,1 +1,1 @@
-fuselab_module(run USES fuselab_model fuselab_compare PRIVATE fuselab_import fuselab_report)
+fuselab_module(run USES fuselab_model fuselab_compare PRIVATE fuselab_library fuselab_import fuselab_report)

@@ -80,6 +80,9 @@ struct FileRequest {
   std::string threshold;
   std::string acknowledged;
   bool all = false;
+  std::string within;
+  std::optional<std::string> prefix;
+  std::optional<std::int64_t> test_values;
 };
 
 struct RunOutcome {

@@ -1,3 +1,4 @@
+#include "harness/library/library.h"
 #include "harness/results/compare/acknowledged.h"
 #include "harness/results/compare/comparison_text.h"
 #include "harness/results/file_kinds.h"
@@ -34,20 +35,24 @@ FileKind chosen_kind(const FileRequest& request, const std::vector<Format>& form
                                 : formats[position_among(names, request.format, "--format", "format")].kind;
 }
 
-}  // namespace
+// An existing table is the first input, so that writing to it loses nothing.
+Names table_inputs(const FileRequest& request) {
+  Names inputs = request.inputs;
+  std::error_code ignored;
+  const auto is_output = [&](const std::string& file) {
+    return std::filesystem::equivalent(file, request.output, ignored);
+  };
+  if (std::ranges::none_of(inputs, is_output)) inputs.insert(inputs.begin(), request.output);
+  return inputs;
+}
 
-void make_table(const FileRequest& request, Progress& progress) {
-  const FileKind kind = chosen_kind(request, {{"json", FileKind::table},
-                                              {"csv", FileKind::table_csv, {".csv"}},
-                                              {"header", FileKind::table_header, {".h", ".hpp"}}});
-  require_replaceable(request.output, kind);
-  TableBuilder builder;
-  bool is_in_place = false;
-  for (const std::string& file : request.inputs) {
+Table build_table(const Names& inputs, std::optional<double> within, Progress& progress) {
+  TableBuilder builder(within);
+  for (const std::string& file : inputs) {
     StoredFile stored(file);
-    std::error_code ignored;
-    is_in_place |= std::filesystem::equivalent(file, request.output, ignored);
     if (has_format(stored.root(), kTableFormat)) {
+      if (within)
+        progress.warn(file + ": a table has only its winners' times; for --within, name the results too");
       builder.add(read_table(stored.root()));
       continue;
     }
@@ -55,16 +60,41 @@ void make_table(const FileRequest& request, Progress& progress) {
     if (!run.complete) progress.warn(file + ": the run is incomplete, so a case may lack its best variant");
     builder.add(std::move(run));
   }
-  const Table table = builder.build();
+  Table table = builder.build();
   for (const std::string& warning : builder.warnings()) progress.warn(warning);
+  return table;
+}
+
+}  // namespace
+
+void make_table(const FileRequest& request, Progress& progress) {
+  // A library is a folder, whose code is read as a header's is.
+  const FileKind kind = chosen_kind(request, {{"json", FileKind::table},
+                                              {"csv", FileKind::table_csv, {".csv"}},
+                                              {"header", FileKind::table_header, {".h", ".hpp"}},
+                                              {"library", FileKind::table_header}});
+  const bool is_library = to_lower(request.format) == "library";
+  const LibraryOptions library{request.output, request.prefix.value_or("tuned"),
+                               request.test_values.value_or(2048)};
+  if (!is_library && (request.prefix || request.test_values))
+    throw InputError("--prefix and --test-values need --format library");
+  is_library ? validate(library) : require_replaceable(request.output, kind);
+  std::optional<double> within;
+  if (!request.within.empty()) within = read_percentage(request.within, "--within");
+  const bool is_update =
+      kind == FileKind::table && !is_stream(request.output) && kind_of_file(request.output) == kind;
+  const Table table = build_table(is_update ? table_inputs(request) : request.inputs, within, progress);
   for (const TableEntry& entry : table.entries) {
     if (entry.staleness().empty()) continue;
-    progress.warn(fmt::format(
-        "stale entry for {} on {}: {}{}", entry.case_id, entry.device, entry.staleness(),
-        kind == FileKind::table_header && !entry.stale_source.empty() ? "; the header leaves it out" : ""));
+    const bool is_left_out = kind == FileKind::table_header && !entry.stale_source.empty();
+    progress.warn(fmt::format("stale entry for {} on {}: {}{}", entry.case_id, entry.device,
+                              entry.staleness(),
+                              !is_left_out ? ""
+                              : is_library ? "; the library leaves it out"
+                                           : "; the header leaves it out"));
   }
   // A table that is brought up to date must lose what has failed, even if that is all of it.
-  if (!table.entries.empty() || is_in_place) {
+  if (!is_library && (!table.entries.empty() || is_update)) {
     write_file(request.output, kind == FileKind::table       ? table_json(table, request.output)
                                : kind == FileKind::table_csv ? table_csv(table)
                                                              : table_header(table));
@@ -74,12 +104,14 @@ void make_table(const FileRequest& request, Progress& progress) {
                      ": no variant there has passed the whole gate, been timed and failed nowhere; "
                      "`fuselab run` and `fuselab tune` check and time variants");
   }
+  const std::size_t entries = is_library ? write_library(table, library, progress) : table.entries.size();
   if (is_stream(request.output)) return;
   if (const auto counts = std::ranges::count(table.entries, true, &TableEntry::emulated); counts > 0)
     progress.note(
         fmt::format("From instruction counts, and so only for emulated devices: {} of the entries", counts));
-  progress.note(fmt::format("{} {}: {}", table.entries.size(),
-                            table.entries.size() == 1 ? "entry" : "entries", request.output));
+  progress.note(fmt::format("{} {}{}: {}", entries, entries == 1 ? "entry" : "entries",
+                            within ? " with " + counted(count_variants(table), "variant") : "",
+                            request.output));
 }
 
 Exit compare_files(const FileRequest& request, Progress& progress) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "harness/spec/layouts.h"
+#include "harness/spec/work_split.h"
 
 namespace fuselab {
 namespace {
@@ -10,14 +11,6 @@ namespace {
 constexpr double kLargestUint = 0xffffffffU;
 
 constexpr std::size_t kPointerBytes = 8;
-
-std::string entry_name(const Binding& binding, const EntrySpec& entry) {
-  std::string name = entry.texts.front();
-  // Adding zero turns -0 into 0.
-  for (std::size_t at = 0; at < entry.values.size(); ++at)
-    name += value_text(binding.evaluate(entry.values[at]) + 0.0) + entry.texts[at + 1];
-  return name;
-}
 
 class Planner {
  public:
@@ -123,13 +116,11 @@ class Planner {
   void set_sizes(const CallSpec& spec, Call& call) const {
     for (const Expression& size : spec.global) call.global.push_back(binding_.whole(size, 0, kLargestWhole));
     for (const Expression& size : spec.local) call.local.push_back(binding_.whole(size, 0, kLargestUint));
-    if (std::ranges::find(call.local, 0) != call.local.end()) call.local.clear();
-    for (std::size_t dimension = 0; dimension < call.local.size(); ++dimension) {
-      if (spec.exact_global && call.global[dimension] % call.local[dimension] != 0) {
-        throw NotLaunchable(fmt::format("the local size {} does not divide the global size {}",
-                                        shape_text(call.local), shape_text(call.global)));
-      }
-      call.global[dimension] = round_up(call.global[dimension], call.local[dimension]);
+    const Shape stated = call.global;
+    fit_work_groups(call.global, call.local);
+    if (spec.exact_global && call.global != stated) {
+      throw NotLaunchable(fmt::format("the local size {} does not divide the global size {}",
+                                      shape_text(call.local), shape_text(stated)));
     }
   }
 
@@ -142,10 +133,9 @@ class Planner {
     }
     set_sizes(spec, call);
     const std::int64_t work = spec.work ? binding_.whole(*spec.work, 0, kLargestWhole) : 1;
-    const std::int64_t threads =
-        std::clamp<std::int64_t>(work, 1, binding_.whole(spec.threads, 1, kMostThreads));
+    const std::int64_t threads = thread_count(work, binding_.whole(spec.threads, 1, kMostThreads));
     for (std::int64_t thread = 0; thread < threads; ++thread) {
-      binding_.set_share(work * thread / threads, work * (thread + 1) / threads);
+      binding_.set_share(share_begin(work, threads, thread), share_begin(work, threads, thread + 1));
       call.shares.push_back(arguments(spec));
     }
     return call;
@@ -172,6 +162,14 @@ class Planner {
 };
 
 }  // namespace
+
+std::string entry_name(const Binding& binding, const EntrySpec& entry) {
+  std::string name = entry.texts.front();
+  // Adding zero turns -0 into 0.
+  for (std::size_t at = 0; at < entry.values.size(); ++at)
+    name += value_text(binding.evaluate(entry.values[at]) + 0.0) + entry.texts[at + 1];
+  return name;
+}
 
 Launch plan_launch(Binding binding) { return Planner(std::move(binding)).plan(); }
 

@@ -1,7 +1,8 @@
 #include "harness/tune/lookup.h"
 
+#include <deque>
+
 #include "harness/device/compile/source_hash.h"
-#include "harness/tune/table_lookup.h"
 
 namespace fuselab {
 namespace {
@@ -17,10 +18,13 @@ std::optional<Variant> usable_variant(const TableEntry& entry, const Case& c,
   return variant && claims(*variant, c) ? variant : std::nullopt;
 }
 
-bool is_valid_for(const TableEntry& entry, const Shape& shape) {
-  const auto extent = [&](const Symbol& symbol) { return static_cast<double>(shape[symbol.index]); };
-  return entry.shape().size() == shape.size() &&
-         std::abs(condition_of(entry.best, shape.size()).evaluate(extent)) > 0;
+bool is_valid_for(const TableEntry& entry, const CaseKey& key) {
+  const CaseKey own = entry.key();
+  if (own.extents.size() != key.extents.size()) return false;
+  Shape values = key.extents;
+  values.push_back(own.quantization != key.quantization ? 1 : 0);
+  const auto value = [&](const Symbol& symbol) { return static_cast<double>(values[symbol.index]); };
+  return std::abs(condition_of(entry, entry.best).evaluate(value)) > 0;
 }
 
 }  // namespace
@@ -29,7 +33,7 @@ TableLookup::TableLookup(const Table& table, const DeviceRecord& device)
     : device_(device), failed_(table.failed_variants()) {
   for (const TableEntry& entry : table.entries) {
     if (entry.device == device.key && entry.backend == device.backend && entry.emulated == device.emulated)
-      by_kind_[kind_of_case(entry.case_id, entry.shape())].push_back(&entry);
+      by_kind_[entry.key().kind].push_back(&entry);
   }
 }
 
@@ -43,8 +47,10 @@ bool TableLookup::has_failed(const Variant& variant, const Case& c, const std::s
 std::optional<TableChoice> TableLookup::choose(const PlannedCase& planned, const std::vector<Variant>& usable,
                                                const std::string& cxx) const {
   namespace header = fuselab_table::detail;
-  const auto found = by_kind_.find(kind_of_case(planned.id, planned.c.shape));
-  header::Entries offered;
+  const CaseKey key = key_of_case(planned.id);
+  const auto found = by_kind_.find(key.kind);
+  std::deque<header::Entry> offered;
+  std::vector<header::Offer> offers;
   std::vector<TableChoice> choices;
   std::string missing;
   for (const TableEntry* entry : found != by_kind_.end() ? found->second : std::vector<const TableEntry*>{}) {
@@ -53,8 +59,7 @@ std::optional<TableChoice> TableLookup::choose(const PlannedCase& planned, const
     if (!variant && is_exact)
       missing = fmt::format("no kernel here has the variant {}/{}", entry->best.kernel,
                             entry->best.parameters_text());
-    if (!variant || (!is_exact && !is_valid_for(*entry, planned.c.shape)) ||
-        has_failed(*variant, planned.c, cxx))
+    if (!variant || (!is_exact && !is_valid_for(*entry, key)) || has_failed(*variant, planned.c, cxx))
       continue;
     const std::string stale =
         source_hash(*variant, planned.c, cxx) != entry->best.source_hash
@@ -66,20 +71,13 @@ std::optional<TableChoice> TableLookup::choose(const PlannedCase& planned, const
         {*variant, {is_exact ? Match::exact : Match::nearest, is_exact ? "" : entry->case_id, stale}});
     // Whatever is chosen here goes through the gate, so all allowances are accepted, and a changed source is
     // only stale.
-    const auto always = [](const auto& /*anything*/) { return true; };
-    offered.push_back({"",
-                       "",
-                       stale.empty() ? "same" : "stale",
-                       false,
-                       "",
-                       entry->shape(),
-                       {"", {}, "", {}, "", always, always, {}},
-                       {}});
+    header::Entry& added = offered.emplace_back();
+    added.key = entry->key();
+    offers.push_back({&added, &added.best, !stale.empty(), false, !is_exact});
   }
-  const header::Entry* chosen = nullptr;
-  header::choose({&offered}, "", "", planned.c.shape, {.driver = "same"}, &chosen);
-  if (chosen != nullptr) {
-    TableChoice& choice = choices[chosen - offered.data()];
+  if (const header::Offer* best =
+          header::best_offer(offers, key.extents, [](const header::Offer&) { return true; })) {
+    TableChoice& choice = choices[best - offers.data()];
     if (choice.table.stale.empty() && choice.table.match == Match::nearest) choice.table.stale = missing;
     return choice;
   }

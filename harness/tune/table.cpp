@@ -1,5 +1,10 @@
 #include "harness/tune/table.h"
 
+#include "harness/device/compile/source_hash.h"
+#include "harness/spec/case_reader.h"
+#include "harness/spec/config.h"
+#include "harness/spec/shape_condition.h"
+
 namespace fuselab {
 namespace {
 
@@ -10,11 +15,10 @@ constexpr std::int64_t kTableVersion = 1;
 void TableEntry::validate() try {
   if (backend.empty()) backend = device.find("neon:") != std::string::npos ? "neon" : "opencl";
   emulated |= timing.counted();
-  const std::size_t rank = shape().size();
-  if (rank == 0) throw std::invalid_argument("the case's id has no shape");
+  if (shape().empty()) throw std::invalid_argument("the case's id has no shape");
   // A condition ends up in users' programs, so it may hold nothing but arithmetic.
-  condition_of(best, rank);
-  if (default_variant) condition_of(*default_variant, rank);
+  condition_of(*this, best);
+  if (default_variant) condition_of(*this, *default_variant);
 } catch (const InputError& error) {
   throw std::invalid_argument(error.what());
 }
@@ -52,18 +56,34 @@ std::string table_csv(const Table& table) {
   return text;
 }
 
-std::string kind_of_case(const std::string& case_id, const Shape& shape) {
+CaseKey key_of_case(const std::string& case_id) {
+  const Shape shape = shape_in_id(case_id);
   const std::string part = "/" + shape_text(shape);
   const std::size_t at = (case_id + "/").find(part + "/");
-  return at == std::string::npos ? case_id : std::string(case_id).erase(at, part.size());
+  return fuselab_table::detail::key_of(
+      at == std::string::npos ? case_id : std::string(case_id).erase(at, part.size()), shape);
 }
 
-Expression condition_of(const VariantRecord& variant, std::size_t rank) {
-  Names extents;
-  while (extents.size() < rank) extents.push_back(fmt::format("s{}", extents.size()));
+Term condition_of(const TableEntry& entry, const VariantRecord& variant) {
+  Shape own = entry.key().extents;
   // Stored conditions had no limit on their length at first.
   const bool is_usable = !variant.valid_for.empty() && variant.valid_for.size() <= kLongestExpression;
-  return {is_usable ? variant.valid_for : "0", "valid_for", Scope(extents)};
+  Term condition =
+      Expression(is_usable ? variant.valid_for : "0", "valid_for", condition_scope(own.size())).tree();
+  own.push_back(0);
+  // NaN is no truth here, though it is one inside an expression.
+  if (!condition.is_truth())
+    condition =
+        ShapeFormula::of(condition, [](const Symbol& name) { return ShapeFormula(name, {}); }).holds().term;
+  for (std::size_t index = entry.shape().size(); index < own.size(); ++index) {
+    if (condition.mentions(
+            [&](const Symbol& name) { return name.kind == Symbol::Kind::variable && name.index == index; }))
+      continue;
+    const ShapeFormula is_same("==",
+                               {{{Symbol::Kind::variable, index}, Range{}}, static_cast<double>(own[index])});
+    condition = {&operation_named("&&", 2), {}, {is_same.term, condition}};
+  }
+  return condition;
 }
 
 std::optional<Variant> variant_of(const VariantRecord& record, const Manifest& kernel) {
@@ -76,6 +96,31 @@ std::optional<Variant> variant_of(const VariantRecord& record, const Manifest& k
     variant.values.push_back(value.is_string() ? name_value(value.get<std::string>()) : value.get<double>());
   }
   return variant;
+}
+
+bool LoadedVariant::has_source(const std::string& hash) const {
+  return variant && source_hash(*variant, c, "") == hash;
+}
+
+std::optional<LoadedVariant> VariantLoader::load(const TableEntry& entry, const VariantRecord& variant) {
+  Kernels& kernels = kernels_[{variant.manifest, entry.c.op()}];
+  if (std::error_code ignored; kernels.empty() && std::filesystem::exists(variant.manifest, ignored)) {
+    Operators own;
+    if (!variant.operator_file.empty()) own = {&load_operator(variant.operator_file)};
+    kernels = {std::make_shared<Manifest>(read_manifest(JsonNode::load(variant.manifest), own))};
+  } else if (kernels.empty() && variant.manifest.empty()) {
+    if (const Operator* op = find_builtin_operator(entry.c.op())) kernels = load_builtin_manifests(*op);
+  }
+  for (const auto& kernel : kernels) {
+    if (variant.manifest.empty() &&
+        (kernel->name != variant.kernel || name_of(kernel->backend) != entry.backend))
+      continue;
+    Json c = entry.c.json();
+    c.erase("inputs");
+    return LoadedVariant{kernel, variant_of(variant, *kernel),
+                         read_cases(JsonNode::of(c, entry.case_id), {kernel->op}).at(0)};
+  }
+  return std::nullopt;
 }
 
 }  // namespace fuselab

@@ -1,10 +1,14 @@
 #pragma once
 
 #include "harness/results/winners.h"
+#include "harness/tune/table_lookup.h"
 
 namespace fuselab {
 
 inline constexpr std::string_view kTableFormat = "fuselab-table";
+
+using CaseKey = fuselab_table::detail::Key;
+CaseKey key_of_case(const std::string& case_id);
 
 // The best variant of one case on one device and driver.
 // NOLINTNEXTLINE(bugprone-exception-escape): an empty Json allocates nothing.
@@ -26,6 +30,7 @@ struct TableEntry {
   std::string stale_driver{};
 
   Shape shape() const { return shape_in_id(case_id); }
+  CaseKey key() const { return key_of_case(case_id); }
   std::string staleness() const { return stale_source.empty() ? stale_driver : stale_source; }
 
   static void fields(auto& self, auto& io) {
@@ -86,15 +91,34 @@ Table read_table(const JsonNode& root);
 std::string table_json(const Table& table, const Path& file);
 std::string table_csv(const Table& table);
 
-// The case's id without its shape.
-std::string kind_of_case(const std::string& case_id, const Shape& shape);
-
-// The variant's `valid_for`, over the extents of a shape of this rank. Without one, it holds for no other
-// shape.
-Expression condition_of(const VariantRecord& variant, std::size_t rank);
+// The variant's `valid_for`. Its variables are the extents of the entry's key, and then whether the
+// quantization is another. Without one, it holds for no other case.
+Term condition_of(const TableEntry& entry, const VariantRecord& variant);
 
 // With the record's values, which need not be among the manifest's lists. Nothing if its parameters are
 // others.
 std::optional<Variant> variant_of(const VariantRecord& record, const Manifest& kernel);
+
+// A variant of an entry, and the entry's case, as this machine has them.
+struct LoadedVariant {
+  std::shared_ptr<const Manifest> kernel;
+  // Nothing if the manifest's parameters are others.
+  std::optional<Variant> variant;
+  Case c;
+
+  // Throws DeviceError if a compiler must be asked, and cannot be.
+  bool has_source(const std::string& hash) const;
+};
+
+// Reads each manifest once.
+class VariantLoader {
+ public:
+  // Nothing if the kernel is not here. Throws InputError.
+  std::optional<LoadedVariant> load(const TableEntry& entry, const VariantRecord& variant);
+
+ private:
+  // By the manifest, or for built-in kernels by the operator.
+  std::map<std::pair<Path, std::string>, std::vector<std::shared_ptr<const Manifest>>> kernels_;
+};
 
 }  // namespace fuselab

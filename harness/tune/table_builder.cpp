@@ -1,8 +1,9 @@
 #include "harness/tune/table_builder.h"
 
-#include "harness/device/compile/source_hash.h"
-#include "harness/spec/case_reader.h"
-#include "harness/spec/config.h"
+#include <ranges>
+
+#include "harness/spec/shape_condition.h"
+#include "harness/tune/set_cover.h"
 
 namespace fuselab {
 namespace {
@@ -11,20 +12,12 @@ void keep_latest(auto& latest, const Timestamp& when, const auto& value) {
   if (when >= latest.first) latest = {when, value};
 }
 
-// Those among which the variant's kernel would be on this machine.
-Kernels kernels_here(const TableEntry& entry, const VariantRecord& variant) {
-  Operators own;
-  if (std::error_code ignored; !variant.manifest.empty()) {
-    if (!std::filesystem::exists(variant.manifest, ignored)) return {};
-    if (!variant.operator_file.empty()) own = {&load_operator(variant.operator_file)};
-    return {std::make_shared<Manifest>(read_manifest(JsonNode::load(variant.manifest), own))};
-  }
-  const Operator* op = find_builtin_operator(entry.c.op());
-  Kernels kernels = op != nullptr ? load_builtin_manifests(*op) : Kernels{};
-  std::erase_if(kernels, [&](const auto& kernel) {
-    return kernel->name != variant.kernel || name_of(kernel->backend) != entry.backend;
-  });
-  return kernels;
+// Equal where the variant has the same build and the same probes, as far as the case's size does not matter.
+std::string build_key(const TableEntry& entry) {
+  Names parts{entry.device, entry.driver, entry.best.key()};
+  for (const char* key : {"op", "function", "dtype", "dtypes", "activation", "range", "tolerance"})
+    parts.push_back(json_text(entry.c.json().value(key, Json())));
+  return join(parts, "\n");
 }
 
 }  // namespace
@@ -70,9 +63,10 @@ void TableBuilder::add(RunRecord run) {
     contenders.timed += result.timing ? 1 : 0;
     if (result.is_default && result.timing && result.probes > 0)
       keep_latest(contenders.latest_default, run.started, variant);
-    if (!may_win(run, result) || run.command == RunKind::graph) continue;
+    if (!result.timing || run.command == RunKind::graph) continue;
     const Timing& timing = result.timing.value();
-    enter(TableEntry{
+    const bool is_gated = may_win(run, result) || result.probes > 0;
+    TableEntry entry{
         device.key,
         device.backend,
         device.driver,
@@ -82,7 +76,10 @@ void TableBuilder::add(RunRecord run) {
         variant,
         {.unit = timing.unit, .median = timing.median, .threads = timing.threads, .share = timing.share},
         0,
-        run.started});
+        run.started};
+    if (within_) contenders.runners_up.push_back(entry);
+    if (within_ && is_gated) gated_.insert({{build_key(entry), variant.source_hash}, result.largest_tensor});
+    if (may_win(run, result)) enter(std::move(entry));
   }
 }
 
@@ -106,14 +103,8 @@ std::optional<bool> TableBuilder::is_todays_source(const TableEntry& entry, cons
   std::string cause = variant.manifest.empty() ? "it is no built-in kernel here"
                                                : variant.manifest.string() + " is not there";
   try {
-    for (const auto& kernel : kernels_here(entry, variant)) {
-      Json c = entry.c.json();
-      c.erase("inputs");
-      const std::optional<Variant> today = variant_of(variant, *kernel);
-      return known->second =
-                 today && source_hash(*today, read_cases(JsonNode::of(c, entry.case_id), {kernel->op}).at(0),
-                                      "") == variant.source_hash;
-    }
+    if (const std::optional<LoadedVariant> today = loader_.load(entry, variant))
+      return known->second = today->has_source(variant.source_hash);
   } catch (const InputError&) {
     // It could be read when it was measured.
     return known->second = false;
@@ -170,7 +161,54 @@ std::optional<TableEntry> TableBuilder::winner_of(Contenders& contenders) {
       variant &&
       (has_failed(winner, *variant) || (winner.stale_source.empty() && !is_current(winner, *variant))))
     winner.default_variant.reset();
-  return std::move(winner);
+  return winner;
+}
+
+// The winner, and the variants that could take its place at little cost; the fastest first.
+std::vector<TableEntry> TableBuilder::choices_beside(const TableEntry& winner, const Contenders& contenders) {
+  std::map<std::string, TableEntry> latest;
+  for (const TableEntry& entry : contenders.runners_up) {
+    if (!gated_.contains({build_key(entry), entry.best.source_hash})) continue;
+    TableEntry& known = latest[entry.best.key()];
+    if (entry.measured >= known.measured) known = entry;
+  }
+  std::vector<TableEntry> choices{winner};
+  for (auto& [key, entry] : latest) {
+    const bool is_near = entry.timing.rank().first == winner.timing.rank().first &&
+                         entry.timing.median <= (1 + within_.value()) * winner.timing.median;
+    const bool asks_no_more =
+        entry.best.allowances.empty() || entry.best.allowances == winner.best.allowances;
+    if (!is_near || !asks_no_more || key == winner.best.key() || has_failed(entry, entry.best) ||
+        !is_current(entry, entry.best))
+      continue;
+    TableEntry& choice = choices.emplace_back(winner);
+    choice.best = std::move(entry.best);
+    choice.timing = entry.timing;
+    choice.stale_source.clear();
+  }
+  std::ranges::stable_sort(choices | std::views::drop(1), {},
+                           [](const TableEntry& entry) { return entry.timing.median; });
+  return choices;
+}
+
+void TableBuilder::keep_fewest_variants(std::vector<TableEntry>& entries) {
+  std::vector<std::vector<TableEntry>> choices;
+  std::vector<Names> keys;
+  for (const TableEntry& entry : entries) {
+    choices.push_back(choices_beside(entry, cases_.at({entry.device, entry.driver, entry.case_id})));
+    std::ranges::transform(choices.back(), std::back_inserter(keys.emplace_back()), build_key);
+  }
+  const std::set<std::string> kept = fewest_that_cover(keys);
+  for (std::size_t at = 0; at < entries.size(); ++at) {
+    TableEntry& entry = entries[at];
+    entry = *std::ranges::find_if(choices[at],
+                                  [&](const TableEntry& choice) { return kept.contains(build_key(choice)); });
+    // A search gives a condition only to the variants that it puts through the whole gate on the case.
+    if (!entry.best.valid_for.empty() || is_todays_source(entry, entry.best) != true) continue;
+    const LoadedVariant loaded = loader_.load(entry, entry.best).value();
+    entry.best.valid_for = ShapeConditions(loaded.c).of(loaded.variant.value(),
+                                                        gated_[{build_key(entry), entry.best.source_hash}]);
+  }
 }
 
 Table TableBuilder::build() {
@@ -178,8 +216,15 @@ Table TableBuilder::build() {
   for (auto& [key, contenders] : cases_) {
     if (std::optional<TableEntry> winner = winner_of(contenders)) table.entries.push_back(std::move(*winner));
   }
+  if (within_) keep_fewest_variants(table.entries);
   for (const auto& [key, failure] : failures_) table.failures.push_back(failure);
   return table;
+}
+
+std::int64_t count_variants(const Table& table) {
+  std::set<std::string> builds;
+  for (const TableEntry& entry : table.entries) builds.insert(build_key(entry));
+  return std::ssize(builds);
 }
 
 }  // namespace fuselab

@@ -7,6 +7,9 @@ namespace fuselab {
 // Joins results and tables into one table.
 class TableBuilder {
  public:
+  // With `within`, the table has the fewest variants that keep each case within that share of its best time.
+  explicit TableBuilder(std::optional<double> within = std::nullopt) : within_(within) {}
+
   void add(RunRecord run);
   void add(Table table);
 
@@ -26,6 +29,8 @@ class TableBuilder {
     std::map<std::string, std::size_t> position_of;
     std::pair<Timestamp, std::optional<VariantRecord>> latest_default;
     std::int64_t timed = 0;
+    // With `within`: all that were timed, also those that a search has only screened here.
+    std::vector<TableEntry> runners_up;
   };
   // When, and what.
   using Latest = std::pair<Timestamp, std::string>;
@@ -38,7 +43,13 @@ class TableBuilder {
   bool is_current(const TableEntry& entry, const VariantRecord& variant);
   bool has_failed(const TableEntry& entry, const VariantRecord& variant);
   std::optional<TableEntry> winner_of(Contenders& contenders);
+  std::vector<TableEntry> choices_beside(const TableEntry& winner, const Contenders& contenders);
+  void keep_fewest_variants(std::vector<TableEntry>& entries);
 
+  std::optional<double> within_;
+  // The builds, with their source, that have passed the whole gate on some case; and their largest tensor.
+  std::map<std::pair<std::string, std::string>, std::int64_t> gated_;
+  VariantLoader loader_;
   // By the device's key, its driver and the case.
   std::map<std::array<std::string, 3>, Contenders> cases_;
   // By the device's key, the operator, the variant and its source.
@@ -49,5 +60,8 @@ class TableBuilder {
   std::map<std::array<std::string, 5>, std::optional<bool>> is_todays_;
   std::set<std::string> warnings_;
 };
+
+// Each counts once for every type and activation that it is built for.
+std::int64_t count_variants(const Table& table);
 
 }  // namespace fuselab

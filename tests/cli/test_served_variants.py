@@ -32,8 +32,8 @@ def test_a_variant_that_failed_on_one_shape_is_served_for_none(project):
     queries = [f'"opencl:board", "{KIND}", {{9000}}', f'"opencl:third", "{KIND}", {{9000}}']
     assert look_up(project, "table.json", queries) == ["nearest 64 8", "default 64 4"]
     write_run(project, "run.json", [failed(9000)])
-    assert project.fuselab("table", "run.json", "other.json", "-o", "table.json").code == 0
-    assert look_up(project, "table.json", queries) == ["none", "default 64 4"]
+    assert project.fuselab("table", "run.json", "other.json", "-o", "new.json").code == 0
+    assert look_up(project, "new.json", queries) == ["none", "default 64 4"]
 
 
 def test_a_table_remembers_failures_and_a_mended_source_returns(project):
@@ -125,3 +125,31 @@ def test_files_hold_relative_paths_and_follow_a_moved_checkout(project, cache):
     assert "the source of mine has changed" in moved.fuselab("table", "table.json", "-o", "table.h").err
     (moved.folder / "mine.json").unlink()
     assert "cannot tell" in moved.fuselab("table", "table.json", "-o", "table.h").err
+
+
+def test_writing_to_a_table_keeps_its_entries_and_failures(project):
+    write_run(project, "first.json", [gated(8, 100), failed(64, vec_size=16)])
+    write_run(project, "second.json", [gated(16, 100, vec_size=8), gated(16, 50, vec_size=16)], day=2)
+    for file in ("first.json", "second.json", "second.json"):
+        assert project.fuselab("table", file, "-o", "table.json").code == 0
+    assert widths(project, "table.json") == [8, 4]
+
+
+def test_within_keeps_the_fewest_variants(project):
+    # Width 4 is the best on most cases, but needs two others; 1 and 2 together are near the best on all.
+    costs = {1: "nnn---", 2: "---nnn", 4: "BB-BB-", 8: "--B---", 16: "-----B"}
+    times = {"B": 1000, "n": 1060, "-": 2000}
+    results = [gated(11 + at, times[mark], vec_size=width) for width in costs for at, mark in enumerate(costs[width])]
+    write_run(project, "run.json", results)
+    for share, wanted in (("10%", [1, 1, 1, 2, 2, 2]), ("2%", [4, 4, 8, 4, 4, 16])):
+        run = project.fuselab("table", "run.json", "--within", share, "-o", f"{share}.json")
+        assert widths(project, f"{share}.json") == wanted
+        assert f"6 entries with {len(set(wanted))} variants" in run.out
+    # A variant that has failed, or that asks for an allowance, stands in for none.
+    results = [
+        result | {"allowances": {"accuracy": "relaxed"}} if "size=2" in result["id"] else result for result in results
+    ]
+    write_run(project, "run.json", [*results, failed(99, vec_size=1)])
+    assert project.fuselab("table", "run.json", "--within", "10%", "-o", "table.json").code == 0
+    assert widths(project, "table.json") == [4, 4, 8, 4, 4, 16]
+    assert "--within" in project.fuselab("table", "run.json", "--within", "much", "-o", "table.json").err

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from conftest import RELU, ROOT, validate
+from made_up_runs import timed, write_run
 
 EMULATED = "neon:emulated:neoverse-n1"
 # The wider, the fewer instructions; but only sizes that are whole multiples are claimed.
@@ -69,6 +70,24 @@ def test_the_header_follows_a_requirement_through_strides(project):
     shapes = ["1, 30, 13, 8", "1, 9, 14, 4", "1, 9, 11, 4", "1, 9, 9, 9"]
     found = look_up(project, "results.json", [f'"board", "{kind}", {{{shape}}}' for shape in shapes])
     assert [line.split()[0] for line in found] == ["nearest", "nearest", "none", "none"]
+
+
+def test_other_output_channels_and_quantization_are_near(project):
+    scales = {name: {"scale": 0.5, "zero_point": 3} for name in ("src", "weights", "dst")}
+    case = {"op": "fully_connected", "shape": [2, 8], "out_channels": 96, "dtype": "qasymm8", "quantization": scales}
+    kind = "fully_connected/qasymm8/out_channels="
+
+    def found(condition):
+        stored = f"fully_connected/qasymm8/2x8/out_channels=96,quantization={'5' * 16}"
+        entry = timed(8, 100) | {"id": stored + "/k", "case": case, "case_id": stored, "valid_for": condition}
+        write_run(project, "run.json", [entry])
+        kinds = [f"96,quantization={'5' * 16}", "96", "100", "101"]
+        lines = look_up(project, "run.json", [f'"opencl:board", "{kind}{rest}", {{2, 8}}' for rest in kinds])
+        return [line.split()[0] for line in lines]
+
+    assert found("s2%4==0&&other_quantization<=1") == ["exact", "exact", "nearest", "none"]
+    # A condition that names neither says nothing of them.
+    assert found("1") == ["exact", "none", "none", "none"]
 
 
 def test_counts_are_never_served_to_real_hardware(tuned):

@@ -24,8 +24,8 @@ std::string condition_of(const char* json, const std::string& members) {
 }
 
 bool serves(const std::string& condition, const Shape& shape) {
-  return Expression(condition, "", Scope(Names{"s0", "s1", "s2", "s3"})).evaluate([&](const Symbol& symbol) {
-    return static_cast<double>(shape.at(symbol.index));
+  return Expression(condition, "", condition_scope(shape.size())).evaluate([&](const Symbol& symbol) {
+    return symbol.index < shape.size() ? static_cast<double>(shape[symbol.index]) : 1;
   }) == 1;
 }
 
@@ -79,8 +79,27 @@ TEST(ShapeCondition, KeepsTheLaunchesAndEntriesThatWereChecked) {
 TEST(ShapeCondition, NeverAsksForABroadcastThatIsNotClaimed) {
   const std::string condition = condition_of(
       R"({"op": "elementwise", "function": "add", "shape": [1, 100], "rhs_shape": [100]})", R"("tiles": [])");
-  EXPECT_TRUE(serves(condition, {1, 100}));
-  EXPECT_FALSE(serves(condition, {8, 100}));
+  EXPECT_TRUE(serves(condition, {1, 100, 100}));
+  EXPECT_FALSE(serves(condition, {8, 100, 100}));
+}
+
+TEST(ShapeCondition, FollowsOutputChannelsAndOnlyAQuantizationThatIsFree) {
+  const char* conv =
+      R"({"op": "conv", "shape": [1, 4, 4, 6], "kernel_size": [1, 1], "out_channels": 96, "dtype": "qasymm8"})";
+  const std::string launch = R"("global": [1], "args": [{"uchar": "src.zero_point"}], "requires": )";
+  const std::string condition = condition_of(conv, launch + R"("dst.c % 4 == 0")");
+  EXPECT_TRUE(serves(condition, {1, 4, 4, 6, 100}));
+  EXPECT_FALSE(serves(condition, {1, 4, 4, 6, 101}));
+  EXPECT_THAT(condition, testing::HasSubstr(kOtherQuantization));
+  EXPECT_THAT(condition_of(conv, launch + R"("shift >= 0")"),
+              testing::Not(testing::HasSubstr(kOtherQuantization)));
+}
+
+TEST(ShapeCondition, KeepsTensorsWithinTheLargestThatWasChecked) {
+  const Manifest kernel = parse_manifest("activation", R"("tiles": [])");
+  const std::string condition = ShapeConditions(parse_case(kRows)).of({&kernel, {}}, 1000);
+  EXPECT_TRUE(serves(condition, {10, 100}));
+  EXPECT_FALSE(serves(condition, {7, 143}));
 }
 
 TEST(ShapeCondition, HoldsExactlyWhereALaunchCanBePlanned) {

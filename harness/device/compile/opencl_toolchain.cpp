@@ -16,26 +16,6 @@ constexpr std::string_view kTree = "fuselab-tree";
 
 std::string in_tree(const Path& path) { return std::string(kTree) + path.lexically_normal().string(); }
 
-// PoCL makes built-ins such as tanh macros, which would turn ACTIVATION_TYPE into _cl_tanh before a
-// kernel could paste it. As a function-like macro, the bare name stays as it is.
-std::string keep_bare_names(std::span<const Macros> builds) {
-  std::set<std::string> names;
-  for (const Macros& macros : builds) {
-    for (const auto& [name, value] : macros) {
-      if (contains({"tanh", "abs", "sqrt", "min", "max", "pow"}, value)) names.insert(value);
-    }
-  }
-  std::string text;
-  for (const std::string& name : names) {
-    const bool binary = name == "min" || name == "max" || name == "pow";
-    text += fmt::format(
-        "#if defined(POCL_DEVICE_ADDRESS_BITS) && defined({0})\n#undef {0}\n#define {0}({1}) "
-        "_cl_{0}({1})\n#endif\n",
-        name, binary ? "x, y" : "x");
-  }
-  return text;
-}
-
 // Adds the files, and links to the folders, since a driver's options can hold no blanks.
 // Gives the lines that include the kernel.
 std::string add_tree(protocol::Build& request, const Manifest& kernel, const Source& source) {

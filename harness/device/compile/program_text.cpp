@@ -43,6 +43,24 @@ std::string macro_text(const Macros& macros) {
   return text;
 }
 
+std::string keep_bare_names(std::span<const Macros> builds) {
+  std::set<std::string> names;
+  for (const Macros& macros : builds) {
+    for (const auto& [name, value] : macros) {
+      if (contains({"tanh", "abs", "sqrt", "min", "max", "pow"}, value)) names.insert(value);
+    }
+  }
+  std::string text;
+  for (const std::string& name : names) {
+    const bool binary = name == "min" || name == "max" || name == "pow";
+    text += fmt::format(
+        "#if defined(POCL_DEVICE_ADDRESS_BITS) && defined({0})\n#undef {0}\n#define {0}({1}) "
+        "_cl_{0}({1})\n#endif\n",
+        name, binary ? "x, y" : "x");
+  }
+  return text;
+}
+
 std::string copy_text(const SourceFile& file) {
   const std::string name = replaced(replaced(printable(file.path.string()), "\\", "\\\\"), "\"", "\\\"");
   return fmt::format("#line 1 \"{}\"\n{}\n\n", replaced(name, "\n", "?"), file.text);

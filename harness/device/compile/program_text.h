@@ -22,6 +22,9 @@ std::string entry_suffix(std::size_t position, std::size_t builds);
 Names entries_of(const Names& own, std::size_t builds);
 
 std::string macro_text(const Macros& macros);
+// PoCL makes built-ins such as tanh macros, which would turn ACTIVATION_TYPE into _cl_tanh before a
+// kernel could paste it. As a function-like macro, the bare name stays as it is.
+std::string keep_bare_names(std::span<const Macros> builds);
 // A copy of the file, which compilers' messages call by the name of the original.
 std::string copy_text(const SourceFile& file);
 

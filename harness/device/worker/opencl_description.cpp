@@ -1,65 +1,17 @@
 #include <algorithm>
-#include <sstream>
 
 #include "harness/device/worker/affinity.h"
 #include "harness/device/worker/opencl_api.h"
+#include "harness/device/worker/opencl_properties.h"
 #include "harness/spec/driver_variables.h"
 
 // Which OpenCL devices there are, and what they say of themselves.
 namespace fuselab::worker {
 namespace {
 
-// CL_DEVICE_HALF_FP_CONFIG, of cl_khr_fp16.
-constexpr cl_device_info kHalfFpConfig = 0x1033;
-
 std::string platform_name(cl_device_id device) {
   return query<std::string>(FUSELAB_CL(clGetPlatformInfo),
                             device_info<cl_platform_id>(device, CL_DEVICE_PLATFORM), CL_PLATFORM_NAME);
-}
-
-// CL_DEVICE_VERSION is "OpenCL 2.0 ", and then the vendor's own text. Only that tells Mali's releases apart,
-// and Adreno's models.
-void add_names(cl_device_id device, protocol::DeviceInfo& info) {
-  info.name = device_info<std::string>(device, CL_DEVICE_NAME);
-  info.name.erase(info.name.find_last_not_of(' ') + 1);
-  info.platform = platform_name(device);
-  info.version = device_info<std::string>(device, CL_DEVICE_VERSION);
-  const auto release = device_info<std::string>(device, CL_DRIVER_VERSION);
-  info.driver = info.platform + " " + release;
-  std::string standard;
-  std::string own_text;
-  std::istringstream words(info.version);
-  std::getline(words >> standard >> standard >> std::ws, own_text);
-  if (release == standard && !own_text.empty()) info.driver += " " + own_text;
-  if (own_text.starts_with("Adreno") && info.name.find_first_of("0123456789") == std::string::npos)
-    info.name = "QUALCOMM " + own_text;
-}
-
-// The extensions, and the properties that kernels and bounds follow.
-void add_features(cl_device_id device, protocol::DeviceInfo& info) {
-  std::istringstream extensions(device_info<std::string>(device, CL_DEVICE_EXTENSIONS));
-  for (std::string name; extensions >> name;) info.features.push_back(name);
-  const auto has = [&](const char* extension) { return std::ranges::count(info.features, extension) > 0; };
-  const auto rounds_to_zero = [&](cl_device_info type) {
-    return (device_info<cl_device_fp_config>(device, type) &
-            (CL_FP_ROUND_TO_NEAREST | CL_FP_ROUND_TO_ZERO)) == CL_FP_ROUND_TO_ZERO;
-  };
-  const auto add_if = [&](bool holds, const char* feature) {
-    if (holds) info.features.emplace_back(feature);
-  };
-  add_if(rounds_to_zero(CL_DEVICE_SINGLE_FP_CONFIG), "rounds_to_zero");
-  add_if(has("cl_khr_fp16") && rounds_to_zero(kHalfFpConfig), "half_rounds_to_zero");
-  add_if(device_info<std::string>(device, CL_DEVICE_PROFILE) == "EMBEDDED_PROFILE" && !has("cles_khr_int64"),
-         "no_int64");
-  add_if(device_info<cl_bool>(device, CL_DEVICE_IMAGE_SUPPORT) == CL_FALSE, "no_images");
-  if (info.type == protocol::DeviceType::cpu) return;
-  const bool is_gpu = info.type == protocol::DeviceType::gpu;
-  const bool shares_memory = device_info<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_TRUE;
-  add_if(is_gpu && shares_memory, "integrated_gpu");
-  // Every graphics card has it, though rusticl says of all devices that they do not.
-  add_if(device_info<cl_device_local_mem_type>(device, CL_DEVICE_LOCAL_MEM_TYPE) == CL_LOCAL ||
-             (is_gpu && !shares_memory),
-         "local_memory");
 }
 
 }  // namespace
@@ -79,7 +31,11 @@ std::vector<cl_device_id> all_devices() {
 protocol::DeviceInfo describe(cl_device_id device) {
   using protocol::DeviceType;
   protocol::DeviceInfo info;
-  add_names(device, info);
+  const auto ask = [&]<typename Value>(const Value&, cl_device_info name) {
+    return device_info<Value>(device, name);
+  };
+  info.platform = platform_name(device);
+  add_opencl_names(ask, info);
   info.variables = driver_variables();
   const auto type = device_info<cl_device_type>(device, CL_DEVICE_TYPE);
   // Oclgrind claims to be every type of device at once.
@@ -91,7 +47,7 @@ protocol::DeviceInfo describe(cl_device_id device) {
   info.compute_units = device_info<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS);
   info.memory_bytes = device_info<cl_long>(device, CL_DEVICE_GLOBAL_MEM_SIZE);
   info.largest_buffer_bytes = device_info<cl_long>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
-  add_features(device, info);
+  add_opencl_features(ask, info.type == DeviceType::cpu, info.type == DeviceType::gpu, info);
   return info;
 }
 

@@ -1,5 +1,7 @@
 #include "harness/device/worker/opencl_streams.h"
 
+#include "harness/device/worker/cache_sweep.h"
+
 namespace fuselab::worker {
 namespace {
 
@@ -7,25 +9,10 @@ namespace {
 constexpr std::size_t kWaysToCopy = 5;
 constexpr std::size_t kTrialsOfEachWay = 2;
 
-// The sweep only reads, so it leaves no dirty lines for the timed kernel to write back.
-constexpr const char* kSource = R"(
-kernel void sweep(global uint4* data) {
-  const uint4 value = data[get_global_id(0)];
-  if (value.x + value.y + value.z + value.w == 1) data[0] = value;
-}
+constexpr const char* kCopySource = R"(
 kernel void copy16(global const uint4* from, global uint4* to) { to[get_global_id(0)] = from[get_global_id(0)]; }
 kernel void copy64(global const uint16* from, global uint16* to) { to[get_global_id(0)] = from[get_global_id(0)]; }
 )";
-
-// NVIDIA's driver reports its small first-level caches, so the size also follows the memory's.
-std::int64_t bytes_beyond_caches(cl_device_id device) {
-  const auto reported = device_info<cl_long>(device, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE);
-  const auto memory = device_info<cl_long>(device, CL_DEVICE_GLOBAL_MEM_SIZE);
-  const std::int64_t wanted =
-      std::max<std::int64_t>(2 * reported, std::clamp<std::int64_t>(memory / 64, 32 << 20, 512 << 20));
-  return std::min<std::int64_t>(wanted, device_info<cl_long>(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE)) >>
-         20 << 20;
-}
 
 void set_buffer(cl_kernel kernel, cl_uint index, cl_mem buffer) {
   check(FUSELAB_CL(clSetKernelArg)(kernel, index, sizeof(cl_mem), &buffer), "setting an argument");
@@ -36,8 +23,9 @@ void set_buffer(cl_kernel kernel, cl_uint index, cl_mem buffer) {
 OpenClStreams::OpenClStreams(const Queue& queue, Memory memory)
     : queue_(queue),
       memory_(memory),
-      program_(queue, kSource, ""),
-      flush_bytes_(bytes_beyond_caches(queue.device)) {}
+      program_(queue, std::string(kCacheSweep) + kCopySource, ""),
+      flush_bytes_(bytes_beyond_caches(
+          [&](cl_device_info name) { return device_info<cl_long>(queue.device, name); })) {}
 
 // Untouched pages are all one page of zeros, which would stay in the cache.
 Owned<cl_mem> OpenClStreams::filled(std::int64_t bytes) const {
