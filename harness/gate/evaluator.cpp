@@ -172,8 +172,6 @@ Launch Evaluator::set_up(Candidate& candidate, const TestVector& test) {
       if (const std::optional<std::string> mismatch = fit_to_signature(candidate.variant, call, letters))
         throw LaunchFailure({Status::build_error, FaultKind::signature, *mismatch});
       call.entry += program.suffix;
-      call.vector_mode = kernel.vector_mode;
-      call.vector_bytes = candidate.variant.cpu.vector_bytes;
     }
   }
   launch.program = program.binary->hash;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "harness/spec/cpu_target.h"
 #include "harness/spec/layouts.h"
 #include "harness/spec/work_split.h"
 
@@ -9,8 +10,6 @@ namespace fuselab {
 namespace {
 
 constexpr double kLargestUint = 0xffffffffU;
-
-constexpr std::size_t kPointerBytes = 8;
 
 class Planner {
  public:
@@ -43,6 +42,15 @@ class Planner {
   }
 
  private:
+  const CpuTarget& target() const {
+    return binding_.variant().cpu.target != nullptr ? *binding_.variant().cpu.target : kAArch64;
+  }
+
+  const ScalarType& type_of(const ArgumentSpec& spec) const {
+    return spec.type->name == "size_t" && target().pointer_bytes == 4 ? *find_scalar_type("uint").first
+                                                                      : *spec.type;
+  }
+
   // Both ends are little-endian, so an integer's low bytes come first.
   void append_scalar(const ScalarType& type, const Expression& value, Argument& argument) const {
     std::array<std::byte, sizeof(double)> bytes{};
@@ -65,13 +73,17 @@ class Planner {
     };
     if (spec.kind == ArgumentKind::pointer) {
       if (buffer_of(spec) >= 0) argument.pointers.push_back({0, buffer_of(spec)});
-      argument.bytes.resize(kPointerBytes);
-      return kPointerBytes;
+      argument.bytes.resize(target().pointer_bytes);
+      return target().pointer_bytes;
     }
-    for (const Expression& value : spec.values) append_scalar(*spec.type, value, argument);
+    for (const Expression& value : spec.values) append_scalar(type_of(spec), value, argument);
     // A vector of three takes the room of four.
-    if (spec.kind == ArgumentKind::vector) return pad_to(std::bit_ceil(argument.bytes.size()));
-    std::size_t alignment = spec.type != nullptr ? spec.type->bytes : 1;
+    if (spec.kind == ArgumentKind::vector) {
+      const std::size_t size = pad_to(std::bit_ceil(argument.bytes.size()));
+      // Armv7 aligns nothing to more than 8 bytes.
+      return &target() == &kArmv7 ? 8 : size;
+    }
+    std::size_t alignment = spec.type != nullptr ? type_of(spec).bytes : 1;
     for (const ArgumentSpec& member : spec.members) {
       if (binding_.evaluate(member.condition) == 0) continue;
       Argument part;
@@ -101,7 +113,8 @@ class Planner {
       write_value(spec, argument);
     }
     if (spec.type != nullptr)
-      argument.type = spec.type->letter + (spec.values.size() > 1 ? std::to_string(spec.values.size()) : "");
+      argument.type =
+          type_of(spec).letter + (spec.values.size() > 1 ? std::to_string(spec.values.size()) : "");
     return argument;
   }
 
@@ -131,6 +144,8 @@ class Planner {
                                       call.entry, result_id(binding_.resolved().c, binding_.variant())),
                           false);
     }
+    call.vector_mode = binding_.kernel().vector_mode;
+    call.vector_bytes = binding_.variant().cpu.vector_bytes;
     set_sizes(spec, call);
     const std::int64_t work = spec.work ? binding_.whole(*spec.work, 0, kLargestWhole) : 1;
     const std::int64_t threads = thread_count(work, binding_.whole(spec.threads, 1, kMostThreads));

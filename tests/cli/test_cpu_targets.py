@@ -69,6 +69,34 @@ def test_a_c_parameter_is_extended_to_its_own_width_and_no_further(project):
 
 
 @needs_armv7
+def test_arguments_arrive_as_each_compiler_expects_them(project):
+    types = {"char": "signed char", "short": "short", "int": "int", "long": "int64_t", "size_t": "size_t"}
+    types |= {"float": "float", "double": "double", "half": "__fp16", "float4": "float32x4_t", "int2": "int32x2_t"}
+    # On Armv7, floats fill the gaps that wider ones leave, and 64 bits go to an even register or address.
+    order = "char long float double half float4 float int2 short float4 float4 long float double size_t".split() * 2
+    arguments, parameters, tests = [], [], []
+    for at, name in enumerate(order):
+        value = -at - 1 if name != "size_t" else at
+        lanes = int(name[-1]) if name[-1].isdigit() else 0
+        arguments.append({name: [0] * (lanes - 1) + [value] if lanes else value})
+        parameters.append(f"{types[name]} a{at}")
+        tests.append(f"a{at}{f'[{lanes - 1}]' if lanes else ''} != {value}")
+    source = f"""#include <arm_neon.h>
+#include <stddef.h>
+struct members {{ char tag; const float* src; size_t n; int8_t gap; float32x4_t zeros; float* dst; }};
+void relu(const struct members* all, {", ".join(parameters)}) {{
+  if ({" || ".join(tests)}) return;
+  for (size_t i = 0; i < all->n; ++i) all->dst[i] = all->src[i] > 0 ? all->src[i] : all->zeros[3];
+}}"""
+    members = [{"char": 1}, "src", {"size_t": "dst.size"}, {"char": 1}, {"float4": [1, 1, 1, 0]}, "dst"]
+    project.kernel(
+        "many.c", source, arch=["aarch64", "armv7"], supports=ONE_CASE, args=[{"struct": members}, *arguments]
+    )
+    run = project.check(cases=[CASE])
+    assert (devices(run), run.verdicts()) == (["neon:neoverse-n1", "neon:cortex-a7"], ["pass", "pass"]), run.out
+
+
+@needs_armv7
 def test_counts_on_armv7_are_exact_for_arm_and_thumb(project):
     assembly(project, "arm", "armv7", mode=".arm")
     assembly(project, "thumb", "armv7", mode=".thumb")
@@ -140,7 +168,8 @@ def test_the_assembler_agrees_on_each_instructions_feature(project):
 def test_vl_is_the_length_that_each_thread_has(project):
     source = """#include <arm_sve.h>
 void relu(const float* src, float* dst, int begin, int end, int vl, float* vector) {
-  if (vl != svcntb() || vl != LENGTH) return;
+  if (vl != svcntb()) __builtin_trap();
+  if (vl != LENGTH) return;
   if (begin == 0) svst1(svptrue_b32(), vector, svdup_f32(0));
   for (int i = begin; i < end; ++i) dst[i] = src[i] > 0 ? src[i] : 0;
 }"""
@@ -156,7 +185,8 @@ void relu(const float* src, float* dst, int begin, int end, int vl, float* vecto
         "16, 32, 64, 128, 256 bytes",
         "left out: the device and `requires` allow only 32 bytes",
     ]
-    assert "vector length of 16 bytes" in messages(run)["fixed"]
+    assert run.results[1]["checked"]["arrays"] == "passed"
+    assert "vector length of 16 bytes, and it passes with 64" in messages(run)["fixed"]
 
 
 def test_a_manifest_may_have_its_own_vl(project):
