@@ -13,7 +13,7 @@ bool is_given(const std::vector<CallPlan>& calls, std::size_t memory) {
 }
 
 std::size_t size_of(double bytes) {
-  if (!(bytes >= 0 && bytes < std::min<double>(0x1p53, std::numeric_limits<std::size_t>::max() / 2.0)))
+  if (!(bytes >= 0 && bytes < (sizeof(std::size_t) == 4 ? 0x1p31 : 0x1p53)))
     throw Error(PREFIX_OUT_OF_MEMORY, "a buffer is too large");
   return static_cast<std::size_t>(bytes);
 }

@@ -42,7 +42,10 @@ Value asked(auto function, auto... arguments) {
   if constexpr (std::is_same_v<Value, std::string>) {
     return bytes.substr(0, bytes.find('\0'));
   } else {
-    return load_raw<Value>(reinterpret_cast<const std::byte*>(bytes.data()), 0);
+    Value value{};
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a value may be a handle, which is a pointer.
+    std::memcpy(&value, bytes.data(), std::min(size, sizeof value));
+    return value;
   }
 }
 
