@@ -31,7 +31,8 @@ while (($# > 0)); do
 done
 
 packages=(cmake make g++ pkg-config nlohmann-json3-dev libcli11-dev libfmt-dev libxxhash-dev libboost-dev
-  libbenchmark-dev libeigen3-dev libjs-chart.js libonnx-dev libprotobuf-dev zlib1g-dev opencl-headers ocl-icd-opencl-dev pocl-opencl-icd qemu-user)
+  libbenchmark-dev libeigen3-dev libjs-chart.js libonnx-dev libprotobuf-dev libflatbuffers-dev flatbuffers-compiler
+  zlib1g-dev opencl-headers ocl-icd-opencl-dev pocl-opencl-icd qemu-user)
 [[ $(uname -m) == aarch64 ]] || packages+=(g++-aarch64-linux-gnu)
 for target in "${targets[@]}"; do
   case $target in

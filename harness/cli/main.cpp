@@ -102,22 +102,30 @@ void add_tune_options(CLI::App& command, RunRequest& request) {
       ->type_name("CACHE");
 }
 
+void add_repeatable(CLI::App& command, const char* name, Names& values, const char* description,
+                    const char* type) {
+  command.add_option(name, values, description)->allow_extra_args(false)->type_name(type);
+}
+
+void add_model_options(CLI::App& command, GraphRequest& request) {
+  add_repeatable(command, "--input-shape", request.input_shapes,
+                 "The sizes of an input that the model leaves open", "NAME=1x3x224x224");
+  add_repeatable(command, "--kernels", request.kernels,
+                 "A kernel of your own, for the model's nodes that it takes", "MANIFEST");
+  add_repeatable(command, "--operator", request.operators,
+                 "An operator file that stands for the model's nodes of its name, or of TYPE", "[TYPE=]FILE");
+}
+
 void add_graph_options(CLI::App& command, GraphRequest& request) {
-  const auto add_repeatable = [&](const char* name, Names& values, const char* description,
-                                  const char* type) {
-    command.add_option(name, values, description)->allow_extra_args(false)->type_name(type);
-  };
   request.command = RunKind::graph;
-  command.add_option("model", request.files, "An ONNX file, or a JSON graph")
+  command.add_option("model", request.files, "An ONNX or TFLite file, or a JSON graph")
       ->required()
       ->expected(1)
       ->type_name("MODEL");
-  add_repeatable("--input-shape", request.input_shapes, "The sizes of an input that the model leaves open",
-                 "NAME=1x3x224x224");
-  add_repeatable("--inputs", request.inputs, "An input's values; random ones by default", "NAME=FILE.npy");
-  add_repeatable("--kernels", request.kernels, "A kernel of your own, for the nodes that it takes",
-                 "MANIFEST");
-  add_repeatable("--fallback", request.fallbacks,
+  add_model_options(command, request);
+  add_repeatable(command, "--inputs", request.inputs, "An input's values; random ones by default",
+                 "NAME=FILE.npy");
+  add_repeatable(command, "--fallback", request.fallbacks,
                  "Run these nodes on the reference; also from FUSELAB_FALLBACK", "OP-OR-NODE");
   command.add_option("--table", request.table, "Run a tuning table's variants")->type_name("FILE");
   command.add_option("--dump", request.dump, "Write the graph's outputs as .npy files")->type_name("DIR");
@@ -206,10 +214,19 @@ Exit run(int argc, char** argv) {
   app.add_subcommand("list", "List the operators, activations and built-in kernels")
       ->callback(print_catalogue);
 
+  GraphRequest graph;
+  const auto finish_model = [&](const GraphOutcome& outcome) {
+    console.clear();
+    exit = print_graph(outcome);
+  };
   RunRequest request;
   const auto add_run_command = [&](RunKind kind, const char* description) {
     CLI::App* command = app.add_subcommand(name_of(kind), description)->callback([&, kind] {
       request.command = kind;
+      if (kind == RunKind::tune && names_a_model(request))
+        return finish_model(tune_model(request, graph, console));
+      if (!graph.input_shapes.empty() || !graph.kernels.empty() || !graph.operators.empty())
+        throw InputError("--input-shape, --kernels and --operator are for a model; a config states its own");
       if (request.dry_run) {
         exit = list_variants(request, console);
         return;
@@ -231,17 +248,14 @@ Exit run(int argc, char** argv) {
                                "Compare with these results or a folder of them, and measure suspects again")
                   ->type_name("FILE"));
   add_acknowledged(*timed, request.acknowledged);
-  add_tune_options(
-      *add_run_command(RunKind::tune, "Search each case's variants for the fastest, within a budget"),
-      request);
+  CLI::App* tune =
+      add_run_command(RunKind::tune, "Search each case's variants for the fastest, within a budget");
+  tune->get_option("configs")->description("Config files, or one model");
+  add_tune_options(*tune, request);
+  add_model_options(*tune, graph);
 
-  GraphRequest graph;
   add_graph_options(*app.add_subcommand("graph", "Fuse a model's graph, and check it against the unfused one")
-                         ->callback([&] {
-                           const GraphOutcome outcome = run_graph(graph, console);
-                           console.clear();
-                           exit = print_graph(outcome);
-                         }),
+                         ->callback([&] { finish_model(run_graph(graph, console)); }),
                     graph);
 
   FileRequest files;

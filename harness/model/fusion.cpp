@@ -24,14 +24,16 @@ class Fuser {
     do {
       nodes = fusion_.graph.nodes.size();
       fusion_.refused.clear();
-      for (const FusionRule& rule : fusion_rules()) apply(rule);
+      for (const FusionRule& rule : fusion_rules()) {
+        while (apply(rule)) continue;
+      }
     } while (fusion_.graph.nodes.size() < nodes);
     return std::move(fusion_);
   }
 
  private:
-  // A node takes part in one merger a pass, so what `uses` says of the others stays true.
-  void apply(const FusionRule& rule) {
+  // A node takes part in one merger a pass, so what `uses` says of the others stays true. False if none did.
+  bool apply(const FusionRule& rule) {
     Graph& graph = fusion_.graph;
     const Uses uses(graph);
     std::set<std::size_t> merged;
@@ -53,6 +55,7 @@ class Fuser {
         } catch (const Refusal& refusal) {
           graph.values.resize(values);
           pair.reason = refusal.what();
+          pair.cause = refusal.cause();
           fusion_.refused.push_back(pair);
         }
       }
@@ -60,6 +63,7 @@ class Fuser {
     for (const std::size_t part : merged) graph.nodes[part].sources.clear();
     for (Merger& merger : mergers) graph.nodes[merger.place] = std::move(merger.node);
     std::erase_if(graph.nodes, [](const Node& node) { return node.sources.empty(); });
+    return !mergers.empty();
   }
 
   std::optional<Merger> attempt(const FusionRule& rule, const Uses& uses, std::size_t producer,
@@ -71,16 +75,16 @@ class Fuser {
     try {
       complete_case(node, graph);
     } catch (const CaseError& error) {
-      throw Refusal(std::string("no kernel: ") + error.what());
+      throw Refusal("no kernel: {}", error.what());
     }
     node.sources.clear();
     for (const std::size_t part : merger->parts)
       std::ranges::copy(graph.nodes[part].sources, std::back_inserter(node.sources));
+    std::ranges::sort(node.sources);
     std::vector<const Node*> originals;
     originals.reserve(node.sources.size());
     for (const std::size_t source : node.sources) originals.push_back(&model_.nodes[source]);
-    if (const std::optional<std::string> reason = objection_(node.c.value(), originals))
-      throw Refusal(*reason);
+    if (const std::optional<Refusal> reason = objection_(node.c.value(), originals)) throw Refusal(*reason);
     return merger;
   }
 

@@ -3,29 +3,43 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <set>
+#include <utility>
+
 namespace fuselab {
 namespace {
 
-// How far each value of the chain may lie from what one step without roundings would give.
+Expected result_of_part(const Node& part, const Graph& model, Tensors tensors) {
+  if (part.c) return std::move(test_vector_of(part, tensors, {}).tensors.outputs.front());
+  evaluate_on_host(part, model, tensors);
+  const Tensor& result = *tensors[part.outputs.front()];
+  return {result.dtype, result.values(), Reals(result.size()), {}};
+}
+
+// How far each of the parts' values may lie from what one step without roundings would give.
 std::map<ValueId, Reals> slack_of(const Node& node, const Graph& model, const Tensors& truth) {
   std::map<ValueId, Reals> slack;
   for (const std::size_t source : node.sources) {
     const Node& part = model.nodes[source];
     // Padding rounds nothing.
-    if (!part.c) continue;
+    if (part.is_host_op("pad")) continue;
     const Tensor& result = *truth[part.outputs.front()];
     Reals own(result.size());
-    // Every part after the first that computes works element by element, so both ends of its input's
-    // interval show what that interval does.
-    const auto inner =
-        std::ranges::find_if(part.inputs, [&](ValueId value) { return slack.contains(value); });
-    for (const double side : inner != part.inputs.end() ? Reals{-1, 1} : Reals{}) {
+    std::set<ValueId> inner;
+    std::ranges::copy_if(part.inputs, std::inserter(inner, inner.end()),
+                         [&](ValueId value) { return slack.contains(value); });
+    // Every part after the first that computes works element by element or takes a mean, so the corners of
+    // its inputs' intervals show what those intervals do.
+    for (unsigned corner = 0; !inner.empty() && corner < 1U << inner.size(); ++corner) {
       Tensors moved = truth;
-      Reals input = truth[*inner]->values();
-      std::ranges::transform(input, slack[*inner], input.begin(),
-                             [&](double value, double by) { return value + side * by; });
-      moved[*inner] = std::make_shared<Tensor>(truth[*inner]->dtype, input);
-      const Expected expected = std::move(test_vector_of(part, moved, {}).tensors.outputs.front());
+      for (unsigned sides = corner; const ValueId value : inner) {
+        const double side = std::exchange(sides, sides / 2) % 2 == 0 ? -1 : 1;
+        Reals input = truth[value]->values();
+        std::ranges::transform(input, slack[value], input.begin(),
+                               [&](double real, double by) { return real + side * by; });
+        moved[value] = std::make_shared<Tensor>(truth[value]->dtype, input);
+      }
+      const Expected expected = result_of_part(part, model, std::move(moved));
       for (std::int64_t index = 0; index < result.size(); ++index) {
         const double change = std::abs(expected.value[index] - result[index]) + expected.bound[index];
         own[index] = std::max(own[index], std::isnan(change) ? kInfinity : change);

@@ -1,14 +1,8 @@
 #pragma once
 
-#include "harness/model/graph.h"
+#include "harness/model/fusion.h"
 
 namespace fuselab {
-
-// Ends a rule's attempt, with the reason.
-class Refusal : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 // What a rule would put in place of some nodes.
 struct Merger {
@@ -25,6 +19,12 @@ struct FusionRule {
   std::string_view name;
   std::optional<Merger> (*apply)(Graph& graph, const Uses& uses, std::size_t producer, std::size_t consumer);
 };
+
+// The rules for what exporters write out in steps. The consumer is the last step.
+std::optional<Merger> activation_in_steps(Graph& graph, const Uses& uses, std::size_t producer,
+                                          std::size_t consumer);
+std::optional<Merger> layer_norm_in_steps(Graph& graph, const Uses& uses, std::size_t producer,
+                                          std::size_t consumer);
 
 // In the order in which they are tried.
 const std::vector<FusionRule>& fusion_rules();

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "reference/registry.h"
+#include "harness/spec/operators.h"
 
 namespace fuselab {
 namespace {
@@ -54,10 +54,10 @@ void remove_unread_nodes(Graph& graph) {
   std::vector<bool> is_read = Uses(graph).is_output;
   std::vector<Node> kept;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    // Past an unknown operator, nothing is known of what is read.
-    if (graph.unknown.empty() && std::ranges::none_of(node->outputs, [&](ValueId value) {
-          return value != kAbsent && is_read[value];
-        }))
+    // Nodes that were left out may have read it, and its kernel can still be checked.
+    const bool may_go = graph.unknown.empty() || node->host_op;
+    if (may_go && std::ranges::none_of(node->outputs,
+                                       [&](ValueId value) { return value != kAbsent && is_read[value]; }))
       continue;
     for (const ValueId value : node->inputs) {
       if (value != kAbsent) is_read[value] = true;
@@ -84,8 +84,11 @@ void complete_case(Node& node, const Graph& graph) {
     }
     if (ids[slot] == kAbsent) continue;
     const Value& value = graph.values[ids[slot]];
-    if (slot == 0) std::tie(c.dtype, c.shape) = std::pair(value.dtype, at_least_one_axis(value.shape));
-    if (name == "rhs") c.fields.at("rhs_shape") = at_least_one_axis(value.shape);
+    // A formula may start with its indices.
+    if (slot == 0 || (c.op->info().is_formula() && !is_float(c.dtype) && is_float(value.dtype)))
+      c.dtype = value.dtype;
+    if (slot == 0 && !node.reshapes) c.shape = at_least_one_axis(value.shape);
+    if (name == "rhs" && node.is("elementwise")) c.fields.at("rhs_shape") = at_least_one_axis(value.shape);
     if (name == "weights" && c.op->info().has_quantized_weights) take_sizes_from_weights(c, value.shape);
     if (is_quantized(value.dtype) && !value.quantization)
       throw CaseError(name, value.name + " needs a scale and a zero point");
@@ -97,8 +100,9 @@ void complete_case(Node& node, const Graph& graph) {
     if (ids[slot] == kAbsent) continue;
     const Value& value = graph.values[ids[slot]];
     const bool is_output = slot >= node.inputs.size();
-    if (value.dtype == specs[slot].dtype && (is_output || same_extents(value.shape, specs[slot].shape)))
-      continue;
+    const bool fits = node.reshapes ? element_count(value.shape) == specs[slot].size()
+                                    : same_extents(value.shape, specs[slot].shape);
+    if (value.dtype == specs[slot].dtype && (is_output || fits)) continue;
     if (is_output)
       throw CaseError("dtype", fmt::format("{} would be {}, not {}", value.name,
                                            traits(specs[slot].dtype).name, traits(value.dtype).name));
@@ -110,7 +114,16 @@ void complete_case(Node& node, const Graph& graph) {
 }
 
 const Operator& operator_named(std::string_view name) {
-  return **std::ranges::find(all_operators(), name, [](const Operator* op) { return op->info().name; });
+  const Operator* op = find_builtin_operator(std::string(name));
+  if (op == nullptr)
+    throw std::runtime_error(fmt::format("the shipped operator file {}.json is missing", name));
+  return *op;
+}
+
+FieldValue number_field(float number) {
+  if (!std::isfinite(number)) throw CaseError("", fmt::format("{} is no finite number", number));
+  if (std::abs(number) < 0x1p53F && number == std::floor(number)) return static_cast<std::int64_t>(number);
+  return std::strtod(fmt::format("{}", number).c_str(), nullptr);
 }
 
 }  // namespace fuselab

@@ -23,6 +23,10 @@ struct Value {
   const NumberType* type = nullptr;
   // A constant's values, if `dtype` cannot hold them. `constant` then has the nearest.
   std::shared_ptr<const Exacts> exact{};
+  // Of a float constant that was 8-bit in the model: the type and the quantization that it had.
+  std::shared_ptr<const std::pair<DType, Quantization>> as_stored{};
+  // Of an input that holds indices or a mask: the whole numbers that may be drawn for it.
+  std::optional<Range> drawn_from{};
 
   void set_constant(Exacts values);
   Exacts exact_values() const;
@@ -42,7 +46,14 @@ struct Node {
   std::vector<std::size_t> sources{};
   // In the model: throws CaseError for inputs on which the result is undefined, or cannot be stored.
   std::function<void(const std::vector<Reals>& inputs)> guard{};
+  // Its case states its own shape, and sees each tensor as any other with as many elements.
+  bool reshapes = false;
 
+  bool is_known() const { return c || host_op; }
+  bool is_host_op(std::string_view op) const { return host_op && host_op->name == op; }
+  bool computes(std::string_view function) const {
+    return is("elementwise") && c->choice("function") == function;
+  }
   bool is(std::string_view op) const { return c && c->op->info().name == op; }
 };
 
@@ -52,8 +63,12 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<ValueId> inputs;
   std::vector<std::pair<std::string, ValueId>> outputs;
-  // A line for each operator that is not known, and for the nodes whose shapes are not known after it.
+  // A line for each node whose operator is not known. Drawn values stand for its outputs.
   Names unknown;
+  // The model's nodes that are missing here, since no shape is known after such a node.
+  std::int64_t left_out = 0;
+  // What the reader has assumed.
+  Names notes;
 
   ValueId add(Value value) {
     values.push_back(std::move(value));
@@ -80,6 +95,9 @@ void remove_unread_nodes(Graph& graph);
 // Throws CaseError if the case means nothing, or if a tensor does not suit it.
 void complete_case(Node& node, const Graph& graph);
 
+// One in C++, or a shipped file.
 const Operator& operator_named(std::string_view name);
+// For the field of an operator file: the shortest decimal of the float, so that ids read 1e-05.
+FieldValue number_field(float number);
 
 }  // namespace fuselab

@@ -73,9 +73,10 @@ void GraphRun::check_node(const Node& node, NodeReport& report) {
       evaluate_on_host(part, model_, truth_);
     }
   }
-  report.where = !node.c      ? "host"
-                 : !on_device ? "reference, by --fallback"
-                              : "reference, for want of a kernel";
+  report.where = !node.is_known() ? "nothing, being unknown"
+                 : !node.c        ? "host"
+                 : !on_device     ? "reference, by --fallback"
+                                  : "reference, for want of a kernel";
   if (!node.c) return;
   const bool is_merged = node.sources.size() > 1;
   const auto test =

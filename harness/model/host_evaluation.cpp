@@ -74,11 +74,16 @@ void store_outputs(const Node& node, const TestVector& test, Tensors& tensors) {
 void fold_constants(const Node& node, Graph& graph) {
   if (std::ranges::none_of(node.inputs,
                            [&](ValueId value) { return value != kAbsent && graph.values[value].exact; })) {
-    Tensors tensors = constants_of(graph);
+    Tensors tensors(graph.values.size());
+    for (const ValueId value : node.inputs) {
+      if (value != kAbsent) tensors[value] = graph.values[value].constant;
+    }
     evaluate_on_host(node, graph, tensors);
     for (const ValueId value : node.outputs) {
       if (value != kAbsent) graph.values[value].constant = tensors[value];
     }
+    if (node.host_op && node.host_op->only_moves)
+      graph.values[node.outputs.front()].as_stored = graph.values[node.inputs.front()].as_stored;
     return;
   }
   // A double cannot carry a 64-bit integer, so the operator moves the elements' positions in their place.
@@ -97,6 +102,7 @@ void fold_constants(const Node& node, Graph& graph) {
 }
 
 void evaluate_on_host(const Node& node, const Graph& graph, Tensors& tensors) {
+  if (!node.is_known()) return;
   if (node.c) return store_outputs(node, test_vector_of(node, tensors, {}), tensors);
   run_guard(node, tensors);
   std::vector<Reals> inputs;

@@ -23,7 +23,7 @@ void store_outputs(const Node& node, const TestVector& test, Tensors& tensors);
 void fold_constants(const Node& node, Graph& graph);
 
 // Runs a host operator, or an operator on the reference. Like `test_vector_of`, it throws InputError if the
-// node's guard refuses the inputs.
+// node's guard refuses the inputs. The outputs of an unknown operator are left as they are.
 void evaluate_on_host(const Node& node, const Graph& graph, Tensors& tensors);
 
 }  // namespace fuselab

@@ -2,6 +2,7 @@
 
 #include "harness/device/device.h"
 #include "harness/model/fusion.h"
+#include "harness/model/layout_choice.h"
 #include "harness/tune/lookup.h"
 
 namespace fuselab {
@@ -19,6 +20,11 @@ class Target {
 
   // No kernel takes the fused case, or fusing would keep a user's kernel from running.
   Objection objection();
+  // The layout that a user's kernel takes, or else the one that the table was tuned in, or else the usual
+  // one.
+  LayoutPreference layout_preference(const Table& table);
+  // Why a user's kernel has no variant for any of the graph's nodes.
+  std::string why_unused(const Manifest& kernel, const Graph& graph);
 
  private:
   const Manifest* own_kernel_for(const Case& c);

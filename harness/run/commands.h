@@ -3,6 +3,7 @@
 #include "harness/device/device.h"
 #include "harness/gate/progress.h"
 #include "harness/model/graph_run.h"
+#include "harness/model/model_coverage.h"
 #include "harness/results/compare/comparison.h"
 #include "harness/results/known_failures.h"
 #include "harness/tune/search.h"
@@ -56,6 +57,8 @@ struct RunRequest : SessionRequest {
   // 0 where they are not stated.
   double budget_seconds = 0;
   std::size_t max_evals = 0;
+  // In a model: how many nodes have each case, by its id.
+  std::map<std::string, double> occurrences;
   std::string replay;
   std::string baseline;
   std::string threshold;
@@ -66,6 +69,7 @@ struct GraphRequest : SessionRequest {
   Names input_shapes;
   Names inputs;
   Names kernels;
+  Names operators;
   Names fallbacks;
   std::string emit_config;
   std::string dot;
@@ -106,6 +110,12 @@ struct GraphOutcome {
   std::optional<RunOutcome> outcome{};
   // For the first kernel that failed: its node, its variant, and the command that shows it alone.
   std::optional<std::array<std::string, 3>> first_wrong{};
+  std::string device{};
+  ModelCoverage coverage{};
+  // Where nothing ran: what a run or the config would leave unchecked.
+  Names gaps{};
+  // After `tune`: the model's cost with the winners, and with the default variants.
+  std::optional<std::array<double, 2>> tuned_costs{};
 };
 
 RunOutcome run_configs(const RunRequest& request, Progress& progress);
@@ -113,6 +123,10 @@ RunOutcome run_configs(const RunRequest& request, Progress& progress);
 Exit list_variants(const RunRequest& request, Progress& progress);
 RunOutcome replay_search(const RunRequest& request);
 GraphOutcome run_graph(const GraphRequest& request, Progress& progress);
+// Whether the request names a model in place of configs.
+bool names_a_model(const RunRequest& request);
+// `model` has the options that say how to read it. The cases and a table are written beside the results.
+GraphOutcome tune_model(const RunRequest& request, GraphRequest model, Progress& progress);
 // For each back end that has any, with the default first.
 std::vector<std::vector<Device>> list_devices(const HostRequest& request, Progress& progress);
 

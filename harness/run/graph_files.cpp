@@ -51,11 +51,56 @@ std::string file_stem(const std::string& name) {
   return stem == name && !name.ends_with(".expected") ? stem : stem + "_" + hash_text(name).substr(0, 8);
 }
 
+// For a config in this folder.
+void list_operator(const Operator& op, const Path& folder, Json& config) {
+  if (is_builtin(op)) return;
+  const Json file = std::filesystem::proximate(op.info().file, folder);
+  Json& files = config["operators"];
+  if (std::find(files.begin(), files.end(), file) == files.end()) files.push_back(file);
+}
+
+Tensor drawn_tensor(const Value& value, std::uint64_t seed) {
+  if (value.drawn_from) {
+    Random random(hash_number(value.name, seed));
+    Reals numbers(element_count(value.shape));
+    for (double& number : numbers)
+      number = std::floor(random.uniform(value.drawn_from->low, value.drawn_from->high + 1));
+    return {value.dtype, numbers};
+  }
+  // A 64-bit input is kept in s32, whose whole range would overflow where the model does not.
+  const bool is_wide = value.type != nullptr && value.type->bits == 64;
+  Draw draw(is_wide ? InputKind::small_integers : InputKind::ordinary, hash_number(value.name, seed), {}, {},
+            {});
+  return draw.tensor(0, {{element_count(value.shape)}, value.dtype},
+                     {.quantization = value.quantization.value_or(Quantization{})});
+}
+
 }  // namespace
+
+std::pair<std::string, std::string> split_operator_option(const std::string& text) {
+  std::error_code ignored;
+  if (text.find('=') == std::string::npos || std::filesystem::exists(text, ignored)) return {"", text};
+  return split_assignment(text, "--operator", "FILE or TYPE=FILE");
+}
+
+bool is_model_file(const std::string& file) {
+  const std::string ending = to_lower(Path(file).extension().string());
+  std::error_code ignored;
+  if (ending != ".json" || !std::filesystem::is_regular_file(file, ignored))
+    return ending == ".onnx" || ending == ".tflite";
+  const JsonNode root = JsonNode::load(file);
+  return root.is_object() && root.find("nodes");
+}
 
 LoadedModel load_model(const GraphRequest& request) {
   LoadedModel model;
-  InputShapes shapes;
+  ImportOptions options;
+  InputShapes& shapes = options.shapes;
+  for (const std::string& text : request.operators) {
+    const auto [type, file] = split_operator_option(text);
+    const Operator* op = model.operators.emplace_back(&load_operator(file));
+    options.operators[type.empty() ? op->info().name : type] = op;
+  }
   std::map<std::string, std::pair<Path, NpyArray>> given;
   for (const std::string& text : request.inputs) {
     const auto [name, file] = split_assignment(text, "--inputs", "NAME=FILE.npy");
@@ -67,9 +112,10 @@ LoadedModel load_model(const GraphRequest& request) {
     shapes[name] = {shape_from_text(sizes)};
   }
   const Path file = request.files.at(0);
-  model.graph = to_lower(file.extension().string()) == ".json"
-                    ? read_json_graph(JsonNode::load(file), shapes, model.files)
-                    : read_onnx(file, shapes, model.files);
+  const std::string ending = to_lower(file.extension().string());
+  model.graph = ending == ".json"     ? read_json_graph(JsonNode::load(file), options, model.files)
+                : ending == ".tflite" ? read_tflite(file, read_file(file, kLargestModelBytes), options)
+                                      : read_onnx(file, options, model.files);
   for (const auto& [name, shape] : shapes) {
     const ValueId input = input_named(model.graph, name, shape.is_hint ? "--inputs" : "--input-shape");
     const Value& value = model.graph.values[input];
@@ -83,18 +129,14 @@ LoadedModel load_model(const GraphRequest& request) {
 
 Tensors input_tensors(const LoadedModel& model, const Graph& fused, std::uint64_t seed) {
   Tensors tensors = constants_of(fused);
-  for (const ValueId input : fused.inputs) {
-    const Value& value = fused.values[input];
-    // A 64-bit input is kept in s32, whose whole range would overflow where the model does not.
-    const bool is_wide = value.type != nullptr && value.type->bits == 64;
-    Draw draw(is_wide ? InputKind::small_integers : InputKind::ordinary, hash_number(value.name, seed), {},
-              {}, {});
-    const TensorSpec spec{{element_count(value.shape)}, value.dtype};
-    tensors[input] = model.stated_inputs.contains(input)
-                         ? model.stated_inputs.at(input)
-                         : std::make_shared<Tensor>(draw.tensor(
-                               0, spec, {.quantization = value.quantization.value_or(Quantization{})}));
+  ValueIds open = fused.inputs;
+  for (const Node& node : fused.nodes) {
+    if (!node.is_known()) open.insert(open.end(), node.outputs.begin(), node.outputs.end());
   }
+  for (const ValueId id : open)
+    tensors[id] = model.stated_inputs.contains(id)
+                      ? model.stated_inputs.at(id)
+                      : std::make_shared<Tensor>(drawn_tensor(fused.values[id], seed));
   return tensors;
 }
 
@@ -103,12 +145,8 @@ void emit_config(const GraphRequest& request, const std::string& name, const Gra
   Json cases = Json::array();
   std::set<std::string> seen;
   for (const Node& node : fused.nodes) {
-    if (!node.c || !seen.insert(case_id(*node.c)).second) continue;
-    if (target.plan(*node.c).variants.empty()) {
-      progress.warn(fmt::format("{} is left out: no kernel takes {}", node.name, case_id(*node.c)));
-    } else {
+    if (node.c && seen.insert(case_id(*node.c)).second && !target.plan(*node.c).variants.empty())
       cases.push_back(case_json(*node.c));
-    }
   }
   if (cases.empty())
     throw InputError(request.files.front() +
@@ -118,6 +156,9 @@ void emit_config(const GraphRequest& request, const std::string& name, const Gra
   // The description tells it from a config that someone has typed, which must not be replaced.
   Json config{{"name", name}, {"description", "Written by fuselab graph --emit-config."}};
   const Path folder = std::filesystem::absolute(file).parent_path();
+  for (const Node& node : fused.nodes) {
+    if (node.c) list_operator(*node.c->op, folder, config);
+  }
   for (const std::string& manifest : manifests)
     config["kernels"].push_back(std::filesystem::proximate(manifest, folder));
   if (!manifests.empty()) config["kernels"].push_back("builtin");
@@ -137,9 +178,9 @@ Path write_reproduction(const Path& folder, const Variant& variant, const TestVe
     c["inputs"][tensor.name] = tensor.name + ".npy";
   }
   c["parameters"] = record_of(variant).parameters;
-  write_file(folder / "config.json",
-             document_text(
-                 {{"kernels", {std::filesystem::proximate(variant.kernel->path, folder)}}, {"cases", {c}}}));
+  Json config{{"kernels", {std::filesystem::proximate(variant.kernel->path, folder)}}, {"cases", {c}}};
+  list_operator(*resolved.c.op, folder, config);
+  write_file(folder / "config.json", document_text(config));
   return folder / "config.json";
 }
 
@@ -155,7 +196,15 @@ void dump_graph(const Path& folder, const Graph& fused, const GraphRun& run, con
     }
     if (tensors[value]) write_file(file, npy_content(*tensors[value], fused.values[value].shape));
   };
+  std::set<ValueId> made_up;
+  for (const Node& node : fused.nodes) {
+    if (!node.is_known() || std::ranges::any_of(node.inputs, [&](ValueId value) {
+          return value != kAbsent && made_up.contains(value);
+        }))
+      made_up.insert(node.outputs.begin(), node.outputs.end());
+  }
   for (const auto& [name, value] : fused.outputs) {
+    if (made_up.contains(value)) continue;
     write(folder / (file_stem(name) + ".npy"), run.actual(), value);
     write(folder / (file_stem(name) + ".expected.npy"), run.truth(), value);
   }

@@ -23,6 +23,7 @@ constexpr int kFurtherMeasurements = 2;
 TuneOptions tune_options(const RunRequest& request) {
   TuneOptions options;
   options.strategy = request.strategy;
+  options.occurrences = request.occurrences;
   if (request.budget_seconds > 0) options.end = seconds_from_now(request.budget_seconds);
   if (!options.end && options.strategy != Strategy::exhaustive) options.max_evals = kDefaultEvaluations;
   if (request.max_evals > 0) options.max_evals = request.max_evals;

@@ -3,7 +3,6 @@
 #include "harness/results/file_kinds.h"
 #include "harness/run/graph_files.h"
 #include "harness/run/session.h"
-#include "reference/registry.h"
 
 namespace fuselab {
 
@@ -31,8 +30,7 @@ Names comma_separated(const std::string& text) {
 Names read_fallbacks(const Names& stated, const Graph& graph, Progress& progress) {
   const auto names_something = [&](const std::string& word) {
     return std::ranges::any_of(graph.nodes, [&](const Node& node) { return is_called(node, word); }) ||
-           std::ranges::any_of(all_operators(),
-                               [&](const Operator* op) { return op->info().name == to_lower(word); });
+           contains(builtin_operator_names(), to_lower(word));
   };
   Names words;
   for (const std::string& list : stated) {
@@ -55,21 +53,46 @@ Names read_fallbacks(const Names& stated, const Graph& graph, Progress& progress
   return words;
 }
 
+// For each operator: how many of its nodes are wanted, and the first of them.
+Names nodes_where(const Graph& fused, const std::function<bool(std::size_t)>& is_wanted) {
+  std::map<std::string, std::vector<const Node*>> groups;
+  for (std::size_t position = 0; position < fused.nodes.size(); ++position) {
+    const Node& node = fused.nodes[position];
+    if (node.c && is_wanted(position)) groups[node.c->op->info().name].push_back(&node);
+  }
+  Names texts;
+  for (const auto& [op, nodes] : groups)
+    texts.push_back(fmt::format("{}, {}{} ({})", counted(std::ssize(nodes), op + " node"),
+                                nodes.size() > 1 ? "such as " : "", nodes.front()->name,
+                                case_id(nodes.front()->c.value())));
+  return texts;
+}
+
+Json coverage_json(const ModelCoverage& coverage) {
+  return {{"nodes", coverage.nodes},
+          {"on_device", coverage.on_device},
+          {"on_host", coverage.on_host},
+          {"multiply_adds", coverage.multiply_adds},
+          {"multiply_adds_on_device", coverage.multiply_adds_on_device}};
+}
+
 class ModelRun {
  public:
   ModelRun(const GraphRequest& request, Progress& progress)
       : request_(request),
         progress_(progress),
         name_(Path(request.files.at(0)).stem()),
-        model_(load_model(request)),
-        found_{model_.graph} {
+        model_(load_model(request)) {
     if (request.devices.size() > 1) throw InputError("--device: a graph runs on one device");
     for (const std::string& file : request.kernels)
-      own_kernels_.push_back(std::make_shared<const Manifest>(read_manifest(JsonNode::load(file))));
+      own_kernels_.push_back(
+          std::make_shared<const Manifest>(read_manifest(JsonNode::load(file), model_.operators)));
     device_ =
         !request.devices.empty()
             ? request.devices.front()
             : std::string(name_of(own_kernels_.empty() ? Backend::opencl : own_kernels_.front()->backend));
+    found_.device = device_;
+    for (const std::string& line : model_.graph.notes) progress.note(line);
     if (!request.table.empty()) table_ = read_table(JsonNode::load(request.table, kAnySize));
     require_replaceable(request.output, FileKind::results, {request.emit_config, request.dot});
     require_replaceable(request.emit_config, FileKind::emitted_config, {request.dot});
@@ -81,24 +104,40 @@ class ModelRun {
     if (!request_.output.empty() && holds_results(request_.output))
       throw InputError(request_.output +
                        ": it holds results, and this command runs nothing; name another file");
-    for (const std::string& line : model_.graph.unknown) progress_.warn(line);
     Target target(own_kernels_, [backend = backend_of_device_id(device_)](const PlannedCase& planned) {
       return variants_for(planned, backend);
     });
     const Fusion& fusion = fuse_for(target);
+    const auto has_kernel = [&](std::size_t position) {
+      return !target.plan(fusion.graph.nodes[position].c.value()).variants.empty();
+    };
+    found_.gaps = unknown_operator_lines(fusion.graph);
+    const auto lacks_kernel = [&](std::size_t position) { return !has_kernel(position); };
+    for (const std::string& nodes : nodes_where(fusion.graph, lacks_kernel))
+      found_.gaps.push_back("no kernel takes " + nodes);
+    for (const auto& kernel : own_kernels_) {
+      const auto takes = [&](const Node& node) {
+        return node.c &&
+               std::ranges::count(target.plan(*node.c).variants, kernel.get(), &Variant::kernel) > 0;
+      };
+      if (std::ranges::none_of(fusion.graph.nodes, takes))
+        progress_.warn(kernel->path.string() + ": " + target.why_unused(*kernel, fusion.graph));
+    }
+    found_.coverage = coverage_of(fusion.graph, has_kernel);
     RunRecord run = new_run(request_);
+    run.problems = found_.gaps;
     run.file = request_.output;
     run.complete = true;
     run.graph = graph_json(model_.graph, fusion, {}, false);
+    run.graph["coverage"] = coverage_json(found_.coverage);
     if (!run.file.empty()) save_run(run);
-    if (!request_.emit_config.empty()) emit_config(request_, name_, fusion.graph, target, progress_);
+    if (!request_.emit_config.empty() &&
+        (found_.coverage.on_device > 0 || found_.gaps.empty() || request_.dry_run))
+      emit_config(request_, name_, fusion.graph, target, progress_);
     return std::move(found_);
   }
 
   GraphOutcome run() {
-    if (!model_.graph.unknown.empty())
-      throw InputError(join(model_.graph.unknown, "\n") +
-                       "\nThe model cannot be run, but --emit-config still writes the cases of the rest.");
     fallbacks_ = read_fallbacks(request_.fallbacks, model_.graph, progress_);
     backend_of_device_id(device_);
     std::set<const Manifest*> kernels;
@@ -114,16 +153,16 @@ class ModelRun {
                    }
                  });
     if (bad_input_) std::rethrow_exception(bad_input_);
-    for (const auto& kernel : fallbacks_.empty() ? own_kernels_ : Kernels{}) {
-      requirements_.push_back({Covered::kernel, coverage_key(*kernel), "for " + kernel->path.string(),
-                               "it takes none of the model's nodes on this device"});
-    }
     found_.outcome = session.finish(requirements_);
     return std::move(found_);
   }
 
  private:
   const Fusion& fuse_for(Target& target) {
+    // A JSON graph states the layouts that it wants.
+    if (to_lower(Path(request_.files.front()).extension().string()) != ".json")
+      choose_layouts(model_.graph, target.layout_preference(table_));
+    found_.model = model_.graph;
     const Fusion& fusion = found_.fusion.emplace(fuse(model_.graph, target.objection()));
     if (!request_.dot.empty()) write_file(request_.dot, graph_dot(model_.graph, fusion));
     return fusion;
@@ -149,15 +188,26 @@ class ModelRun {
     report = graph_json(model_.graph, fusion, found_.nodes, device.emulated());
     if (!reproduction_.empty()) report["reproduction"] = reproduction_;
     if (!request_.dump.empty()) dump_graph(request_.dump, fusion.graph, run, model_.files);
-    note_gaps(fusion.graph, run);
+    note_gaps(fusion.graph, run, target);
+    report["coverage"] = coverage_json(found_.coverage);
   }
 
-  void note_gaps(const Graph& fused, const GraphRun& run) {
-    for (std::size_t position = 0; position < fused.nodes.size(); ++position) {
-      if (fused.nodes[position].c && !found_.nodes[position].variant)
-        session_->run().left_out.push_back(
-            fmt::format("{} ran on the {}", fused.nodes[position].name, found_.nodes[position].where));
-    }
+  void note_gaps(const Graph& fused, const GraphRun& run, Target& target) {
+    const auto ran = [&](std::size_t position) { return found_.nodes[position].variant.has_value(); };
+    found_.coverage = coverage_of(fused, ran);
+    const auto falls_back = [&](std::size_t position) {
+      return found_.nodes[position].where.ends_with("--fallback");
+    };
+    for (const std::string& nodes : nodes_where(fused, falls_back))
+      session_->run().left_out.push_back("On the reference, by --fallback: " + nodes);
+    const auto lacks_kernel = [&](std::size_t position) { return !ran(position) && !falls_back(position); };
+    for (const std::string& nodes : nodes_where(fused, lacks_kernel))
+      requirements_.push_back({Covered::a_case, "", "for want of a kernel", nodes});
+    for (const std::string& line : unknown_operator_lines(fused))
+      requirements_.push_back({Covered::a_case, "", "in part of the model", line});
+    for (const auto& kernel : fallbacks_.empty() ? own_kernels_ : Kernels{})
+      requirements_.push_back({Covered::kernel, coverage_key(*kernel), "for " + kernel->path.string(),
+                               target.why_unused(*kernel, fused)});
     if (std::ranges::none_of(found_.nodes, [](const NodeReport& node) { return node.variant.has_value(); })) {
       requirements_.push_back({Covered::a_case, "", "on " + device_,
                                fallbacks_.empty()
@@ -186,6 +236,10 @@ class ModelRun {
     Names words = session_->command_words(RunKind::graph, request_.files, result.device);
     for (const std::string& file : request_.kernels)
       words.insert(words.end(), {"--kernels", absolute_text(file)});
+    for (const std::string& text : request_.operators) {
+      const auto [type, file] = split_operator_option(text);
+      words.insert(words.end(), {"--operator", type + (type.empty() ? "" : "=") + absolute_text(file)});
+    }
     for (const std::string& text : request_.input_shapes) words.insert(words.end(), {"--input-shape", text});
     for (const std::string& text : request_.inputs)
       words.insert(words.end(), {"--inputs", text.substr(0, text.find('=') + 1) +
@@ -199,7 +253,7 @@ class ModelRun {
   Progress& progress_;
   std::string name_;
   LoadedModel model_;
-  GraphOutcome found_;
+  GraphOutcome found_{};
   Kernels own_kernels_;
   std::string device_;
   Table table_;

@@ -1,6 +1,7 @@
 #include "harness/tune/tuner.h"
 
 #include <future>
+#include <ranges>
 
 #include "harness/spec/launch_plan.h"
 #include "harness/support/parallel.h"
@@ -24,15 +25,51 @@ constexpr double kMostShareOfFinals = 0.6;
 
 double seconds_until(Clock::time_point moment) { return -seconds_since(moment); }
 
+// For each case, its share of the search. They average 1.
+using CaseWeights = std::map<const PlannedCase*, double>;
+
+CaseWeights weigh_cases(const std::vector<const PlannedCase*>& cases, DeviceRunner& runner,
+                        const TuneOptions& options) {
+  CaseWeights weights;
+  std::deque<Job> defaults;
+  for (const PlannedCase* planned : cases) {
+    weights[planned] = 1;
+    if (!options.occurrences.contains(planned->id)) continue;
+    if (const std::vector<Variant> usable = usable_variants(*planned, runner.device()); !usable.empty())
+      defaults.push_back(runner.job_for(*planned, usable.front()));
+  }
+  if (defaults.empty()) return weights;
+  runner.build(jobs_where(defaults, [](const Job& job) { return job.assessment().passing(); }));
+  CaseWeights costs;
+  double total = 0;
+  for (; !defaults.empty(); defaults.pop_front()) {
+    Job& job = defaults.front();
+    runner.screen({&job}, Code::any_local_size);
+    runner.time({&job}, {.turns = 3, .warm_ups = 1}, Code::any_local_size);
+    if (const std::optional<Timing>& timing = job.assessment().timing)
+      total += costs[job.planned] =
+          options.occurrences.at(job.planned->id) * std::max(1.0, static_cast<double>(timing->median));
+  }
+  // A case whose default has failed keeps an average share.
+  for (const auto& [planned, cost] : costs)
+    weights[planned] = cost / total * static_cast<double>(costs.size());
+  return weights;
+}
+
 class Tuner {
  public:
-  Tuner(DeviceRunner& runner, const TuneOptions& options, const TableLookup& table, std::size_t cases)
-      : runner_(runner), options_(options), table_(table), cases_left_(cases) {}
+  Tuner(DeviceRunner& runner, const TuneOptions& options, const TableLookup& table, CaseWeights weights,
+        std::size_t later_cases)
+      : runner_(runner),
+        options_(options),
+        table_(table),
+        weights_(std::move(weights)),
+        weight_left_(static_cast<double>(weights_.size() + later_cases)) {}
 
   void tune(const PlannedCase& planned) {
     record_lacking_features(planned);
     find_winner(planned);
-    --cases_left_;
+    weight_left_ -= weights_.at(&planned);
     runner_.progress().advance("tuning", 1 - std::exchange(progress_, 0));
     runner_.progress().case_done(planned.id, runner_.results_of(planned));
   }
@@ -155,10 +192,16 @@ class Tuner {
     return winner;
   }
 
-  Clock::time_point end_of_search() const {
+  std::size_t most_evaluations(double weight) const {
+    const double heaviest = std::ranges::max(weights_ | std::views::values);
+    if (weight == heaviest || options_.max_evals == TuneOptions{}.max_evals) return options_.max_evals;
+    const auto share = static_cast<std::size_t>(static_cast<double>(options_.max_evals) * weight / heaviest);
+    return std::min(options_.max_evals, std::max(share, kLeastBatch));
+  }
+
+  Clock::time_point end_of_search(double weight) const {
     if (!options_.end) return Clock::time_point::max();
-    const double share =
-        seconds_until(*options_.end) / static_cast<double>(std::max<std::size_t>(1, cases_left_));
+    const double share = seconds_until(*options_.end) * weight / std::max(weight, weight_left_);
     const double finals =
         finals_held_ == 0 ? kShareOfFinals * std::min(share, 20.0) : finals_seconds_ / finals_held_;
     return seconds_from_now(share - std::min(finals, kMostShareOfFinals * share));
@@ -167,10 +210,11 @@ class Tuner {
   void find_winner(const PlannedCase& planned) {
     CaseTuning tuning(runner_, planned, tunable_variants(planned));
     if (tuning.variants().empty()) return;
-    const std::size_t limit = std::min(options_.max_evals, tuning.variants().size());
+    const double weight = weights_.at(&planned);
+    const std::size_t limit = std::min(most_evaluations(weight), tuning.variants().size());
     const Job* winner = recorded_winner(tuning, limit);
     if (winner == nullptr) {
-      search(tuning, limit, end_of_search());
+      search(tuning, limit, end_of_search(weight));
       const Clock::time_point start = Clock::now();
       winner = tuning.hold_finals();
       finals_seconds_ += seconds_since(start);
@@ -182,7 +226,8 @@ class Tuner {
   DeviceRunner& runner_;
   const TuneOptions& options_;
   const TableLookup& table_;
-  std::size_t cases_left_;
+  CaseWeights weights_;
+  double weight_left_;
   std::vector<Job> winners_;
   double finals_seconds_ = 0;
   double finals_held_ = 0;
@@ -242,7 +287,7 @@ void tune_on_device(const Plan& plan, DeviceRunner& runner, const TuneOptions& o
       return count_variants(*planned, runner.device().backend) > 0;
     });
   }
-  Tuner tuner(runner, options, table, cases.size() + later_cases);
+  Tuner tuner(runner, options, table, weigh_cases(cases, runner, options), later_cases);
   Prefetch prefetch(runner);
   for (std::size_t index = 0, prepared = 0; index < cases.size(); ++index) {
     for (prepared = std::max(prepared, index); prepared < cases.size() && prefetch.prepare(*cases[prepared]);)

@@ -12,6 +12,9 @@ struct TuneOptions {
   std::size_t max_evals = std::numeric_limits<std::size_t>::max();
   // When the whole run should end.
   std::optional<Clock::time_point> end;
+  // In a model: how many nodes have each case, by its id. The time and the evaluations then go by each case's
+  // share of the model's cost, and `max_evals` is for the costliest.
+  std::map<std::string, double> occurrences;
 };
 
 // Finds a winner for each of the plan's cases on the device. `later_cases` on other devices are owed

@@ -19,7 +19,29 @@ struct HostOp {
   bool only_moves = false;
   // If it only adds zeros: how many before and after each axis.
   std::optional<std::array<Shape, 2>> zeros{};
+  // Of a transpose.
+  Shape order{};
+  // Whether it is one function of each element of its only input, whatever their number.
+  bool is_pointwise = false;
+  // If it can work in any layout: the same operator for inputs and an output that are transposed in this way.
+  std::function<HostOp(const Shape& order)> permuted{};
 };
+
+template <typename Element>
+std::vector<Element> permute(const std::vector<Element>& by_axis, const Shape& order) {
+  std::vector<Element> moved;
+  moved.reserve(order.size());
+  for (const std::int64_t axis : order) moved.push_back(by_axis.at(axis));
+  return moved;
+}
+// The transpose that takes an image from the other layout to this one.
+inline Shape order_into(Layout layout) {
+  return layout == Layout::nchw ? Shape{0, 3, 1, 2} : Shape{0, 2, 3, 1};
+}
+Shape inverse_order(const Shape& order);
+Shape counting(std::int64_t begin, std::int64_t end, std::int64_t step = 1);
+// With extents of 1 in front.
+Shape with_rank(Shape shape, std::size_t rank);
 
 // Negative axes count from the end.
 std::size_t axis_of(std::int64_t axis, std::size_t rank);
@@ -33,8 +55,10 @@ HostOp transpose_op(const Shape& from, const Shape& order);
 HostOp concat_op(const std::vector<Shape>& parts, std::int64_t axis);
 // The elements at these positions along one axis.
 HostOp take_op(const Shape& from, std::int64_t axis, const Shape& positions);
-// Repeats the only element of its input.
-HostOp fill_op(const Shape& to);
+// The same for positions that are its second input. One outside the axis gives zeros.
+HostOp gather_op(const Shape& from, std::int64_t axis, const Shape& of_positions);
+// Repeats its input along each axis until it has this shape.
+HostOp repeat_op(const Shape& from, const Shape& to);
 
 enum class PadMode : std::uint8_t { constant, reflect, edge };
 // `zero` is the value that stands for a real 0.
@@ -51,8 +75,12 @@ struct Scaling {
 HostOp quantize_op(const Shape& shape, const Scaling& scaling, Range limits = {});
 HostOp dequantize_op(const Shape& shape, const Scaling& scaling);
 
-HostOp softmax_op(const Shape& from, std::int64_t axis, double beta);
-HostOp mean_op(const Shape& from, const Shape& axes, bool keeps_axes);
+// A function of inputs that broadcast, such as exp, less or where. Truth is 1, and anything but 0 is true.
+HostOp function_op(const std::string& name, const std::vector<Shape>& inputs);
+// `name` is sum, mean, prod, max or min; or arg_max or arg_min, which give the first such position.
+HostOp reduce_op(const std::string& name, const Shape& from, const Shape& axes, bool keeps_axes);
+// Divides by (bias + scale * s) ^ power, where s sums the squares of `size` neighbours along the second axis.
+HostOp local_response_op(const Shape& from, std::int64_t size, double bias, double scale, double power);
 
 struct Pooling {
   bool is_max = true;

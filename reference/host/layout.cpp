@@ -7,25 +7,61 @@
 namespace fuselab {
 namespace {
 
-// Each output element is the input's at the coordinates that `source` changes its own into, or `fill`
-// where that returns false.
-HostOp gathering(std::string name, const Shape& from, const Shape& to, std::function<bool(Shape&)> source,
+constexpr std::int64_t kOutside = -1;
+
+// `offset` says what a position along one of the output's axes adds to the index of the input's element. It
+// is kOutside where the output holds `fill`.
+HostOp gathering(std::string name, const Shape& to,
+                 std::function<std::int64_t(std::size_t axis, std::int64_t position)> offset,
                  double fill = 0) {
-  const auto compute = [=, source = std::move(source)](const std::vector<Reals>& inputs) {
-    Reals output(element_count(to), fill);
-    for (std::int64_t index = 0; index < std::ssize(output); ++index) {
-      Shape at = coordinates_of(index, to);
-      if (!source(at)) continue;
-      std::int64_t position = 0;
-      for (std::size_t axis = 0; axis < from.size(); ++axis) position = position * from[axis] + at[axis];
-      output[index] = inputs[0][position];
+  const auto compute = [=, offset = std::move(offset)](const std::vector<Reals>& inputs) {
+    Shape sources{0};
+    if (element_count(to) == 0) return Reals{};
+    for (std::size_t axis = 0; axis < to.size(); ++axis) {
+      Shape steps = counting(0, to[axis]);
+      for (std::int64_t& step : steps) step = offset(axis, step);
+      Shape inner;
+      inner.reserve(sources.size() * steps.size());
+      for (const std::int64_t source : sources) {
+        for (const std::int64_t step : steps)
+          inner.push_back(source == kOutside || step == kOutside ? kOutside : source + step);
+      }
+      sources = std::move(inner);
     }
+    Reals output(sources.size());
+    std::ranges::transform(sources, output.begin(), [&](std::int64_t source) {
+      return source == kOutside ? fill : inputs[0][source];
+    });
     return output;
   };
   return {std::move(name), to, compute, true};
 }
 
+Shape strides_of(const Shape& shape) {
+  Shape strides(shape.size());
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) strides[axis] = elements_after(shape, axis);
+  return strides;
+}
+
 }  // namespace
+
+Shape inverse_order(const Shape& order) {
+  Shape inverse(order.size());
+  for (std::int64_t axis = 0; axis < std::ssize(order); ++axis) inverse[order[axis]] = axis;
+  return inverse;
+}
+
+Shape counting(std::int64_t begin, std::int64_t end, std::int64_t step) {
+  Shape numbers;
+  for (std::int64_t number = begin; step > 0 ? number < end : number > end; number += step)
+    numbers.push_back(number);
+  return numbers;
+}
+
+Shape with_rank(Shape shape, std::size_t rank) {
+  if (rank > shape.size()) shape.insert(shape.begin(), rank - shape.size(), 1);
+  return shape;
+}
 
 std::size_t axis_of(std::int64_t axis, std::size_t rank) {
   const auto count = static_cast<std::int64_t>(rank);
@@ -37,7 +73,7 @@ std::size_t axis_of(std::int64_t axis, std::size_t rank) {
 Shape common_shape(const std::vector<Shape>& shapes) {
   Shape common;
   for (const Shape& shape : shapes) {
-    if (shape.size() > common.size()) common.insert(common.begin(), shape.size() - common.size(), 1);
+    common = with_rank(common, shape.size());
     for (std::size_t dimension = 0; dimension < shape.size(); ++dimension) {
       std::int64_t& extent = common[common.size() - 1 - dimension];
       const std::int64_t own = extent_from_last(shape, dimension);
@@ -71,17 +107,15 @@ HostOp reshape_op(const Shape& from, Shape to) {
 }
 
 HostOp transpose_op(const Shape& from, const Shape& order) {
-  Shape axes(from.size());
-  std::iota(axes.begin(), axes.end(), 0);
-  if (!std::ranges::is_permutation(order, axes))
+  if (!std::ranges::is_permutation(order, counting(0, std::ssize(from))))
     throw CaseError("order", fmt::format("[{}] is no order of {} axes", fmt::join(order, ", "), from.size()));
-  Shape to;
-  for (const std::int64_t axis : order) to.push_back(from[axis]);
-  return gathering("transpose", from, to, [order](Shape& at) {
-    const Shape own = at;
-    for (std::size_t axis = 0; axis < own.size(); ++axis) at[order[axis]] = own[axis];
-    return true;
-  });
+  HostOp host_op =
+      gathering("transpose", permute(from, order),
+                [strides = permute(strides_of(from), order)](std::size_t axis, std::int64_t position) {
+                  return position * strides[axis];
+                });
+  host_op.order = order;
+  return host_op;
 }
 
 HostOp concat_op(const std::vector<Shape>& parts, std::int64_t axis) {
@@ -107,7 +141,13 @@ HostOp concat_op(const std::vector<Shape>& parts, std::int64_t axis) {
     }
     return output;
   };
-  return {"concat", to, compute, true};
+  HostOp host_op{"concat", to, compute, true};
+  host_op.permuted = [=](const Shape& order) {
+    std::vector<Shape> moved = parts;
+    for (Shape& part : moved) part = permute(part, order);
+    return concat_op(moved, inverse_order(order)[along]);
+  };
+  return host_op;
 }
 
 HostOp take_op(const Shape& from, std::int64_t axis, const Shape& positions) {
@@ -119,17 +159,45 @@ HostOp take_op(const Shape& from, std::int64_t axis, const Shape& positions) {
   }
   Shape to = from;
   to[along] = std::ssize(positions);
-  return gathering("slice", from, to, [=](Shape& at) {
-    at[along] = (positions[at[along]] + from[along]) % from[along];
-    return true;
+  HostOp host_op = gathering("slice", to, [=, strides = strides_of(from)](std::size_t own, std::int64_t at) {
+    return (own == along ? (positions[at] + from[along]) % from[along] : at) * strides[own];
   });
+  host_op.permuted = [=](const Shape& order) {
+    return take_op(permute(from, order), inverse_order(order)[along], positions);
+  };
+  return host_op;
 }
 
-HostOp fill_op(const Shape& to) {
-  if (std::ranges::any_of(to, [](std::int64_t extent) { return extent < 0; }))
-    throw CaseError("shape", "a tensor cannot be " + shape_text(to));
-  return {"fill", to,
-          [to](const std::vector<Reals>& inputs) { return Reals(element_count(to), inputs[0][0]); }, true};
+HostOp gather_op(const Shape& from, std::int64_t axis, const Shape& of_positions) {
+  const std::size_t along = axis_of(axis, from.size());
+  Shape to = from;
+  to.insert(to.erase(to.begin() + static_cast<std::ptrdiff_t>(along)), of_positions.begin(),
+            of_positions.end());
+  const auto compute = [extent = from[along],
+                        run = elements_after(from, along)](const std::vector<Reals>& inputs) {
+    Reals output;
+    for (auto block = inputs[0].begin(); block != inputs[0].end(); block += extent * run) {
+      for (const double stated : inputs[1]) {
+        const std::int64_t position = static_cast<std::int64_t>(stated) + (stated < 0 ? extent : 0);
+        output.resize(output.size() + run);
+        if (position >= 0 && position < extent) std::copy_n(block + position * run, run, output.end() - run);
+      }
+    }
+    return output;
+  };
+  return {"gather", to, compute};
+}
+
+HostOp repeat_op(const Shape& from, const Shape& to) {
+  const Shape own = with_rank(from, to.size());
+  if (!std::ranges::equal(own, to, [](std::int64_t part, std::int64_t whole) {
+        return whole == 0 || (part > 0 && whole > 0 && whole % part == 0);
+      }))
+    throw CaseError("shape",
+                    fmt::format("{} cannot be repeated to give {}", shape_text(from), shape_text(to)));
+  return gathering("repeat", to, [own, strides = strides_of(own)](std::size_t axis, std::int64_t position) {
+    return position % own[axis] * strides[axis];
+  });
 }
 
 HostOp pad_op(const Shape& from, const Shape& before, const Shape& after, PadMode mode, double value,
@@ -145,16 +213,16 @@ HostOp pad_op(const Shape& from, const Shape& before, const Shape& after, PadMod
       throw CaseError("padding",
                       fmt::format("the pads of axis {} do not suit its extent of {}", axis, from[axis]));
   }
-  const auto source = [=](Shape& at) {
-    for (std::size_t axis = 0; axis < at.size(); ++axis) {
-      const std::int64_t position = at[axis] - before[axis];
-      const std::int64_t edge = std::clamp<std::int64_t>(position, 0, from[axis] - 1);
-      if (edge != position && mode == PadMode::constant) return false;
-      at[axis] = mode == PadMode::reflect ? 2 * edge - position : edge;
-    }
-    return true;
+  const auto offset = [=, strides = strides_of(from)](std::size_t axis, std::int64_t at) {
+    const std::int64_t position = at - before[axis];
+    const std::int64_t edge = std::clamp<std::int64_t>(position, 0, from[axis] - 1);
+    if (edge != position && mode == PadMode::constant) return kOutside;
+    return (mode == PadMode::reflect ? 2 * edge - position : edge) * strides[axis];
   };
-  HostOp host_op = gathering("pad", from, to, source, value);
+  HostOp host_op = gathering("pad", to, offset, value);
+  host_op.permuted = [=](const Shape& order) {
+    return pad_op(permute(from, order), permute(before, order), permute(after, order), mode, value, zero);
+  };
   host_op.only_moves = mode != PadMode::constant;
   const auto crops = [](std::int64_t pad) { return pad < 0; };
   if (mode == PadMode::constant && value == zero && std::ranges::none_of(before, crops) &&

@@ -5,7 +5,7 @@ namespace fuselab {
 namespace {
 
 HostOp scaling_op(std::string name, const Shape& shape, const Scaling& scaling,
-                  double (*convert)(double value, double scale, double zero_point)) {
+                  const std::function<double(double value, double scale, double zero_point)>& convert) {
   const std::size_t count = scaling.scales.size();
   if (count == 0 || scaling.zero_points.size() != count ||
       (count > 1 && std::ssize(scaling.scales) != shape[axis_of(scaling.axis, shape.size())]) ||
@@ -22,22 +22,21 @@ HostOp scaling_op(std::string name, const Shape& shape, const Scaling& scaling,
     }
     return values;
   };
-  return {std::move(name), shape, compute};
+  HostOp host_op{std::move(name), shape, compute};
+  if (count == 1)
+    host_op.permuted = [=](const Shape& order) {
+      return HostOp{host_op.name, permute(shape, order), compute};
+    };
+  return host_op;
 }
 
 }  // namespace
 
 HostOp quantize_op(const Shape& shape, const Scaling& scaling, Range limits) {
-  HostOp host_op = scaling_op("quantize", shape, scaling, [](double value, double scale, double zero_point) {
+  return scaling_op("quantize", shape, scaling, [limits](double value, double scale, double zero_point) {
     const double steps = std::nearbyint(static_cast<float>(value) / static_cast<float>(scale));
-    return (std::isnan(steps) ? 0 : steps) + zero_point;
+    return std::clamp((std::isnan(steps) ? 0 : steps) + zero_point, limits.low, limits.high);
   });
-  host_op.compute = [limits, unlimited = host_op.compute](const std::vector<Reals>& inputs) {
-    Reals values = unlimited(inputs);
-    for (double& value : values) value = std::clamp(value, limits.low, limits.high);
-    return values;
-  };
-  return host_op;
 }
 
 HostOp dequantize_op(const Shape& shape, const Scaling& scaling) {

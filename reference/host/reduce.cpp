@@ -1,6 +1,9 @@
 // The host operators that compute.
 #include <fmt/format.h>
 
+#include <tuple>
+#include <utility>
+
 #include "reference/host/host_op.h"
 
 namespace fuselab {
@@ -25,23 +28,41 @@ std::int64_t pooled_extent(std::int64_t extent, const Pooling& pooling, std::siz
   return steps * pooling.stride[axis] >= extent + before ? steps : steps + 1;
 }
 
-double pooled_value(const Reals& input, const Image& image, const Pooling& pooling, const Shape& at) {
-  double result = pooling.is_max ? -kInfinity : 0;
-  double count = 0;
-  for (std::int64_t tap = 0; tap < element_count(pooling.size); ++tap) {
-    const std::int64_t row =
-        at[1] * pooling.stride[0] - pooling.pads[0] + tap / pooling.size[1] * pooling.dilation[0];
-    const std::int64_t column =
-        at[2] * pooling.stride[1] - pooling.pads[2] + tap % pooling.size[1] * pooling.dilation[1];
-    const bool is_inside = row >= 0 && row < image.h && column >= 0 && column < image.w;
-    if (is_inside ||
-        (pooling.counts_padding && row < image.h + pooling.pads[1] && column < image.w + pooling.pads[3]))
-      ++count;
-    if (!is_inside) continue;
-    const double value = input[image.index(at[0], row, column, at[3])];
-    result = !pooling.is_max ? result + value : std::isnan(value) ? value : std::max(result, value);
+// Along one axis of a window: the positions that lie in the image, and how many taps an average counts.
+struct Taps {
+  Shape inside;
+  double counted = 0;
+};
+
+std::vector<Taps> taps_along(std::size_t axis, std::int64_t extent, const Pooling& pooling) {
+  std::vector<Taps> windows(pooled_extent(extent, pooling, axis));
+  for (std::int64_t output = 0; output < std::ssize(windows); ++output) {
+    for (std::int64_t tap = 0; tap < pooling.size[axis]; ++tap) {
+      const std::int64_t at =
+          output * pooling.stride[axis] - pooling.pads[2 * axis] + tap * pooling.dilation[axis];
+      const bool is_inside = at >= 0 && at < extent;
+      if (is_inside) windows[output].inside.push_back(at);
+      if (is_inside || (pooling.counts_padding && at < extent + pooling.pads[2 * axis + 1]))
+        ++windows[output].counted;
+    }
   }
-  return pooling.is_max ? result : result / count;
+  return windows;
+}
+
+// A NaN stays.
+double larger(double most, double value) { return std::isnan(value) ? value : std::max(most, value); }
+
+struct Reduction {
+  double start;
+  double (*step)(double so_far, double value);
+};
+
+Reduction reduction_named(const std::string& name) {
+  if (name.ends_with("max")) return {-kInfinity, larger};
+  if (name.ends_with("min"))
+    return {kInfinity, [](double least, double value) { return -larger(-least, -value); }};
+  if (name == "prod") return {1, [](double product, double value) { return product * value; }};
+  return {0, [](double sum, double value) { return sum + value; }};
 }
 
 template <typename Real>
@@ -80,42 +101,52 @@ double source_position(std::int64_t index, std::int64_t from, std::int64_t to, s
 
 }  // namespace
 
-HostOp softmax_op(const Shape& from, std::int64_t axis, double beta) {
-  const std::int64_t length = from[axis_of(axis, from.size())];
-  const std::int64_t step = elements_after(from, axis_of(axis, from.size()));
-  const auto compute = [=](const std::vector<Reals>& inputs) {
-    Reals values = inputs[0];
-    for (std::int64_t line = 0; line < std::ssize(values) / length; ++line) {
-      const auto at = [&](std::int64_t index) -> double& {
-        return values[(line / step * length + index) * step + line % step];
-      };
-      double most = -kInfinity;
-      double sum = 0;
-      for (std::int64_t index = 0; index < length; ++index) most = std::max(most, at(index) *= beta);
-      for (std::int64_t index = 0; index < length; ++index) sum += at(index) = std::exp(at(index) - most);
-      for (std::int64_t index = 0; index < length; ++index) at(index) /= sum;
-    }
-    return values;
-  };
-  return {"softmax", from, compute};
-}
-
-HostOp mean_op(const Shape& from, const Shape& axes, bool keeps_axes) {
+HostOp reduce_op(const std::string& name, const Shape& from, const Shape& axes, bool keeps_axes) {
   Shape reduced = from;
+  Shape within(from.size(), 1);
   Shape to = from;
-  for (const std::int64_t axis : axes) {
-    reduced[axis_of(axis, from.size())] = 1;
-    to[axis_of(axis, from.size())] = -1;
+  for (const std::int64_t stated : axes) {
+    const std::size_t axis = axis_of(stated, from.size());
+    std::tie(reduced[axis], within[axis], to[axis]) = std::tuple(1, from[axis], -1);
   }
   std::erase(to, -1);
-  const auto compute = [=](const std::vector<Reals>& inputs) {
-    Reals sums(element_count(reduced));
-    for (std::int64_t index = 0; index < std::ssize(inputs[0]); ++index)
-      sums[broadcast_index(index, from, reduced)] += inputs[0][index];
-    for (double& sum : sums) sum /= static_cast<double>(inputs[0].size()) / static_cast<double>(sums.size());
-    return sums;
+  const auto compute = [=, reduction = reduction_named(name)](const std::vector<Reals>& inputs) {
+    Reals results(element_count(reduced), reduction.start);
+    Reals positions(name.starts_with("arg") ? results.size() : 0);
+    for (std::int64_t index = 0; index < std::ssize(inputs[0]); ++index) {
+      const std::int64_t place = broadcast_index(index, from, reduced);
+      const double before = std::exchange(results[place], reduction.step(results[place], inputs[0][index]));
+      if (!positions.empty() && before != results[place] && !std::isnan(before))
+        positions[place] = static_cast<double>(broadcast_index(index, from, within));
+    }
+    for (double& result : results) result /= name == "mean" ? static_cast<double>(element_count(within)) : 1;
+    return positions.empty() ? results : positions;
   };
-  return {"mean", keeps_axes ? reduced : to, compute};
+  HostOp host_op{name, keeps_axes ? reduced : to, compute};
+  if (keeps_axes)
+    host_op.permuted = [=](const Shape& order) {
+      Shape moved = axes;
+      for (std::int64_t& axis : moved) axis = inverse_order(order)[axis_of(axis, from.size())];
+      return reduce_op(name, permute(from, order), moved, true);
+    };
+  return host_op;
+}
+
+HostOp local_response_op(const Shape& from, std::int64_t size, double bias, double scale, double power) {
+  const std::int64_t channels = from[axis_of(1, from.size())];
+  const auto compute = [=, step = elements_after(from, 1)](const std::vector<Reals>& inputs) {
+    Reals output = inputs[0];
+    for (std::int64_t index = 0; index < std::ssize(output); ++index) {
+      const std::int64_t channel = index / step % channels;
+      double squares = 0;
+      for (std::int64_t by = -std::min(channel, (size - 1) / 2); by <= size / 2 && channel + by < channels;
+           ++by)
+        squares += inputs[0][index + by * step] * inputs[0][index + by * step];
+      output[index] /= std::pow(bias + scale * squares, power);
+    }
+    return output;
+  };
+  return {"local_response", from, compute};
 }
 
 Shape same_pads(const Image& image, const Shape& size, const Shape& stride, const Shape& dilation) {
@@ -135,14 +166,30 @@ HostOp pool_op(const Shape& from, const Pooling& pooling) {
   const Image pooled{image.n, pooled_extent(image.h, pooling, 0), pooled_extent(image.w, pooling, 1), image.c,
                      image.layout};
   const auto compute = [=](const std::vector<Reals>& inputs) {
+    const std::vector<Taps> rows = taps_along(0, image.h, pooling);
+    const std::vector<Taps> columns = taps_along(1, image.w, pooling);
+    const Reduction reduction = reduction_named(pooling.is_max ? "max" : "sum");
     Reals output(element_count(pooled.shape()));
     for (std::int64_t index = 0; index < std::ssize(output); ++index) {
       const Shape at = coordinates_of(index, {pooled.n, pooled.h, pooled.w, pooled.c});
-      output[pooled.index(at[0], at[1], at[2], at[3])] = pooled_value(inputs[0], image, pooling, at);
+      double result = reduction.start;
+      for (const std::int64_t row : rows[at[1]].inside) {
+        for (const std::int64_t column : columns[at[2]].inside)
+          result = reduction.step(result, inputs[0][image.index(at[0], row, column, at[3])]);
+      }
+      output[pooled.index(at[0], at[1], at[2], at[3])] =
+          pooling.is_max ? result : result / (rows[at[1]].counted * columns[at[2]].counted);
     }
     return output;
   };
-  return {pooling.is_max ? "max_pool" : "average_pool", pooled.shape(), compute};
+  HostOp host_op{pooling.is_max ? "max_pool" : "average_pool", pooled.shape(), compute};
+  host_op.permuted = [=](const Shape& order) {
+    Pooling other = pooling;
+    other.layout = pooling.layout == Layout::nchw ? Layout::nhwc : Layout::nchw;
+    // No shape suits the empty operator, so it is never taken.
+    return order == order_into(other.layout) ? pool_op(permute(from, order), other) : HostOp{};
+  };
+  return host_op;
 }
 
 HostOp resize_op(const Shape& from, const Shape& to, const Resizing& resizing) {
@@ -169,7 +216,13 @@ HostOp resize_op(const Shape& from, const Shape& to, const Resizing& resizing) {
     }
     return values;
   };
-  return {"resize", to, compute};
+  HostOp host_op{"resize", to, compute};
+  host_op.permuted = [=](const Shape& order) {
+    Resizing moved = resizing;
+    if (!moved.scales.empty()) moved.scales = permute(moved.scales, order);
+    return resize_op(permute(from, order), permute(to, order), moved);
+  };
+  return host_op;
 }
 
 }  // namespace fuselab

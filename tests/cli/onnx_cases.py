@@ -11,7 +11,11 @@ import onnx
 from onnx import TensorProto, numpy_helper
 
 NODE_TESTS = Path(os.environ.get("ONNX_NODE_TESTS", "/usr/share/libonnx-testdata/data/node"))
-ON_REFERENCE = ("--fallback", "activation,elementwise,conv,depthwise,fully_connected,batch_norm")
+ON_REFERENCE = (
+    "--fallback",
+    "activation,elementwise,add_mul_add,batch_norm,conv,depthwise,fully_connected,transposed_conv,matmul,"
+    "max_pool,average_pool,softmax,layer_norm,rms_norm",
+)
 
 # The operators that docs/models.md lists. Some case of each must agree, if the node tests have one.
 KNOWN = {
@@ -20,7 +24,12 @@ KNOWN = {
     *("Abs", "Sqrt", "Neg", "MaxPool", "AveragePool", "GlobalMaxPool", "GlobalAveragePool", "Reshape", "Flatten"),
     *("Squeeze", "Unsqueeze", "Transpose", "Concat", "Split", "Slice", "Gather", "Pad", "Resize", "Upsample"),
     *("Softmax", "ReduceMean", "Cast", "CastLike", "QuantizeLinear", "DequantizeLinear", "Shape", "Constant"),
-    *("ConstantOfShape", "Identity", "Dropout"),
+    *("ConstantOfShape", "Identity", "Dropout", "ConvTranspose", "LayerNormalization", "RMSNormalization", "LRN"),
+    *("InstanceNormalization", "LogSoftmax", "Reciprocal", "Exp", "Log", "Erf", "Sin", "Cos", "Tan", "Atan", "Floor"),
+    *("Ceil", "Round", "Sign", "ReduceSum", "ReduceProd", "ReduceMax", "ReduceMin", "ReduceL1", "ReduceL2", "Where"),
+    *("ReduceSumSquare", "ArgMax", "ArgMin", "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "And", "Or"),
+    *("Xor", "Not", "IsNaN", "Expand", "Tile", "Range", "Size", "DepthToSpace", "SpaceToDepth", "QLinearConv"),
+    *("QLinearMatMul", "ConvInteger", "MatMulInteger", "DynamicQuantizeLinear"),
 }
 NUMPY_TYPES = {*range(TensorProto.FLOAT, TensorProto.BFLOAT16)} - {
     TensorProto.STRING,
@@ -54,6 +63,8 @@ class NodeTest:
         model = onnx.ModelProto()
         model.CopyFrom(self.model)
         arguments = ["graph", "model.onnx", "-o", "results.json", "--dump", "out", *options]
+        # This spares the start of a device.
+        arguments += [] if self.operators <= KNOWN else ["--dry-run"]
         for index, (name, tensor) in enumerate(self.inputs.items()):
             if index >= variables:
                 model.graph.initializer.append(tensor)
@@ -69,8 +80,11 @@ class NodeTest:
         if process.returncode == 2:
             assert self.is_true_cause(err.splitlines()[0], variables), err
             return err
-        # A run exits 3 if no kernel took part.
+        # A run exits 3 if no kernel took part, or if an operator is unknown.
         assert process.returncode in (0, 3), out + err
+        for line in project.read("results.json")["graph"].get("unknown", []):
+            assert (process.returncode, self.is_true_cause(line, variables)) == (3, True), line
+            return line
         for name, tensor in self.outputs.items():
             for suffix in (".npy", ".expected.npy"):
                 assert_same(np.load(project.folder / "out" / (name + suffix)), numpy_helper.to_array(tensor))
@@ -103,8 +117,8 @@ class NodeTest:
             ),
             r"s32 cannot hold the value": lambda: "int64" in self.type_names(),
             r"Gemm on other than matrices": lambda: len(tensors[0].dims) != 2,
-            r"in other than two dimensions": lambda: len(tensors[0].dims) != 4,
-            r"second input that is no plain matrix": lambda: len(tensors[1].dims) != 2 or len(self.nodes) > 1,
+            r"in other than one or two dimensions": lambda: len(tensors[0].dims) not in (3, 4),
+            r"with select_last_index": lambda: has("select_last_index", lambda one: one.i),
             r"as in training": lambda: "training" in self.name,
             r"with antialiasing": lambda: has("antialias", lambda one: one.i),
             r"with align_corners and a fractional size": lambda: "scales" in self.name and "align" in self.name,

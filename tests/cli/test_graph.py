@@ -8,6 +8,7 @@ import onnx
 import pytest
 from conftest import validate
 from onnx import TensorProto, helper, numpy_helper
+from onnx_cases import ON_REFERENCE
 
 PIXEL = [1, 1, 1, 1]
 ONE = {"shape": PIXEL, "values": [1]}
@@ -159,7 +160,7 @@ def test_a_graph_output_is_not_fused_away(project):
 def test_an_onnx_model_agrees_with_numpy(project, device):
     external = {"save_as_external_data": True, "location": "weights.bin", "size_threshold": 0}
     model, compute = write_block(project, shape=("batch", 4, 6, 6), **external)
-    assert "--input-shape" in run_graph(project, model).err
+    assert "taken as 1" in run_graph(project, model, "--dry-run").out
     run = run_graph(project, model, "--input-shape", "x=2x4x6x6", "--device", device, "--dot", "graph.dot")
     assert run.code == 0, run.out + run.err
     assert agrees(project, compute)
@@ -171,12 +172,12 @@ def test_a_model_goes_to_a_config_to_a_table_and_back(project):
     model, compute = write_block(project)
     assert project.fuselab("graph", model, "--emit-config", "cases.json").code == 0
     validate(project.read("cases.json"), "config")
-    assert [case["op"] for case in project.read("cases.json")["cases"]] == ["conv", "elementwise"]
+    assert [case["op"] for case in project.read("cases.json")["cases"]] == ["conv", "elementwise", "average_pool"]
     assert project.fuselab("tune", "cases.json", "--device", "opencl", "--max-evals", 2, "-o", "tuned.json").code == 0
     assert project.fuselab("table", "tuned.json", "-o", "table.json").code == 0
     graph = run_graph(project, model, "--table", "table.json").document["graph"]
-    assert [one["table"]["match"] for one in graph["nodes"] if "variant" in one] == ["exact"] * 2
-    assert [one["default_cost"] > 0 for one in graph["nodes"] if "variant" in one] == [True] * 2
+    assert [one["table"]["match"] for one in graph["nodes"] if "variant" in one] == ["exact"] * 3
+    assert [one["default_cost"] > 0 for one in graph["nodes"] if "variant" in one] == [True] * 3
     assert agrees(project, compute)
 
 
@@ -209,12 +210,25 @@ def test_quantize_pairs_are_quantized_tensors(project):
     assert agrees(project, lambda x: np.clip(2 * np.clip(np.rint(x * 4), -128, 127), -128, 127) / 4)
 
 
-def test_an_unknown_operator_stops_a_run_but_not_a_config(project):
-    model = write_onnx(project, [helper.make_node("Relu", ["x"], ["r"]), helper.make_node("Wobble", ["r"], ["y"])])
-    run = run_graph(project, model)
-    assert (run.code, "Wobble" in run.err) == (2, True)
-    assert project.fuselab("graph", model, "--emit-config", "cases.json").code == 0
-    assert [case["op"] for case in project.read("cases.json")["cases"]] == ["activation"]
+def test_all_missing_shapes_are_asked_for_at_once(project):
+    graph = {"tensors": {"a": {}, "b": {}}, "outputs": ["y"], "nodes": [node("ADD", "a b", "y")]}
+    run = project.fuselab("graph", project.write("graph.json", graph))
+    assert (run.code, run.err.count("--input-shape")) == (2, 2)
+
+
+def test_a_json_graph_has_the_shipped_operators(project):
+    nodes = [node("max_pool", "x", "p", kernel_size=[1, 2], layout="nchw"), node("rms_norm", "p", "n", epsilon=0)]
+    model = write_graph(project, {"x": {"shape": [1, 2, 3, 5]}}, [*nodes, node("softmax", "n", "y", axis=1, beta=2)])
+    run = run_graph(project, model, *ON_REFERENCE)
+    cases = [one["case_id"].split("/")[0] for one in run.document["graph"]["nodes"] if "case_id" in one]
+    assert cases == ["max_pool", "rms_norm", "softmax"]
+
+    def compute(x):
+        pooled = np.maximum(x[..., 1:], x[..., :-1])
+        weights = np.exp(2 * pooled / np.sqrt((pooled**2).mean(-1, keepdims=True)))
+        return weights / weights.sum(1, keepdims=True)
+
+    assert agrees(project, compute)
 
 
 @pytest.mark.parametrize(

@@ -196,9 +196,7 @@ REFUSED = {
     "the div of 5 and 0 is undefined in int32": (["y = Div x c"], i32([5]), {"c": i32(0)}),
     "the cast of -1.5 is undefined in uint8": ([cast("y = x", u8)], f32([-1.5]), {}),
     "cannot combine int32 with int64": (["y = Add x c"], i32([1]), {"c": i64(1)}),
-    "MatMul on int64": (["y = MatMul x x"], i64([[1]]), {}),
-    "'linear' on uint8": ([node("y = Resize x r s", mode="linear")], u8([1, 2]), {"r": f32([]), "s": f32([2])}),
-    "further output of MaxPool": ([node("p y = MaxPool x", kernel_shape=[2, 2])], SQUARE, {}),
+    "cannot hold the value 4294967294": (["y = ReduceSum x"], i32([2**31 - 1] * 2), {}),
     "does not add up": (["y rest = Split x sizes"], f32([1, 2, 3]), {"sizes": i64([1, 5])}),
 }
 
@@ -207,6 +205,19 @@ REFUSED = {
 def test_what_cannot_be_matched_is_refused(project, cause):
     result = run(project, *REFUSED[cause], *ON_REFERENCE)
     assert (result.code, cause in result.err) == (2, True), result.out + result.err
+
+
+UNKNOWN_FORMS = {
+    "MatMul on int64": (["y = MatMul x x"], i64([[1]]), {}),
+    "'linear' on uint8": ([node("y = Resize x r s", mode="linear")], u8([1, 2]), {"r": f32([]), "s": f32([2])}),
+    "further output of MaxPool": ([node("p y = MaxPool x", kernel_shape=[2, 2])], SQUARE, {}),
+}
+
+
+@pytest.mark.parametrize("cause", UNKNOWN_FORMS)
+def test_an_unknown_form_is_left_unchecked(project, cause):
+    result = run(project, *UNKNOWN_FORMS[cause], "--dry-run")
+    assert (result.code, cause in result.err) == (3, True), result.out + result.err
 
 
 def test_int8_values_reach_their_kernel_through_a_transpose_and_a_pad(project):

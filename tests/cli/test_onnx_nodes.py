@@ -1,4 +1,4 @@
-"""ONNX's own node tests: all on the reference, and a sample on a device. Newer releases only add cases."""
+"""ONNX's own node tests: those of single nodes on the reference, and a sample on a device. Newer releases only add cases."""
 
 from onnx_cases import ON_REFERENCE, run_node_tests
 
@@ -6,9 +6,9 @@ SAMPLE = {"test_add_uint8", "test_max_int64", "test_pow_types_float32_int64", "t
 
 
 def test_every_node_test_agrees_or_is_refused_with_its_cause(project):
-    counts, never_agreeing = run_node_tests(project, ON_REFERENCE)
-    assert counts["agree"] >= 200
-    assert counts["agree"] + counts["agree with constants"] >= 265
+    counts, never_agreeing = run_node_tests(project, ON_REFERENCE, lambda name: "_expanded" not in name)
+    assert counts["agree"] >= 305
+    assert counts["agree"] + counts["agree with constants"] >= 390
     assert not never_agreeing
 
 

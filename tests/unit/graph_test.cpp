@@ -4,6 +4,7 @@
 #include "harness/model/fusion_proof.h"
 #include "harness/model/import/graph_builder.h"
 #include "harness/model/import/onnx_tensor.h"
+#include "harness/model/layout_choice.h"
 #include "reference/registry.h"
 
 namespace fuselab {
@@ -119,7 +120,33 @@ TEST(Fusion, FusedEqualsUnfusedOnRandomGraphs) {
   }
   for (const char* rule : {"pad", "batch_norm", "add_mul_add", "activation"})
     EXPECT_GT(fused[rule], 50) << rule;
+  EXPECT_GT(fused["residual"], 3);
   for (const char* rule : {"pad", "batch_norm", "activation"}) EXPECT_GT(refused[rule], 10) << rule;
+}
+
+TEST(LayoutChoice, AnyChoiceKeepsTheValuesOfRandomGraphs) {
+  int changed = 0;
+  for (std::uint64_t seed = 0; seed < 300; ++seed) {
+    SCOPED_TRACE(seed);
+    RandomGraph random(seed);
+    const Graph& model = random.graph();
+    Graph moved = model;
+    Random choices(seed);
+    choose_layouts(moved, [&](const Case& /*own*/, const Case& /*other*/, bool /*is_usual*/) {
+      return !choices.one_in(4);
+    });
+    changed += std::ranges::any_of(moved.nodes, [](const Node& node) { return node.is_host_op("transpose"); })
+                   ? 1
+                   : 0;
+    const Tensor input = random.drawn({1, 5, 4, 3}, -3, 3);
+    const Tensors truth = evaluated(model, model, input);
+    const Tensors actual = evaluated(moved, moved, input);
+    for (std::size_t output = 0; output < model.outputs.size(); ++output)
+      ASSERT_THAT(
+          actual[moved.outputs[output].second]->values(),
+          testing::Pointwise(testing::DoubleNear(1e-6), truth[model.outputs[output].second]->values()));
+  }
+  EXPECT_GT(changed, 150);
 }
 
 template <typename Proto>

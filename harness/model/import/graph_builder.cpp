@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "harness/model/host_evaluation.h"
-#include "harness/support/parallel.h"
 #include "reference/registry.h"
 
 namespace fuselab {
@@ -43,25 +42,52 @@ std::vector<std::size_t> working_order(const std::vector<Wiring>& nodes,
   return order;
 }
 
-Shape settled_shape(const std::string& name, const std::optional<Shape>& declared,
-                    const InputShapes& shapes) {
-  const bool is_open = !declared || std::ranges::count(*declared, -1) > 0;
-  const auto stated = shapes.find(name);
-  if (!is_open && (stated == shapes.end() || stated->second.is_hint)) return *declared;
-  std::string known = declared ? shape_text(*declared) : "not stated";
-  for (std::size_t at = known.find("-1"); at != std::string::npos; at = known.find("-1"))
-    known.replace(at, 2, "N");
-  if (stated == shapes.end())
-    reject("its shape is {}; give its sizes with --input-shape {}=...", known, name);
-  const Shape& shape = stated->second.shape;
-  if (declared && !std::ranges::equal(*declared, shape, [](std::int64_t own, std::int64_t other) {
-        return own == -1 || own == other;
-      }))
-    reject("it is {}, and cannot be {}", known, shape_text(shape));
-  return shape;
+std::string plain_spelling(const std::string& type) {
+  std::string spelling = to_lower(type);
+  std::erase(spelling, '_');
+  return spelling;
 }
 
 }  // namespace
+
+const Operator* ImportOptions::operator_for(const std::string& type) const {
+  for (const auto& [name, op] : operators) {
+    if (plain_spelling(name) == plain_spelling(type)) return op;
+  }
+  return nullptr;
+}
+
+std::optional<Shape> GraphBuilder::settled_shape(const std::string& name,
+                                                 const std::optional<Shape>& declared) {
+  const auto stated = options_.shapes.find(name);
+  const bool is_stated = stated != options_.shapes.end();
+  if (declared && std::ranges::count(*declared, -1) == 0 && (!is_stated || stated->second.is_hint))
+    return declared;
+  const auto text_of = [](const Shape& shape) {
+    std::string text = shape_text(shape);
+    for (std::size_t at = text.find("-1"); at != std::string::npos; at = text.find("-1"))
+      text.replace(at, 2, "N");
+    return text;
+  };
+  if (is_stated) {
+    const Shape& shape = stated->second.shape;
+    if (declared && !std::ranges::equal(*declared, shape, [](std::int64_t own, std::int64_t other) {
+          return own == -1 || own == other;
+        }))
+      reject("it is {}, and cannot be {}", text_of(*declared), shape_text(shape));
+    return shape;
+  }
+  Shape shape = declared.value_or(Shape{-1});
+  if (shape.size() > 1 && shape.front() == -1) shape.front() = 1;
+  if (std::ranges::count(shape, -1) > 0) {
+    missing_shapes_.push_back("--input-shape " +
+                              shell_quote(name + "=" + (declared ? text_of(shape) : "NxN...")));
+    return std::nullopt;
+  }
+  graph_.notes.push_back(
+      fmt::format("The batch of {} is open, and is taken as 1; --input-shape gives another", name));
+  return shape;
+}
 
 void read_at(const std::string& place, const std::function<void()>& action) {
   try {
@@ -75,11 +101,11 @@ void GraphBuilder::count_memory(const Value& value) {
   double elements = 1;
   for (const std::int64_t extent : value.shape) elements *= static_cast<double>(extent);
   bytes_ += elements * (value.constant ? 8 : kBytesOfElement);
-  if (bytes_ > physical_memory_bytes()) {
+  if (bytes_ > options_.most_bytes) {
     reject(
         "with {}, which is {}, the graph needs {:.1f} GiB of memory; the "
         "limit is this machine's {:.1f} GiB",
-        value.name, shape_text(value.shape), bytes_ / 0x1p30, physical_memory_bytes() / 0x1p30);
+        value.name, shape_text(value.shape), bytes_ / 0x1p30, options_.most_bytes / 0x1p30);
   }
 }
 
@@ -88,8 +114,8 @@ ValueId GraphBuilder::add_value(Value value) {
   return graph_.add(std::move(value));
 }
 
-void GraphBuilder::add_input(Value value, const std::optional<Shape>& declared, const InputShapes& shapes) {
-  value.shape = settled_shape(value.name, declared, shapes);
+void GraphBuilder::add_input(Value value, const std::optional<Shape>& declared) {
+  value.shape = settled_shape(value.name, declared).value_or(Shape{});
   ids_[value.name] = graph_.inputs.emplace_back(add_value(value));
 }
 
@@ -97,7 +123,7 @@ std::optional<ValueId> GraphBuilder::find(const std::string& name) {
   if (ids_.contains(name)) return ids_.at(name);
   if (!writers_.contains(name))
     reject("'{}' is dangling: it is no input or constant, and no node writes it", name);
-  if (graph_.unknown.empty())
+  if (const auto further = further_outputs_.extract(name))
     graph_.unknown.push_back(
         fmt::format("fuselab does not compute '{}', a further output of {}", name, writers_.at(name)));
   return std::nullopt;
@@ -105,6 +131,8 @@ std::optional<ValueId> GraphBuilder::find(const std::string& name) {
 
 void GraphBuilder::add_nodes(const std::vector<Wiring>& nodes,
                              const std::function<ValueIds(std::size_t, const ValueIds&)>& add) {
+  if (!missing_shapes_.empty())
+    throw InputError("the model leaves sizes open; give one for each N in: " + join(missing_shapes_, " "));
   for (const std::size_t position : working_order(nodes, ids_)) {
     const Wiring& node = nodes[position];
     read_at(node.place, [&] {
@@ -115,7 +143,18 @@ void GraphBuilder::add_nodes(const std::vector<Wiring>& nodes,
       }
       begin(node.name, node.type);
       const auto first_new = static_cast<ValueId>(graph_.values.size());
+      const std::size_t unknown = graph_.unknown.size();
+      const auto first_node = std::ssize(graph_.nodes);
       const ValueIds made = add(position, inputs);
+      // Its name goes to the node that has a kernel, not to a conversion before that.
+      const auto first = graph_.nodes.begin() + first_node;
+      const auto chief =
+          std::find_if(first, graph_.nodes.end(), [](const Node& one) { return one.c.has_value(); });
+      if (chief != graph_.nodes.end()) std::swap(first->name, chief->name);
+      graph_.left_out += inputs.size() < node.inputs.size() ? 1 : 0;
+      for (std::size_t output = made.size(); output < node.outputs.size(); ++output) {
+        if (!made.empty() && graph_.unknown.size() == unknown) further_outputs_.insert(node.outputs[output]);
+      }
       for (std::size_t output = 0; output < node.outputs.size(); ++output) {
         writers_[node.outputs[output]] = node.type;
         if (output >= made.size()) continue;
@@ -151,7 +190,7 @@ Value GraphBuilder::like(ValueId other) const {
 void GraphBuilder::add_node(Node node) {
   const bool is_constant = std::ranges::all_of(
       node.inputs, [&](ValueId value) { return value == kAbsent || graph_.values[value].constant; });
-  const bool is_known = node.c || node.host_op;
+  const bool is_known = node.is_known();
   // The shapes that exporters compute may be empty, or hold large numbers, as long as they are only moved.
   const bool only_moves = node.host_op && node.host_op->only_moves;
   if (is_known && !(is_constant && only_moves)) {
@@ -189,6 +228,22 @@ ValueIds GraphBuilder::add_operator(Case c, const ValueIds& inputs, std::vector<
   return made;
 }
 
+ValueIds GraphBuilder::add_reshaping(Case c, const ValueIds& inputs, std::vector<Value> outputs) {
+  Node node{name_, type_, inputs, {}, std::move(c)};
+  node.reshapes = true;
+  for (Value& output : outputs) node.outputs.push_back(add_value(std::move(output)));
+  ValueIds made = node.outputs;
+  complete_case(node, graph_);
+  add_node(std::move(node));
+  return made;
+}
+
+ValueId GraphBuilder::add_reshaping(Case c, const ValueIds& inputs, const Shape& shape) {
+  Value output = like(inputs.at(0));
+  output.shape = shape;
+  return add_reshaping(std::move(c), inputs, std::vector{output}).front();
+}
+
 ValueId GraphBuilder::add_host_op(HostOp host_op, const ValueIds& inputs, std::optional<Value> output) {
   if (!output) output = like(inputs.at(0));
   output->shape = host_op.shape;
@@ -197,15 +252,17 @@ ValueId GraphBuilder::add_host_op(HostOp host_op, const ValueIds& inputs, std::o
   return made;
 }
 
-ValueIds GraphBuilder::add_unknown(const ValueIds& inputs, const Names& outputs,
+ValueIds GraphBuilder::add_unknown(const std::string& line, const Wiring& wiring, const ValueIds& inputs,
                                    const std::function<std::optional<Value>(const std::string&)>& described) {
+  graph_.unknown.push_back(line);
+  if (inputs.size() < wiring.inputs.size()) return {};
   ValueIds made;
-  for (const std::string& name : outputs) {
+  for (const std::string& name : wiring.outputs) {
     const std::optional<Value> value = described(name);
     if (!value) break;
     made.push_back(add_value(*value));
   }
-  add_node({name_, type_, inputs, made.empty() ? std::vector{add_value({outputs.front()})} : made});
+  add_node({name_, type_, inputs, made.empty() ? std::vector{add_value({wiring.outputs.front()})} : made});
   return made;
 }
 
@@ -220,6 +277,27 @@ ValueId GraphBuilder::combine(const std::string& function, ValueId left, ValueId
   c.fields["function"] = function;
   if (wraps) c.fields["policy"] = std::string("wrap");
   return add_operator(std::move(c), {left, right});
+}
+
+ValueId GraphBuilder::reshape(ValueId input, const Shape& shape) {
+  HostOp host_op = reshape_op((*this)[input].shape, shape);
+  return host_op.shape == (*this)[input].shape ? input : add_host_op(std::move(host_op), {input});
+}
+
+ValueId GraphBuilder::transpose(ValueId input, const Shape& order) {
+  HostOp host_op = transpose_op((*this)[input].shape, order);
+  return std::ranges::is_sorted(order) ? input : add_host_op(std::move(host_op), {input});
+}
+
+ValueId GraphBuilder::apply(const std::string& function, const ValueIds& inputs,
+                            std::optional<Value> output) {
+  return add_host_op(function_op(function, shapes(inputs)), inputs, std::move(output));
+}
+
+ValueId GraphBuilder::number_like(ValueId other, double number) {
+  Value value = like(other);
+  value.constant = std::make_shared<Tensor>(value.dtype, Reals{number});
+  return add_value(std::move(value));
 }
 
 }  // namespace fuselab

@@ -2,9 +2,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "harness/model/import/graph_builder.h"
+#include "harness/model/import/layers.h"
+#include "harness/model/import/operator_node.h"
 #include "harness/spec/case_fields.h"
 #include "harness/spec/npy.h"
+#include "harness/spec/operators.h"
 #include "reference/registry.h"
 
 namespace fuselab {
@@ -56,6 +58,10 @@ Shape whole_numbers(const JsonNode& node) {
   return numbers;
 }
 
+std::int64_t stated_axis(const JsonNode& node) {
+  return node.find("axis") ? node.at("axis").whole(-kMaxRank, kMaxRank) : -1;
+}
+
 Activation activation_of(const JsonNode& node) {
   const std::optional<JsonNode> code = node.find("fuse_code");
   const std::optional<JsonNode> named = node.find("activation");
@@ -71,8 +77,8 @@ Activation activation_of(const JsonNode& node) {
 
 class JsonGraphReader {
  public:
-  JsonGraphReader(const JsonNode& root, const InputShapes& shapes, Names& files)
-      : root_(root), shapes_(shapes), files_(files) {
+  JsonGraphReader(const JsonNode& root, const ImportOptions& options, Names& files)
+      : root_(root), files_(files), builder_(options) {
     root.require_version(1);
     if (root.find("cases")) root.fail("this is a config; `fuselab check` takes those");
     root.allow_keys({"version", "name", "tensors", "inputs", "outputs", "nodes"});
@@ -141,7 +147,7 @@ class JsonGraphReader {
     Value value = described(name, {});
     const std::optional<Shape> shape =
         node.find("shape") ? std::optional(read_shape(node.at("shape"))) : std::nullopt;
-    if (!node.find("file") && !node.find("values")) return builder_.add_input(value, shape, shapes_);
+    if (!node.find("file") && !node.find("values")) return builder_.add_input(value, shape);
     NpyArray array;
     for (const JsonNode& element : node.elements_of("values")) array.values.push_back(element.number());
     array.shape = {std::ssize(array.values)};
@@ -167,15 +173,16 @@ class JsonGraphReader {
     std::vector<Value> outputs;
     for (const std::string& name : wiring.outputs)
       outputs.push_back(described(name, builder_.like(inputs.front())));
-    const auto op = std::ranges::find(all_operators(), meaning.op,
-                                      [](const Operator* known) { return known->info().name; });
+    const Operator* op = builder_.options().operator_for(wiring.type);
+    if (op == nullptr && !host_op_keys().contains(meaning.op)) op = find_builtin_operator(meaning.op);
     ValueIds made;
-    if (op != all_operators().end()) {
-      made = add_operator(node, **op, meaning, inputs, outputs);
+    if (op != nullptr) {
+      made = op->info().is_formula() ? add_formula(node, *op, inputs, wiring.outputs)
+                                     : add_operator(node, *op, meaning, inputs, outputs);
     } else if (host_op_keys().contains(meaning.op)) {
       made = {add_host_op(node, meaning.op, inputs, outputs)};
     } else {
-      made = add_unknown(node, inputs, wiring.outputs);
+      made = add_unknown(node, wiring, inputs);
     }
     for (std::size_t output = 0; output < made.size(); ++output) {
       const Value& value = builder_[made[output]];
@@ -230,7 +237,25 @@ class JsonGraphReader {
     return made;
   }
 
-  static HostOp pool_of(const JsonNode& node, const Shape& from, bool is_max) {
+  ValueIds add_formula(const JsonNode& node, const Operator& op, const ValueIds& inputs, const Names& names) {
+    Names keys = op.info().axes;
+    for (const Field& field : op.info().fields) keys.push_back(field.name);
+    allow_keys(node, keys);
+    std::vector<std::optional<Value>> outputs;
+    for (const std::string& name : names) outputs.push_back(with_stated_shape(name, inputs.front()));
+    ValueIds made = add_operator_file_node(builder_, op, inputs, node, outputs);
+    made.front() = activated(node, made.front());
+    return made;
+  }
+
+  ValueId activated(const JsonNode& node, ValueId value) {
+    const Activation activation = activation_of(node);
+    if (activation == Activation{}) return value;
+    builder_[value].name += " before its activation";
+    return builder_.activate(value, activation);
+  }
+
+  static Pooling pooling_of(const JsonNode& node, const Shape& from, bool is_max) {
     const auto field = [&](const char* name) {
       const Field& of_conv = *operator_named("conv").find_field(name);
       return node.find(name) || !of_conv.default_value ? read_field(node.at(name), of_conv)
@@ -243,25 +268,24 @@ class JsonGraphReader {
       pooling.pads =
           same_pads(Image::of(from, pooling.layout), pooling.size, pooling.stride, pooling.dilation);
     if (const auto* pads = std::get_if<Shape>(&padding)) pooling.pads = *pads;
-    return pool_op(from, pooling);
+    return pooling;
   }
 
   HostOp host_op_of(const JsonNode& node, const std::string& op, const ValueIds& inputs) {
     const Shape from = builder_[inputs.front()].shape;
-    const auto axis = [&] { return node.find("axis") ? node.at("axis").whole(-kMaxRank, kMaxRank) : -1; };
-    if (op.ends_with("_pool")) return pool_of(node, from, op == "max_pool");
+    if (op.ends_with("_pool")) return pool_op(from, pooling_of(node, from, op == "max_pool"));
     if (op == "reshape") return reshape_op(from, whole_numbers(node.at("shape")));
     if (op == "flatten") return reshape_op(from, {from.empty() ? 1 : from.front(), -1});
     if (op == "transpose") return transpose_op(from, whole_numbers(node.at("order")));
-    if (op == "softmax") return softmax_op(from, axis(), node.number_or("beta", 1));
-    if (op == "mean") return mean_op(from, whole_numbers(node.at("axes")), node.flag_or("keep_axes", false));
+    if (op == "mean")
+      return reduce_op("mean", from, whole_numbers(node.at("axes")), node.flag_or("keep_axes", false));
     if (op == "resize") {
       const bool is_nearest = node.find("mode") && node.at("mode").one_of({"linear", "nearest"}, "mode") == 1;
       return resize_op(
           from, read_shape(node.at("shape")),
           is_nearest ? Resizing{Resizing::Mapping::asymmetric, Resizing::Sampling::floor} : Resizing{});
     }
-    if (op == "concat") return concat_op(builder_.shapes(inputs), axis());
+    if (op == "concat") return concat_op(builder_.shapes(inputs), stated_axis(node));
     std::array<Shape, 2> pads;
     for (const JsonNode& pair : node.at("padding").elements()) {
       const Shape both = whole_numbers(pair);
@@ -278,30 +302,40 @@ class JsonGraphReader {
         std::ranges::count(inputs, kAbsent) > 0)
       node.fail(
           fmt::format("{} has {} and one output", op, op == "concat" ? "no optional input" : "one input"));
-    const Activation activation = activation_of(node);
-    const ValueId made = builder_.add_host_op(host_op_of(node, op, inputs), inputs, outputs.front());
-    if (activation == Activation{}) return made;
-    builder_[made].name += " before its activation";
-    return builder_.activate(made, activation);
+    ValueId value = inputs.front();
+    const Shape from = builder_[value].shape;
+    if (op == "softmax") {
+      const std::size_t axis = axis_of(stated_axis(node), from.size());
+      if (!is_float(builder_[value].dtype)) value = builder_.apply("convert", {value}, Value{"as reals"});
+      value = add_softmax(builder_, value, axis, axis, node.find("beta") ? node.at("beta").single() : 1);
+    } else if (op.ends_with("_pool") && is_float(builder_[value].dtype)) {
+      value = add_pool(builder_, value, pooling_of(node, from, op == "max_pool"));
+    } else {
+      value = builder_.add_host_op(host_op_of(node, op, inputs), inputs, outputs.front());
+    }
+    if (builder_[value].dtype != outputs.front().dtype)
+      value = builder_.apply("convert", {value}, outputs.front());
+    return activated(node, value);
   }
 
-  ValueIds add_unknown(const JsonNode& node, const ValueIds& inputs, const Names& outputs) {
-    Names known;
-    for (const Operator* op : all_operators()) known.push_back(op->info().name);
+  std::optional<Value> with_stated_shape(const std::string& name, ValueId like) const {
+    const std::optional<JsonNode> shape = stated(name, "shape");
+    if (!shape) return std::nullopt;
+    Value value = described(name, builder_.like(like));
+    value.shape = read_shape(*shape);
+    return value;
+  }
+
+  ValueIds add_unknown(const JsonNode& node, const Wiring& wiring, const ValueIds& inputs) {
+    Names known = builtin_operator_names();
     for (const auto& [name, keys] : host_op_keys()) known.push_back(name);
     for (const auto& [name, meaning] : nnapi_names()) known.push_back(to_upper(name));
-    builder_.graph().unknown.push_back(node.at("op").place() + ": " +
-                                       unknown_name("operator", node.at("op").text(), known));
-    return builder_.add_unknown(inputs, outputs, [&](const std::string& name) -> std::optional<Value> {
-      if (!stated(name, "shape")) return std::nullopt;
-      Value value = described(name, builder_.like(inputs.front()));
-      value.shape = read_shape(*stated(name, "shape"));
-      return value;
-    });
+    return builder_.add_unknown(
+        node.at("op").place() + ": " + unknown_name("operator", wiring.type, known), wiring, inputs,
+        [&](const std::string& name) { return with_stated_shape(name, inputs.front()); });
   }
 
   const JsonNode& root_;
-  const InputShapes& shapes_;
   Names& files_;
   std::map<std::string, JsonNode> declared_;
   GraphBuilder builder_;
@@ -309,8 +343,8 @@ class JsonGraphReader {
 
 }  // namespace
 
-Graph read_json_graph(const JsonNode& root, const InputShapes& shapes, Names& files) {
-  return JsonGraphReader(root, shapes, files).read();
+Graph read_json_graph(const JsonNode& root, const ImportOptions& options, Names& files) {
+  return JsonGraphReader(root, options, files).read();
 }
 
 }  // namespace fuselab

@@ -67,7 +67,7 @@ ValueId arithmetic(OnnxNode& node, const std::string& function, ValueId left, Va
 }
 
 ValueIds translate_arithmetic(OnnxNode& node) {
-  const std::string function = node.proto.op_type() == "Sum" ? "add" : to_lower(node.proto.op_type());
+  const std::string function = node.op == "Sum" ? "add" : to_lower(node.op);
   ValueId made = node.input(0);
   // Before opset 7, the slopes go by the channel, which is the second axis.
   if (function == "prelu" && node.opset < 7 && node.shape(1).size() == 1 && node.shape().size() > 2 &&
@@ -126,10 +126,12 @@ ValueIds translate_cast(OnnxNode& node) {
   return {cast_to(node, node.input(0), node.has(1) ? node.type(1) : onnx_type(node.whole("to", 0)))};
 }
 
-Scaling scaling_of(OnnxNode& node) {
+Scaling scaling_of(OnnxNode& node, std::size_t scale, std::int64_t axis) {
   if (node.whole("block_size", 0) != 0) throw UnknownForm("in blocks");
-  const Reals scales = node.constant(1);
-  return {scales, node.has(2) ? node.constant(2) : Reals(scales.size()), node.whole("axis", 1)};
+  Scaling scaling{node.constant(scale), node.has(scale + 1) ? node.constant(scale + 1) : Reals{0}, axis};
+  if (scaling.zero_points.size() == 1)
+    scaling.zero_points.assign(scaling.scales.size(), double{scaling.zero_points.front()});
+  return scaling;
 }
 
 Quantization quantization_of(const Scaling& scaling) {
@@ -157,32 +159,46 @@ void offer_to_kernels(OnnxNode& node, ValueId id, const Scaling& scaling) {
 ValueIds translate_quantize(OnnxNode& node) {
   node.asked.insert("saturate");
   const std::int64_t stated = node.whole("output_dtype", 0);
-  const NumberType& type =
-      node.has(2) ? node.type(2) : onnx_type(stated != 0 ? stated : std::int64_t{onnx::TensorProto::UINT8});
-  if (type.is_real() || (type.bits != 8 && type.bits != 16))
-    throw UnknownForm(fmt::format("to {}", type.name));
-  const Scaling scaling = scaling_of(node);
-  const Range limits{static_cast<double>(type.lowest()), static_cast<double>(type.highest())};
-  const ValueId made = node.builder.add_host_op(quantize_op(node.shape(), scaling, limits), {node.input(0)},
-                                                typed_value("", {}, type));
-  offer_to_kernels(node, made, scaling);
-  return {made};
+  return {onnx_quantize(node, node.input(0), 1,
+                        onnx_type(stated != 0 ? stated : std::int64_t{onnx::TensorProto::UINT8}),
+                        node.whole("axis", 1))};
 }
 
 ValueIds translate_dequantize(OnnxNode& node) {
-  const Scaling scaling = scaling_of(node);
-  HostOp host_op = dequantize_op(node.shape(), scaling);
-  offer_to_kernels(node, node.input(0), scaling);
-  // Under this name it stays in the graph, since no 8-bit kernel reads the integers as it does.
-  if (node.builder[node.input(0)].quantization != quantization_of(scaling)) host_op.name = "rescale";
-  const ValueId made =
-      node.builder.add_host_op(std::move(host_op), {node.input(0)}, typed_value("", {}, node.type(1)));
-  if (node.builder[made].constant && node.type().bits == 8)
-    node.dequantized[made] = {quantized_type(node.type()), quantization_of(scaling)};
-  return {made};
+  return {onnx_dequantize(node, node.input(0), 1, node.whole("axis", 1))};
 }
 
 }  // namespace
+
+ValueId onnx_quantize(OnnxNode& node, ValueId value, std::size_t scale, const NumberType& usual,
+                      std::int64_t axis) {
+  const NumberType& type = node.has(scale + 1) ? node.type(scale + 1) : usual;
+  if (type.is_real() || (type.bits != 8 && type.bits != 16))
+    throw UnknownForm(fmt::format("to {}", type.name));
+  const Scaling scaling = scaling_of(node, scale, axis);
+  const Range limits{static_cast<double>(type.lowest()), static_cast<double>(type.highest())};
+  const ValueId made = node.builder.add_host_op(quantize_op(node.builder[value].shape, scaling, limits),
+                                                {value}, typed_value("", {}, type));
+  offer_to_kernels(node, made, scaling);
+  return made;
+}
+
+ValueId onnx_dequantize(OnnxNode& node, ValueId value, std::size_t scale, std::int64_t axis) {
+  return onnx_dequantize(node, value, scaling_of(node, scale, axis), node.type(scale));
+}
+
+ValueId onnx_dequantize(OnnxNode& node, ValueId value, const Scaling& scaling, const NumberType& to) {
+  GraphBuilder& builder = node.builder;
+  HostOp host_op = dequantize_op(builder[value].shape, scaling);
+  offer_to_kernels(node, value, scaling);
+  // Under this name it stays in the graph, since no 8-bit kernel reads the integers as it does.
+  if (builder[value].quantization != quantization_of(scaling)) host_op.name = "rescale";
+  const ValueId made = builder.add_host_op(std::move(host_op), {value}, typed_value("", {}, to));
+  if (const NumberType& from = *builder[value].type; builder[made].constant && from.bits == 8)
+    builder[made].as_stored =
+        std::make_shared<std::pair<DType, Quantization>>(quantized_type(from), quantization_of(scaling));
+  return made;
+}
 
 Translations onnx_arithmetic() {
   Translations all{{"Relu", unary({ActivationType::relu}, "max", 0)},

@@ -1,4 +1,4 @@
-// The ONNX operators that run on the host, and those that exporters compute shapes with.
+// The ONNX operators that pool or move elements of any type, and those that exporters compute shapes with.
 #include "harness/model/import/onnx_node.h"
 
 namespace fuselab {
@@ -8,25 +8,17 @@ ValueIds on_host(OnnxNode& node, HostOp host_op) {
   return {node.builder.add_host_op(std::move(host_op), {node.input(0)})};
 }
 
-Shape counting(std::int64_t begin, std::int64_t end, std::int64_t step = 1) {
-  Shape numbers;
-  for (std::int64_t number = begin; step > 0 ? number < end : number > end; number += step)
-    numbers.push_back(number);
-  return numbers;
-}
-
 ValueIds translate_pool(OnnxNode& node) {
-  const bool is_max = node.proto.op_type() != "AveragePool";
-  const Shape from = node.image().shape();
-  if (!is_max) node.require_floats();
-  const Shape whole = node.proto.op_type() == "GlobalMaxPool" ? Shape{from[2], from[3]} : Shape{};
-  Pooling pooling{is_max, Layout::nchw, onnx_pair(node, "kernel_shape", whole),
+  const bool is_max = node.op == "MaxPool";
+  node.image();
+  if (!is_max || node.type().is_real()) node.require_floats();
+  Pooling pooling{is_max, Layout::nchw, onnx_pair(node, "kernel_shape", {}),
                   onnx_pair(node, "strides", {1, 1}), onnx_pair(node, "dilations", {1, 1})};
   pooling.pads = onnx_pads(node, pooling.size, pooling.stride, pooling.dilation);
   pooling.rounds_up = node.whole("ceil_mode", 0) != 0;
   // The order concerns only the indices, which are never given.
   pooling.counts_padding = node.whole(is_max ? "storage_order" : "count_include_pad", 0) != 0 && !is_max;
-  return on_host(node, pool_op(from, pooling));
+  return {add_pool(node.builder, node.input(0), pooling)};
 }
 
 ValueIds translate_reshape(OnnxNode& node) {
@@ -35,7 +27,7 @@ ValueIds translate_reshape(OnnxNode& node) {
   for (std::size_t axis = 0; axis < std::min(to.size(), node.shape().size()); ++axis) {
     if (to[axis] == 0 && copies_for_zero) to[axis] = node.shape()[axis];
   }
-  return on_host(node, reshape_op(node.shape(), to));
+  return {node.builder.reshape(node.input(0), to)};
 }
 
 Shape as_matrix(const Shape& shape, std::int64_t axis) {
@@ -129,32 +121,6 @@ ValueIds translate_resize(OnnxNode& node) {
   return is_old && to == from ? ValueIds{node.input(0)} : on_host(node, resize_op(from, to, resizing));
 }
 
-ValueIds translate_softmax(OnnxNode& node) {
-  node.require_floats();
-  if (node.opset >= 13) return on_host(node, softmax_op(node.shape(), node.whole("axis", -1), 1));
-  // Older opsets take all axes from that one on together.
-  HostOp host_op = softmax_op(as_matrix(node.shape(), node.whole("axis", 1)), 1, 1);
-  host_op.shape = node.shape();
-  return on_host(node, std::move(host_op));
-}
-
-ValueIds translate_mean(OnnxNode& node) {
-  if (node.type().is_real()) node.require_floats();
-  Shape axes = node.wholes_from(1, "axes").value_or(Shape{});
-  if (node.whole("noop_with_empty_axes", 0) == 0 && axes.empty())
-    axes = counting(node.proto.op_type() == "ReduceMean" ? 0 : 2, std::ssize(node.shape()));
-  return on_host(node, mean_op(node.shape(), axes, node.whole("keepdims", 1) != 0));
-}
-
-// As in Python: negative positions count from the end, and both are clamped.
-Shape sliced(std::int64_t extent, std::int64_t begin, std::int64_t end, std::int64_t step) {
-  if (step == 0) reject("a step cannot be 0");
-  const auto within = [&](std::int64_t at, std::int64_t least) {
-    return std::min(std::max(at < 0 ? at + extent : at, least), step < 0 ? extent - 1 : extent);
-  };
-  return counting(within(begin, 0), within(end, step < 0 ? -1 : 0), step);
-}
-
 ValueIds translate_slice(OnnxNode& node) {
   const Shape starts = node.required(1, "starts");
   const Shape ends = node.required(2, "ends");
@@ -163,13 +129,8 @@ ValueIds translate_slice(OnnxNode& node) {
   if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size())
     reject("its starts, ends, axes and steps differ in number");
   ValueId made = node.input(0);
-  for (std::size_t index = 0; index < axes.size(); ++index) {
-    const Shape from = node.builder[made].shape;
-    made = node.builder.add_host_op(
-        take_op(from, axes[index],
-                sliced(from[axis_of(axes[index], from.size())], starts[index], ends[index], steps[index])),
-        {made});
-  }
+  for (std::size_t index = 0; index < axes.size(); ++index)
+    made = add_slice(node.builder, made, axes[index], starts[index], ends[index], steps[index]);
   return {made};
 }
 
@@ -181,23 +142,39 @@ ValueIds translate_split(OnnxNode& node) {
   const std::optional<Shape> sizes = node.wholes_from(1, "split");
   if (sizes && std::accumulate(sizes->begin(), sizes->end(), 0.0) != static_cast<double>(extent))
     reject("its split does not add up to the extent, {}", extent);
-  ValueIds made;
-  std::int64_t begin = 0;
-  for (const std::int64_t size : sizes.value_or(Shape(count, ceil_div(extent, count)))) {
-    made.push_back(
-        on_host(node, take_op(node.shape(), axis, sliced(extent, begin, begin + size, 1))).front());
-    begin += size;
-  }
-  return made;
+  return add_split(node.builder, node.input(0), axis, sizes.value_or(Shape(count, ceil_div(extent, count))));
 }
 
 ValueIds translate_gather(OnnxNode& node) {
-  const std::size_t axis = axis_of(node.whole("axis", 0), node.shape().size());
-  HostOp host_op = take_op(node.shape(), static_cast<std::int64_t>(axis), node.required(1, "indices"));
-  const Shape positions = node.shape(1);
-  host_op.shape.insert(host_op.shape.erase(host_op.shape.begin() + static_cast<std::ptrdiff_t>(axis)),
-                       positions.begin(), positions.end());
-  return on_host(node, std::move(host_op));
+  return {add_gather(node.builder, node.input(0), node.whole("axis", 0), node.input(1))};
+}
+
+ValueIds translate_expand(OnnxNode& node) {
+  return {
+      (node.op == "Tile" ? add_tile : add_broadcast)(node.builder, node.input(0), node.required(1, "shape"))};
+}
+
+ValueIds translate_depth_to_space(OnnxNode& node) {
+  return {add_depth_to_space(node.builder, node.input(0), Layout::nchw, node.whole("blocksize", 0),
+                             node.op == "SpaceToDepth", node.choice("mode", {"DCR", "CRD"}) == 1)};
+}
+
+ValueIds translate_range(OnnxNode& node) {
+  std::array<Exact, 3> stated{};
+  for (std::size_t index = 0; index < stated.size(); ++index) {
+    if (node.constant(index).size() != 1) reject("its start, limit and delta must each be one number");
+    stated.at(index) = node.builder[node.input(index)].exact_values().front();
+  }
+  const auto [start, limit, delta] = stated;
+  const Exact count = std::max<Exact>(std::ceil((limit - start) / delta), 0);
+  if (!(count < 1 << 24)) reject("it would have more than 2^24 elements");
+  Exacts values(static_cast<std::size_t>(count));
+  for (std::size_t index = 0; index < values.size(); ++index)
+    values[index] = start + static_cast<Exact>(index) * delta;
+  if (node.type().is_native_float()) {
+    for (Exact& value : values) value = nearest(static_cast<double>(value), node.type().stored);
+  }
+  return {node.add_constant({std::ssize(values)}, node.type(), values)};
 }
 
 ValueIds translate_constant(OnnxNode& node) {
@@ -220,11 +197,14 @@ ValueIds translate_constant_of_shape(OnnxNode& node) {
   const ValueId fill =
       node.tensor_value().value_or(node.add_constant({1}, onnx_type(onnx::TensorProto::FLOAT), {0}));
   if (node.builder[fill].constant->size() != 1) reject("its value must be one number");
-  return {node.builder.add_host_op(fill_op(node.required(0, "shape")), {fill})};
+  return {node.builder.add_host_op(repeat_op({}, node.required(0, "shape")), {fill})};
 }
 
 ValueIds translate_shape(OnnxNode& node) {
   const Shape shape = node.shape();
+  if (node.op == "Size")
+    return {node.add_constant({}, onnx_type(onnx::TensorProto::INT64),
+                              {static_cast<Exact>(element_count(shape))})};
   Exacts extents;
   for (const std::int64_t axis :
        sliced(std::ssize(shape), node.whole("start", 0), node.whole("end", std::ssize(shape)), 1))
@@ -250,10 +230,14 @@ ValueIds translate_dropout(OnnxNode& node) {
 }  // namespace
 
 Translations onnx_host_ops() {
-  return {{"MaxPool", translate_pool},
-          {"AveragePool", translate_pool},
-          {"GlobalMaxPool", translate_pool},
-          {"GlobalAveragePool", translate_mean},
+  return {{"MaxPool", with_one_row(translate_pool)},
+          {"AveragePool", with_one_row(translate_pool)},
+          {"Expand", translate_expand},
+          {"Tile", translate_expand},
+          {"DepthToSpace", translate_depth_to_space},
+          {"SpaceToDepth", translate_depth_to_space},
+          {"Range", translate_range},
+          {"Size", translate_shape},
           {"Flatten", translate_flatten},
           {"Transpose", translate_transpose},
           {"Identity", [](OnnxNode& node) { return ValueIds{node.input(0)}; }},
@@ -265,8 +249,6 @@ Translations onnx_host_ops() {
           {"Pad", translate_pad},
           {"Resize", translate_resize},
           {"Upsample", translate_resize},
-          {"Softmax", translate_softmax},
-          {"ReduceMean", translate_mean},
           {"Slice", translate_slice},
           {"Split", translate_split},
           {"Gather", translate_gather},

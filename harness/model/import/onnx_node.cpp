@@ -27,7 +27,7 @@ Reals OnnxNode::constant(std::size_t index) const {
 }
 
 Image OnnxNode::image(std::size_t index) const {
-  if (shape(index).size() != 4) throw UnknownForm("in other than two dimensions");
+  if (shape(index).size() != 4) throw UnknownForm("in other than one or two dimensions");
   if (element_count(shape(index)) == 0) throw UnknownForm("on an empty tensor");
   return Image::of(shape(index), Layout::nchw);
 }
@@ -95,8 +95,40 @@ std::optional<ValueId> OnnxNode::tensor_value() {
                           : std::nullopt;
 }
 
+Translation with_one_row(Translation of_images, std::size_t inputs) {
+  return [of_images = std::move(of_images), inputs](OnnxNode& node) -> ValueIds {
+    if (node.shape().size() != 3) return of_images(node);
+    node.is_one_row = true;
+    for (std::size_t index = 0; index < inputs; ++index) {
+      Shape image = node.shape(index);
+      if (image.size() != 3) reject("its inputs differ in rank");
+      image.insert(image.begin() + 2, 1);
+      node.inputs[index] = node.builder.reshape(node.inputs[index], image);
+    }
+    const ValueId made = of_images(node).front();
+    const Shape image = node.builder[made].shape;
+    return {node.builder.reshape(made, {image[0], image[1], image[3]})};
+  };
+}
+
+Shape onnx_spatial(OnnxNode& node, const std::string& name, const Shape& absent, std::int64_t of_row) {
+  if (node.find(name, AttributeProto::INTS) == nullptr) return absent;
+  Shape pair = node.wholes(name, {});
+  if (node.is_one_row) pair.insert(pair.begin(), of_row);
+  if (pair.size() != 2) reject("its {} must have a number for each spatial axis", name);
+  return pair;
+}
+
+Shape onnx_stated_pads(OnnxNode& node) {
+  const Shape stated = node.wholes("pads", Shape(node.is_one_row ? 2 : 4));
+  if (stated.size() != (node.is_one_row ? 2 : 4) || std::ranges::min(stated) < 0)
+    reject("its pads must be two numbers for each spatial axis, none of them negative");
+  return node.is_one_row ? Shape{0, 0, stated[0], stated[1]}
+                         : Shape{stated[0], stated[2], stated[1], stated[3]};
+}
+
 Shape onnx_pair(OnnxNode& node, const std::string& name, const Shape& absent) {
-  Shape pair = node.wholes(name, absent);
+  Shape pair = onnx_spatial(node, name, absent, 1);
   if (pair.size() != 2 || std::ranges::min(pair) < 1 || std::ranges::max(pair) > 1 << 20)
     reject("its {} must be two positive numbers", name);
   return pair;
@@ -104,10 +136,8 @@ Shape onnx_pair(OnnxNode& node, const std::string& name, const Shape& absent) {
 
 Shape onnx_pads(OnnxNode& node, const Shape& size, const Shape& stride, const Shape& dilation) {
   const std::size_t mode = node.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
-  const Shape stated = node.wholes("pads", Shape(4));
-  if (stated.size() != 4 || std::ranges::min(stated) < 0)
-    reject("its pads must be four numbers, none of them negative");
-  if (mode < 2) return mode == 0 ? Shape{stated[0], stated[2], stated[1], stated[3]} : Shape(4);
+  const Shape stated = onnx_stated_pads(node);
+  if (mode < 2) return mode == 0 ? stated : Shape(4);
   const Shape same = same_pads(node.image(), size, stride, dilation);
   return mode == 2 ? same : Shape{same[1], same[0], same[3], same[2]};
 }

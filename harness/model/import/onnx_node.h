@@ -1,22 +1,9 @@
 #pragma once
 
-#include "harness/model/import/graph_builder.h"
+#include "harness/model/import/layers.h"
 #include "harness/model/import/onnx_tensor.h"
-#include "harness/model/import/quantized_nodes.h"
 
 namespace fuselab {
-
-// The operator is known, but not in this form.
-class UnknownForm : public std::runtime_error {
- public:
-  // `shape` is that of its output, if that much can be told.
-  explicit UnknownForm(const std::string& form, std::optional<Shape> shape = std::nullopt)
-      : std::runtime_error(form), shape_(std::move(shape)) {}
-  const std::optional<Shape>& shape() const { return shape_; }
-
- private:
-  std::optional<Shape> shape_;
-};
 
 // One node of an ONNX model while it is translated. Its functions throw CaseError.
 struct OnnxNode {
@@ -24,12 +11,15 @@ struct OnnxNode {
   ValueIds inputs;
   std::int64_t opset = 0;
   GraphBuilder& builder;
-  DequantizedConstants& dequantized;
   // As `onnx_constant` takes them.
   const Path& model;
   Names& files;
   // The attributes that were asked for. Any other is refused.
   std::set<std::string> asked{};
+  // Its type, or that of the float operator that an 8-bit one is translated as.
+  std::string op = proto.op_type();
+  // It has one spatial axis, which is seen as the width of an image of one row.
+  bool is_one_row = false;
 
   bool has(std::size_t index) const { return index < inputs.size() && inputs[index] != kAbsent; }
   bool has_further_outputs() const {
@@ -65,10 +55,26 @@ using Translations = std::map<std::string, Translation>;
 Translations onnx_operators();
 Translations onnx_arithmetic();
 Translations onnx_host_ops();
+Translations onnx_functions();
+// In terms of the others. Those of ONNX Runtime's own domain have "com.microsoft." before their names.
+Translations onnx_quantized_operators(const Translations& of_floats);
 
+// Lets a translation for images take one spatial axis too. So many of its first inputs have such axes.
+Translation with_one_row(Translation of_images, std::size_t inputs = 1);
+
+// As DequantizeLinear and QuantizeLinear. The node's input `scale` is the scale, and the next its zero point.
+ValueId onnx_dequantize(OnnxNode& node, ValueId value, std::size_t scale, std::int64_t axis = 1);
+ValueId onnx_dequantize(OnnxNode& node, ValueId value, const Scaling& scaling, const NumberType& to);
+ValueId onnx_quantize(OnnxNode& node, ValueId value, std::size_t scale, const NumberType& usual,
+                      std::int64_t axis = 1);
+
+// The attribute `pads` as top, bottom, left and right.
+Shape onnx_stated_pads(OnnxNode& node);
 // Pads as top, bottom, left and right, from `pads` or `auto_pad`.
 Shape onnx_pads(OnnxNode& node, const Shape& size, const Shape& stride, const Shape& dilation);
-// A pair of positive numbers.
+// For the height and the width. A row has `of_row` for its height.
+Shape onnx_spatial(OnnxNode& node, const std::string& name, const Shape& absent, std::int64_t of_row);
+// The same, with positive numbers.
 Shape onnx_pair(OnnxNode& node, const std::string& name, const Shape& absent);
 
 }  // namespace fuselab

@@ -1,5 +1,7 @@
 #include "harness/model/import/quantized_nodes.h"
 
+#include <utility>
+
 namespace fuselab {
 namespace {
 
@@ -8,13 +10,13 @@ constexpr double kWholeSteps = 0.01;
 
 class NodeQuantizer {
  public:
-  NodeQuantizer(Graph& graph, const DequantizedConstants& dequantized)
-      : graph_(graph), uses_(graph), dequantized_(dequantized) {}
+  explicit NodeQuantizer(Graph& graph) : graph_(graph), uses_(graph) {}
 
   void run() {
     for (std::size_t position = 0; position < graph_.nodes.size(); ++position) {
       const std::size_t values = graph_.values.size();
       try {
+        if (graph_.nodes[position].host_op) quantize_host_op(position);
         if (graph_.nodes[position].c && is_float(graph_.nodes[position].c->dtype)) quantize(position);
       } catch (const CaseError&) {
         // It stays a float node between the model's own conversions.
@@ -26,7 +28,7 @@ class NodeQuantizer {
 
  private:
   bool converts(const std::optional<std::size_t>& position, std::string_view name) const {
-    return position && graph_.nodes[*position].host_op && graph_.nodes[*position].host_op->name == name;
+    return position && graph_.nodes[*position].is_host_op(name);
   }
 
   std::optional<std::size_t> only_reader(std::size_t position) const {
@@ -56,13 +58,54 @@ class NodeQuantizer {
   ValueId stored_input(ValueId real, DType type) {
     if (converts(uses_.producer[real], "dequantize"))
       return graph_.nodes[*uses_.producer[real]].inputs.front();
-    if (!dequantized_.contains(real)) throw CaseError("", "it was never 8-bit");
-    auto [own_type, quantization] = dequantized_.at(real);
+    if (!graph_.values[real].as_stored) throw CaseError("", "it was never 8-bit");
+    auto [own_type, quantization] = *graph_.values[real].as_stored;
     // The operators take weights of their input's type, or signed ones with a scale for each channel.
     if (quantization.scales.size() > 1)
       return stored_constant(real, DType::qasymm8_signed, {quantization.scales, 0}, true);
     quantization.zero_point += static_cast<std::int32_t>(traits(type).lowest - traits(own_type).lowest);
     return stored_constant(real, type, quantization, true);
+  }
+
+  static HostOp between_conversions(const HostOp& inner, const std::vector<HostOp>& before,
+                                    const HostOp& after) {
+    HostOp whole = inner;
+    whole.only_moves = whole.is_pointwise = false;
+    whole.order.clear();
+    if (whole.name == "transpose") whole.name = "requantize";
+    whole.compute = [=](std::vector<Reals> inputs) {
+      for (std::size_t input = 0; input < inputs.size(); ++input)
+        inputs[input] = before[input].compute({inputs[input]});
+      return after.compute({inner.compute(inputs)});
+    };
+    // A conversion with one scale works in any layout.
+    if (inner.permuted)
+      whole.permuted = [=](const Shape& order) {
+        return between_conversions(inner.permuted(order), before, after);
+      };
+    return whole;
+  }
+
+  void quantize_host_op(std::size_t position) {
+    Node& node = graph_.nodes[position];
+    const auto is_dequantized = [&](ValueId input) { return converts(uses_.producer[input], "dequantize"); };
+    if (node.outputs.empty() || node.guard || !std::ranges::all_of(node.inputs, is_dequantized)) return;
+    const std::optional<std::size_t> last = only_reader(position);
+    if (!last || !converts(last, "quantize") || !graph_.nodes[*last].host_op.value().permuted) return;
+    Node& quantizer = graph_.nodes[*last];
+    const Value& result = graph_.values[quantizer.outputs.front()];
+    std::vector<HostOp> before;
+    bool keeps_values = node.host_op.value().only_moves;
+    for (ValueId& input : node.inputs) {
+      const Node& dequantizer = graph_.nodes[uses_.producer[input].value()];
+      before.push_back(dequantizer.host_op.value());
+      input = dequantizer.inputs.front();
+      keeps_values &= graph_.values[input].dtype == result.dtype &&
+                      graph_.values[input].quantization == result.quantization;
+    }
+    if (!keeps_values)
+      node.host_op = between_conversions(node.host_op.value(), before, quantizer.host_op.value());
+    node.outputs = std::exchange(quantizer.outputs, {});
   }
 
   void quantize(std::size_t position) {
@@ -110,13 +153,10 @@ class NodeQuantizer {
 
   Graph& graph_;
   const Uses uses_;
-  const DequantizedConstants& dequantized_;
 };
 
 }  // namespace
 
-void quantize_nodes(Graph& graph, const DequantizedConstants& dequantized) {
-  NodeQuantizer(graph, dequantized).run();
-}
+void quantize_nodes(Graph& graph) { NodeQuantizer(graph).run(); }
 
 }  // namespace fuselab
