@@ -7,6 +7,7 @@ source "$(dirname "$0")/common.sh"
 name=${1:?give the name of a file in scripts/bench, without .py}
 packages=('kernel-tuner==1.5.*' pyopencl)
 [[ $name != models && $name != gpu ]] || packages+=(torch torchvision onnx onnxruntime)
+[[ $name != shipped_models ]] || packages+=(ai-edge-litert onnx onnxruntime huggingface_hub)
 install_missing python3-venv python3-selenium "${peer_packages[@]}"
 install_optional "${optional_test_packages[@]}"
 [[ $name != neon ]] || install_missing llvm-16
