@@ -36,6 +36,13 @@ void map_at(void* address, std::size_t bytes) {
 // NOLINTEND(cppcoreguidelines-macro-usage)
 #endif
 
+namespace {
+
+// GCC takes getcontext to return twice, and would warn of its caller's variables.
+[[gnu::noinline]] void fill_context([[maybe_unused]] ucontext_t& context) { getcontext(&context); }
+
+}  // namespace
+
 struct Fibers::State {
   struct Fiber {
     ucontext_t context{};
@@ -89,7 +96,7 @@ bool Fibers::start(std::int64_t item, std::int64_t items, const std::function<vo
     const std::uintptr_t bottom = kStacks + state.fibers.size() * bytes;
     State::Fiber& fiber = state.fibers.emplace_back();
     fiber.bottom = bottom;
-    getcontext(&fiber.context);
+    fill_context(fiber.context);
     fiber.context.uc_stack.ss_sp = at_address(bottom);
     fiber.context.uc_stack.ss_size = bytes;
     makecontext(&fiber.context, State::serve, 0);
