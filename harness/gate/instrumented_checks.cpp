@@ -24,6 +24,7 @@ constexpr std::int64_t kOverheadShare = 1500;
 // A launch that has shown a hazard must finish to be judged, and may take this many budgets.
 constexpr std::int64_t kBudgetsToJudge = 4;
 constexpr std::size_t kMostBuilds = 4;
+constexpr int kMostFirstLaunches = 2;
 constexpr int kMostCrashes = 3;
 constexpr int kMostFound = 24;
 // Of a case that the search has found, for it to be checked on the device.
@@ -138,6 +139,10 @@ class InstrumentedChecks {
     }
     BlockCoverage* const coverage = coverage_for(group.resolved);
     if (coverage == nullptr) return {};
+    // Some launch must finish, however large the kernel's tiles are, and the others get a few times as much.
+    most_steps = finished_ == 0 && ++first_launches_ <= kMostFirstLaunches
+                     ? kBudgetsToJudge * budget_
+                     : std::max(most_steps, 2 * least_steps_);
     // The last items, which have the tails, come first in a launch that may be cut off.
     const std::optional<protocol::Verdict> verdict =
         tracer_.launch(lane_, coverage->program(), launch, test_vector(group, true), {most_steps, true});
@@ -145,7 +150,7 @@ class InstrumentedChecks {
              (verdict ? verdict->trace.steps : 0);
     crashes_ += verdict ? 0 : 1;
     if (!verdict) return {};
-    finished_ += verdict->trace.finished ? 1 : 0;
+    if (verdict->trace.finished && finished_++ == 0) least_steps_ = verdict->trace.steps;
     const protocol::Hazard& hazard = verdict->trace.hazard;
     const std::string finding = hazard.kind == HazardKind::none
                                     ? ""
@@ -252,7 +257,9 @@ class InstrumentedChecks {
   // By program and site: what was found, until a launch shows that it is harmless.
   std::map<std::pair<std::string, std::int32_t>, std::string> hazards_;
   std::size_t turns_ = 0;
+  int first_launches_ = 0;
   int finished_ = 0;
+  std::int64_t least_steps_ = 0;
   int crashes_ = 0;
   int found_ = 0;
   bool is_threaded_ = false;

@@ -78,6 +78,7 @@ std::optional<double> NodeRunner::default_cost(const Job& chosen, const Node& no
   const auto [known, is_new] = default_costs_.try_emplace(chosen.planned->id);
   if (!is_new) return known->second;
   std::vector<TableChoice> choices;
+  choices.reserve(chosen.planned->variants.size());
   for (const Variant& variant : chosen.planned->variants) choices.push_back({variant, {}});
   Job job = screen_first(choices, node, tensors, plain).value();
   const bool is_chosen = job.variant() == chosen.variant();

@@ -94,7 +94,7 @@ class Compiler:
             clang = next(filter(shutil.which, ["clang", *(f"clang-{version}" for version in range(22, 13, -1))]), None)
             if clang is None:
                 raise SystemExit("Clang is needed to tell which mutants of OpenCL kernels change the code")
-            self.command = [clang, "-x", "cl"]
+            self.command = [clang, "-x", "cl", "-D__OPENCL_VERSION__=120"]
             self.preprocessor = ["cpp", "-undef", "-nostdinc", "-D__OPENCL_VERSION__=120"]
         else:
             compiler = "g++" if platform.machine() == "aarch64" else "aarch64-linux-gnu-g++"

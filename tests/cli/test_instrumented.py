@@ -84,6 +84,23 @@ def test_overruns_of_arrays(project):
     assert all(any(text in message for message in messages(run)) for text in wanted), run.out
 
 
+def test_arrays_of_the_widest_vectors_are_checked_too(project):
+    source = """constant float16 kZeros[2] = {(float16)(0), (float16)(0)};
+    kernel void relu(global const float* src, global float* dst, int n) {
+      local float16 kept[2];
+      const int i = get_global_id(0), item = get_local_id(0);
+      kept[item] = i < n ? src[i] : 0.0f;
+      BARRIER;
+      if (item == 1 && i < n) dst[i] = fmax(kept[1].s3, kZeros[item].s0);
+      if (item == 1 && i - 1 < n) dst[i - 1] = fmax(kept[0].s3, 0.0f);
+    }"""
+    for name, barrier in (("ordered", "barrier(CLK_LOCAL_MEM_FENCE)"), ("racing", "")):
+        project.kernel(f"{name}.cl", source.replace("BARRIER", barrier), local=[2], requires=["dst.size <= 1024"])
+    run = project.check()
+    assert run.verdicts() == ["pass", ("fail", "nondeterministic")], run.out
+    assert "local memory kept" in messages(run)[0]
+
+
 def test_a_vector_needs_its_alignment(project):
     body = "dst[i] = fmax(i + 2 <= n ? LOAD.x : src[i], 0.0f);"
     project.opencl("cast", body.replace("LOAD", "(*(global const float2*)(src + i))"))

@@ -123,7 +123,7 @@ def statuses(project):
     [
         ("size=8k", ["cache"], {"opencl": 0, "neon": 0}),
         ("ro", ["cache"], {"opencl": 0, "neon": 0}),
-        ("size=8k", ["tmp"], {"opencl": 0, "neon": 3}),
+        ("size=8k", ["tmp"], {"opencl": 3, "neon": 3}),
         ("size=8k", ["cache", "tmp"], {"opencl": 3, "neon": 3}),
         ("ro", ["cache", "tmp"], {"opencl": 3, "neon": 3}),
     ],

@@ -86,7 +86,8 @@ def test_a_terminal_gets_a_progress_bar(project):
 def test_users_tensors_are_checked_and_dumped(project, saved_as):
     values = np.arange(-12, 12).reshape(2, 3, 4) + 0.5
     np.save(project.folder / "x.npy", saved_as(values))
-    project.opencl("mine", "dst[i] = src[i] == 7.5f ? 1 : fmax(src[i], 0.0f);")
+    # The probes would find a plain 7.5 in the source.
+    project.opencl("mine", "dst[i] = i == 19 && src[i] * 2 + 1 == 16 ? 1 : fmax(src[i], 0.0f);")
     run = project.check("--dump", "dump", cases=[RELU | {"shape": [2, 3, 4], "inputs": {"src": "x.npy"}}])
     assert run.results[0]["fault"]["element"]["coordinates"] == [1, 1, 3]
     (folder,) = (project.folder / "dump").iterdir()

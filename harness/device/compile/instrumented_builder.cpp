@@ -110,7 +110,7 @@ class InstrumentedBuild {
     for (const Path& unit : units_) command.insert(command.end(), {"-include", unit});
     std::string ir =
         output_of(command, joined(instrumentation_flags(true, true), {"-S", "-emit-llvm", "/dev/null"}));
-    ir = with_vector_accesses(ir);
+    ir = with_vector_accesses(ir) + aligned_variables(ir);
     for (const std::string& entry : spec_.entries) ir += entry_wrapper(ir, entry, "fuselab_call_" + entry);
     add_unit(output_of({clang, "-O0", "-fPIC", "-w", "-S"}, {folder_.write("kernel.ll", ir)}));
     Names builtins{"-x", "cl", "-O0", "-fPIC", "-w", folder_.write("builtins", builtins_for(ir))};

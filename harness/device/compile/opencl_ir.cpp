@@ -18,6 +18,8 @@ namespace {
 // GPUs split wider vectors into loads of this size.
 constexpr int kMostAlignment = 16;
 
+constexpr int kSanitizedAlignment = 32;
+
 // What lies between the commas of the parentheses that open at `text[0]`.
 Names parameters_of(std::string_view text) {
   Names parameters(1);
@@ -132,6 +134,40 @@ std::string with_vector_accesses(std::string_view ir) {
   }
   return join(lines, "\n") +
          "\ndeclare void @fuselab_expect_lanes()\ndeclare void @fuselab_expect_alignment(i32)\n";
+}
+
+std::string aligned_variables(std::string_view ir) {
+  static const std::regex head(R"(@([\w.]+) = (?:\w+ )*?(?:global|constant) )");
+  std::string text;
+  std::string calls;
+  for (const std::string& line : split_lines(ir)) {
+    const std::size_t align = line.starts_with('@') ? line.rfind(", align ") : std::string::npos;
+    std::smatch parts;
+    if (align == std::string::npos || std::stoi(line.substr(align + 8)) <= kSanitizedAlignment ||
+        !std::regex_search(line, parts, head, std::regex_constants::match_continuous))
+      continue;
+    std::string type;
+    for (int depth = 0; const char character : parts.suffix().str()) {
+      if (character == ' ' && depth == 0) break;
+      depth += static_cast<int>(std::string_view("[<{").find(character) != std::string_view::npos) -
+               static_cast<int>(std::string_view("]>}").find(character) != std::string_view::npos);
+      type += character;
+    }
+    const std::string name = parts[1];
+    const std::string bytes =
+        fmt::format("i64 ptrtoint (ptr getelementptr ({}, ptr null, i32 1) to i64)", type);
+    text += fmt::format(
+        "@fuselab.name.{0} = private constant [{1} x i8] c\"{0}\\00\"\n"
+        "@fuselab.variable.{0} = private global {{ptr, i64, i64, ptr}} {{ptr @{0}, {2}, {2}, ptr "
+        "@fuselab.name.{0}}}\n",
+        name, name.size() + 1, bytes);
+    calls += fmt::format("call void @fuselab_asan_register_globals(ptr @fuselab.variable.{}, i64 1)\n", name);
+  }
+  return fmt::format(
+      "{}declare void @fuselab_asan_register_globals(ptr, i64)\n"
+      "define internal void @fuselab.register() {{\n{}ret void\n}}\n"
+      "@fuselab.constructor = global ptr @fuselab.register, section \".init_array\", align 8\n",
+      text, calls);
 }
 
 std::string entry_wrapper(std::string_view ir, const std::string& kernel, const std::string& name) {

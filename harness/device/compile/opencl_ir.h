@@ -19,6 +19,9 @@ std::string builtins_for(std::string_view ir);
 // access needs, and that a store is only to some lanes, for which Clang loads the vector and stores it whole.
 std::string with_vector_accesses(std::string_view ir);
 
+// LLVM IR that tells the worker of the variables that the sanitizer passes over for their large alignment.
+std::string aligned_variables(std::string_view ir);
+
 // LLVM IR for a function `name`, which calls the kernel with the values that its one argument points to.
 std::string entry_wrapper(std::string_view ir, const std::string& kernel, const std::string& name);
 
