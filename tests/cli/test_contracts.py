@@ -10,7 +10,7 @@ TANH = RELU | {"activation": "tanh"}
 PLAIN = ["a == 1 && b == 1"]
 LOGISTIC = RELU | {"activation": "logistic"}
 # Double precision gives the nearest float, so only OFF moves it.
-OFF_BY_ULPS = "const float y = tanh((double)src[i]); dst[i] = y == 0 ? y : as_float(as_int(y) - OFF);"
+OFF_BY_ULPS = "const float y = tanh((double)src[i]); dst[i] = !isnormal(y) ? y : as_float(as_int(y) - OFF);"
 DENSE = {"op": "fully_connected", "shape": [2, 4096], "out_channels": 8, "dtype": "f16", "has_bias": False}
 HALF_SUMS = """
 float in_half(float x) {

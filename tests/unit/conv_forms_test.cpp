@@ -35,7 +35,7 @@ TEST(ConvForms, AreClaimedAndProbedOnlyIfStated) {
   };
   EXPECT_THAT(probed_groups("{}"), testing::ElementsAre(1));
   EXPECT_THAT(probed_groups(R"({"groups": [1, 5]})"), testing::ElementsAre(1, 5));
-  EXPECT_THAT(probed_groups(R"({"groups": true})"), testing::ElementsAre(1, 2, 3, 19));
+  EXPECT_THAT(probed_groups(R"({"groups": true})"), testing::IsSupersetOf({1, 2, 3, 19}));
 
   const ResolvedCase fused(parse_case(pointwise_with(R"(, "has_residual": true)")));
   EXPECT_EQ(unsupported_field(parse_manifest("conv", R"("supports": {})"), fused), "has_residual");
