@@ -22,10 +22,8 @@ kernel void pack_nibbles(const global char* q, const global ushort* scales, glob
   }
 }
 
-// A buffer need not start at a multiple of a quad's size, though it nearly always does.
 static inline float4 load_four(const global DATA_TYPE* src, int quad) {
-  if (lies_in_quads(src, 4, 1)) return to_term4(load_quad(src + 4 * quad), 0);
-  return to_term4(vload4(quad, (const global STORED_TYPE*)src), 0);
+  return to_term4(load_quad(src + 4 * quad), 0);
 }
 
 #if QUANTIZE_SRC
