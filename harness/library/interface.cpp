@@ -80,7 +80,7 @@ OperatorInterface::OperatorInterface(const Operator& op, const std::string& pref
 
 void OperatorInterface::add_field(const Field& field) {
   const std::string name = c_name(field.name);
-  const auto add = [&](const std::string& declaration, const std::string& call, auto initializer) {
+  const auto add = [&](const std::string& declaration, const std::string& call, const auto& initializer) {
     members_.push_back({fmt::format(fmt::runtime(declaration), name),
                         fmt::format(fmt::runtime("request." + call + ";"), name),
                         [&field, initializer](const Case& c) -> std::string {

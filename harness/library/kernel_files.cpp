@@ -60,7 +60,7 @@ class IncludeWriter {
   void write_line(const CText& code, std::string_view line, const Path& beside) {
     const Tokens tokens = tokens_of(line);
     const auto between = [&](std::string_view first, std::string_view last) {
-      return code.original({first.data(), last.data() + last.size()});
+      return code.original(std::string_view(first.begin(), last.end()));
     };
     if (contains({"include_next", "import", "embed"}, directive_of(tokens)))
       throw NotPortable(fmt::format("it uses #{}", directive_of(tokens)));

@@ -30,7 +30,8 @@ def test_a_known_failure_covers_one_kind_of_fault(project, body, kind, code):
 
 def test_no_kernel_passes_without_a_probe(project):
     project.opencl("right")
-    project.opencl("unprobed", local=["dst.size == 18816 ? 64 : 1000000"])
+    # The probes would find the size in a plain comparison.
+    project.opencl("unprobed", local=["64 + 1000000 * round(tanh(abs(3 * dst.size - 56448)))"])
     case = RELU | {"shape": [18816]}
     run = project.check(cases=[case])
     assert (run.code, run.verdicts()) == (3, ["pass", ("skipped", "unchecked")])

@@ -8,9 +8,6 @@
 #include "harness/device/compile/source_hash.h"
 
 namespace fuselab {
-
-extern const std::string_view kOpenClBuiltins;
-
 namespace {
 
 // From this release on, pointers have no type in Clang's IR, and x86-64 has half.

@@ -11,8 +11,6 @@
 
 namespace fuselab {
 
-extern const std::string_view kOpenClBuiltins;
-
 namespace {
 
 // GPUs split wider vectors into loads of this size.

@@ -6,6 +6,9 @@
 
 namespace fuselab {
 
+// The text of opencl_builtins.cl.
+extern const std::string_view kOpenClBuiltins;
+
 // The kernel cannot be built or run with instrumentation. That is no fault of the kernel's.
 class NotInstrumented : public std::runtime_error {
  public:

@@ -41,10 +41,12 @@ void on_illegal_instruction(int signal_number, siginfo_t* info, void* /*context*
     auto& text = status().finding;
     if (feature != nullptr && (word < 1U << 16U || !has_feature(*feature))) {
       const auto length = static_cast<int>(feature->name.size());
+      // NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): the format has the length.
       std::snprintf(text.data(), text.size(),
                     "ran an instruction of the undeclared feature %.*s, which is a SIGILL on a CPU without "
                     "it; add \"%.*s\" to `features`",
                     length, feature->name.data(), length, feature->name.data());
+      // NOLINTEND(bugprone-suspicious-stringview-data-usage)
     } else {
       std::snprintf(text.data(), text.size(), "ran the instruction 0x%08x, which %s (SIGILL)", word,
                     running_mode == VectorMode::streaming
