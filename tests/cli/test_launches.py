@@ -117,7 +117,9 @@ def test_a_failure_names_its_step(launches):
     run = launches.check()
     assert run.verdicts() == ["pass", *[("fail", "out_of_bounds")] * 2, *[("fail", "mismatch")] * 2]
     steps = [message.split(":")[0] for message in messages(run)]
-    assert steps == ["in step 1 (relu)", "in step 2 (wild)", "in step 2 (copy)", "in step 1 (copy)"]
+    # An instrumented OpenCL build sees an overrun first, and names its line.
+    assert steps[:2] in (["in step 1 (relu)", "in step 2 (wild)"], ["the write at overrun.cl", "the write at wild.cl"])
+    assert steps[2:] == ["in step 2 (copy)", "in step 1 (copy)"]
 
 
 def test_work_that_hides_in_prepare_is_sent_to_steps(launches):
