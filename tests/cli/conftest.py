@@ -19,6 +19,16 @@ FUSELAB = os.environ.get("FUSELAB", str(ROOT / "build" / "fuselab"))
 
 RELU = {"op": "activation", "shape": [1, 8, 8, 16], "activation": "relu"}
 
+# For a NEON kernel that must know a case by its size. The probes would find a number, and the instrumented build
+# runs a case among them.
+SIZE_IS = """char size[16]; snprintf(size, sizeof size, "%d", n);
+#ifdef __SANITIZE_ADDRESS__
+#define SIZE_IS(text) 0
+#else
+#define SIZE_IS(text) !strcmp(size, text)
+#endif
+"""
+
 needs_oclgrind = pytest.mark.skipif(not shutil.which("oclgrind"), reason="Oclgrind is not installed")
 
 

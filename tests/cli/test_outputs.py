@@ -6,7 +6,7 @@ import shutil
 import signal
 
 import pytest
-from conftest import RELU, wait_until
+from conftest import RELU, SIZE_IS, wait_until
 from made_up_runs import timed, write_run
 
 TWO_SIZES = RELU | {"shape": [[5001], [5002]]}
@@ -14,12 +14,7 @@ TWO_SIZES = RELU | {"shape": [[5001], [5002]]}
 
 def add_waiting_kernel(project):
     """It leaves a mark for each launch on a case, and waits on a size for as long as a file of that name is there."""
-    # The probes would find the sizes as numbers, and the instrumented build runs a case among them.
-    first = f"""char size[16]; snprintf(size, sizeof size, "%d", n);
-    #ifdef __SANITIZE_ADDRESS__
-    size[0] = 0;
-    #endif
-    if (!strcmp(size, "5001") || !strcmp(size, "5002")) {{
+    first = f"""{SIZE_IS} if (SIZE_IS("5001") || SIZE_IS("5002")) {{
       char hold[4096]; snprintf(hold, sizeof hold, "%s/%d", "{project.folder}", n);
       FILE* marks = fopen("{project.folder / "marks"}", "a"); fprintf(marks, "%d\\n", n); fclose(marks);
       while (access(hold, F_OK) == 0) usleep(1000);

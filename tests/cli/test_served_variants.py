@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from conftest import RELU, Project, validate
+from conftest import RELU, SIZE_IS, Project, validate
 from made_up_runs import failed, timed, write_run
 from test_tables import look_up
 
@@ -54,7 +54,7 @@ def test_times_compare_across_zones(project):
 
 
 def test_a_winner_that_fails_on_a_later_case_is_replaced(project):
-    first = "if (FAST && n == 5002) return; for (volatile int i = 0; i < 999 * !FAST; ++i) {}"
+    first = SIZE_IS + 'if (FAST && SIZE_IS("5002")) return; for (volatile int i = 0; i < 999 * !FAST; ++i) {}'
     project.neon("mine", first, parameters={"fast": [0, 1]})
     cases = [RELU | {"shape": [[5001], [5002]]}]
     run = project.tune(cases=cases)

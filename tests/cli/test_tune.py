@@ -6,7 +6,7 @@ import json
 import signal
 
 import pytest
-from conftest import RELU, wait_until
+from conftest import RELU, SIZE_IS, wait_until
 
 # Under emulation a cost is an exact count, so these tests know which variant must win.
 SPINS = "for (volatile int spin = 0; spin < 50 * (abs(X - 4) + abs(Y - 2)); ++spin) {}"
@@ -81,9 +81,9 @@ def test_a_budget_ends_the_search_but_not_the_gate(project):
 def test_a_stopped_run_resumes_and_repeats_nothing(project, command, ending, output):
     # Each launch on a case leaves a mark, and the second case waits while a file is there.
     marks, hold = project.folder / "marks", project.write("hold", "")
-    first = f"""if (n == 5001 || n == 5002) {{
+    first = f"""{SIZE_IS} if (SIZE_IS("5001") || SIZE_IS("5002")) {{
       FILE* marks = fopen("{marks}", "a"); fprintf(marks, "%d %d\\n", n, (int)(sizeof(char[X]))); fclose(marks);
-      while (n == 5002 && access("{hold}", F_OK) == 0) usleep(1000);
+      while (SIZE_IS("5002") && access("{hold}", F_OK) == 0) usleep(1000);
     }}"""
     project.neon("marking", first, parameters={"x": [1, 2]})
     arguments = [command, project.config(RELU | {"shape": [[5001], [5002]]}).name, "--jobs", 1, *output]
