@@ -47,7 +47,7 @@ lint_host() {
 tidy_host() {
   tidy --config-file=.clang-tidy "$1" -- -std=c++20 -Wall -Wextra -I"$PWD" -isystem /usr/include/gemmlowp -isystem /usr/include/eigen3 \
     -isystem build/harness/model/import/generated -DFLATBUFFERS_LOCALE_INDEPENDENT=0 \
-    -DFUSELAB_VERSION='"0"' -DFUSELAB_AARCH64_ROOT='""' -DFUSELAB_ARMV7_ROOT='""' -DONNX_TEST_DATA='""' -DONNX_NAMESPACE=onnx -DONNX_ML=1
+    -DFUSELAB_VERSION='"0"' -DFUSELAB_AARCH64_ROOT='"/aarch64"' -DFUSELAB_ARMV7_ROOT='"/armv7"' -DONNX_TEST_DATA='""' -DONNX_NAMESPACE=onnx -DONNX_ML=1
 }
 
 lint_peers() {
