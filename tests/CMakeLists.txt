@@ -30,6 +30,7 @@ foreach(script ${scripts})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT FUSELAB=$<TARGET_FILE:fuselab>)
 endforeach()
 
+# The whole corpus takes too long for this, and has scripts/corpus.sh.
 add_test(NAME corpus COMMAND ${FUSELAB_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/corpus/score.py $<TARGET_FILE:fuselab>
-                             --cache-dir ${CMAKE_CURRENT_BINARY_DIR}/cache)
+                             --only "^(activation[.](vectors|lrelu)|matmul[.]tiles)([.]|$)" --cache-dir ${CMAKE_CURRENT_BINARY_DIR}/cache)
 set_tests_properties(corpus PROPERTIES PROCESSORS 2)
