@@ -51,7 +51,8 @@ def test_a_fast_variant_that_is_wrong_never_wins_nor_enters_a_table(project):
 
 def test_the_default_stays_unless_another_is_clearly_faster(project):
     body = "volatile float x = src[i]; for (int k = 0; k < ROUNDS; ++k) x = fmax(x, 0.0f); dst[i] = x;"
-    project.opencl("slow", body, parameters={"rounds": [2000, 1], "local_x": [32, 64]}, local=["local_x"])
+    parameters = {"rounds": [2000, 1], "local_x": [32, 64]}
+    project.opencl("slow", body, parameters=parameters, local=["local_x"], requires=["dst.size <= 1024"])
     run = project.tune()
     (winner,) = winners(run)
     assert (winner["parameters"]["rounds"], winner["tuning"]["verdict"]) == (1, "faster")
