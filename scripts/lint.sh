@@ -64,7 +64,7 @@ tidy_kernel() {
   IFS=$'\t' read -r -a fields <<<"$1"
   case ${fields[1]} in
     # Clang's extensions, such as variadic macros, are errors to some drivers.
-    *.cl) language=(--target=spir64 -x cl -cl-std=CL2.0 -pedantic-errors) ;;
+    *.cl) language=(--target=spir64 -x cl -cl-std=CL2.0 -D__OPENCL_VERSION__=200 -pedantic-errors) ;;
     *.cpp) language+=(-std=gnu++20) ;;
     *.S) return ;;
   esac
