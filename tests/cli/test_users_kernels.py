@@ -5,7 +5,9 @@ from conftest import RELU, ROOT
 
 
 def programs(project):
-    return sorted((project.folder / "cache" / "programs").iterdir())
+    """Those for the device, and not the instrumented ones."""
+    files = (project.folder / "cache/programs").iterdir()
+    return [file for file in files if b"fuselab-sites" not in file.read_bytes()]
 
 
 def test_compiler_errors_point_at_the_users_file_and_line(project):
@@ -43,7 +45,8 @@ def test_variants_share_a_program_and_one_that_does_not_build_costs_only_itself(
     run = project.check("--jobs", "1", "--cache-dir", "cache")
     assert run.verdicts() == ["pass"] * 6
     assert len(programs(project)) == 1
-    assert len(list((project.folder / "cache" / "variants").iterdir())) == 3
+    # Three builds, each also instrumented.
+    assert len(list((project.folder / "cache" / "variants").iterdir())) == 6
 
     project.opencl("mine", before="#if UNROLL == 2\n#error not two\n#endif", **manifest)
     assert project.check("--jobs", "1").verdicts() == ["pass"] * 2 + [("build_error", "compile")] * 2 + ["pass"] * 2
