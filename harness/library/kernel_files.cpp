@@ -170,7 +170,8 @@ CpuFlags cpu_flags(const Names& command, const Source& source, const KernelTree&
 }  // namespace
 
 std::string opencl_text(const Manifest& kernel, const Macros& macros) {
-  const Source& source = source_of_build(kernel, macros, "");
+  const std::string default_compiler;
+  const Source& source = source_of_build(kernel, macros, default_compiler);
   IncludeWriter writer(source, macros);
   for (std::size_t at = 0; at + 1 < kernel.options.size(); ++at) {
     if (kernel.options[at] != "-include") continue;
@@ -200,7 +201,8 @@ std::string opencl_options(const Manifest& kernel) {
 
 std::string add_cpu_build(const Manifest& kernel, const Macros& macros, const Names& entries,
                           const std::string& name, const std::string& prefix, ProjectFiles& files) {
-  const Source& source = source_of_build(kernel, macros, "");
+  const std::string default_compiler;
+  const Source& source = source_of_build(kernel, macros, default_compiler);
   const KernelTree tree(kernel, source);
   for (const SourceFile& file : source.files) files[tree.place(file.path)] = read_file(file.path);
   const std::string head = fmt::format("kernels/{}.h", name);

@@ -186,7 +186,8 @@ InstrumentedProgram InstrumentedBuilder::build(const BuildSpec& spec) {
     throw NotInstrumented("it has no source in C or C++");
   if (kernel.vector_mode == VectorMode::streaming) throw NotInstrumented("it runs in streaming mode");
 
-  const Source& source = source_of_build(kernel, spec.macros, is_opencl ? "" : cxx_);
+  const std::string cxx = is_opencl ? "" : cxx_;
+  const Source& source = source_of_build(kernel, spec.macros, cxx);
   const Compiler* compiler = is_opencl ? nullptr : &Compiler::named(cxx_, *device_.target);
   const Names flags = is_opencl ? opencl_flags(kernel, device_.info) : compiler->command(kernel);
   Names parts{"instrumented",
