@@ -53,6 +53,7 @@ find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 find_path(OpenCL_INCLUDE_DIR CL/cl.h REQUIRED)
+find_path(fmt_INCLUDE_DIR fmt/format.h REQUIRED)
 
 include(cmake/Modules.cmake)
 add_subdirectory(reference)

@@ -1,4 +1,4 @@
 add_subdirectory(tensor)
 add_subdirectory(common)
 add_subdirectory(host)
-fuselab_module(reference USES fuselab_reference_common)
+fuselab_module(reference USES fuselab_reference_common PRIVATE fmt::fmt-header-only)

@@ -42,11 +42,11 @@ class ActivationLayer final : public Operator {
     return inputs;
   }
 
-  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
-                                 const Arithmetic& arithmetic) const override {
+  std::vector<Expected> compute(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic,
+                                Piece piece) const override {
     const RealReader src(c, "src", inputs[0], arithmetic);
-    Output output(tensors(c)[1], arithmetic);
-    for (std::int64_t index = 0; index < output.size(); ++index) output.set(index, src[index]);
+    Output output(tensors(c)[1], arithmetic, piece);
+    output.fill([&](std::int64_t index) { return src[index]; });
     return one_output(output.activate(c.activation).finish(c, "dst"));
   }
 

@@ -62,22 +62,22 @@ class AddMulAdd final : public Operator {
     return inputs;
   }
 
-  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
-                                 const Arithmetic& arithmetic) const override {
+  std::vector<Expected> compute(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic,
+                                Piece piece) const override {
     const std::vector<TensorSpec> specs = tensors(c);
     const RealReader left(c, "lhs", inputs[lhs], arithmetic);
     const RealReader right(c, "rhs", inputs[rhs], arithmetic);
     const RealReader factors(c, "mul", inputs[mul], arithmetic);
     const RealReader offsets(c, "add", inputs[add], arithmetic);
-    Output results(specs[dst], arithmetic);
-    Output sums(specs[sum], arithmetic);
-    for (std::int64_t index = 0; index < results.size(); ++index) {
+    Output results(specs[dst], arithmetic, piece);
+    Output sums(specs[sum], arithmetic, piece);
+    const auto total = [&](std::int64_t index) { return arithmetic.add(left[index], right[index]); };
+    sums.fill(total);
+    // The sum goes on unrounded: it is not requantised before the multiply.
+    results.fill([&](std::int64_t index) {
       const std::int64_t channel = index % c.shape.back();
-      // The sum goes on unrounded: it is not requantised before the multiply.
-      const Bounded total = arithmetic.add(left[index], right[index]);
-      if (sums.size() > 0) sums.set(index, total);
-      results.set(index, arithmetic.add(arithmetic.multiply(total, factors[channel]), offsets[channel]));
-    }
+      return arithmetic.add(arithmetic.multiply(total(index), factors[channel]), offsets[channel]);
+    });
     std::vector<Expected> outputs = one_output(results.activate(c.activation).finish(c, "dst"));
     outputs.push_back(sums.finish(c, "sum"));
     return outputs;

@@ -38,18 +38,16 @@ class BatchNorm final : public Operator {
     return inputs;
   }
 
-  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
-                                 const Arithmetic& arithmetic) const override {
+  std::vector<Expected> compute(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic,
+                                Piece piece) const override {
     const Image image = Image::of(c);
     std::vector<ChannelNormalization> channels;
     channels.reserve(image.c);
     for (std::int64_t channel = 0; channel < image.c; ++channel)
       channels.emplace_back(c, inputs, channel, arithmetic);
     const RealReader src(c, "src", inputs[0], arithmetic);
-    Output output(tensors(c).back(), arithmetic);
-    for (std::int64_t index = 0; index < output.size(); ++index) {
-      output.set(index, channels[image.channel_of(index)].normalize(src[index]));
-    }
+    Output output(tensors(c).back(), arithmetic, piece);
+    output.fill([&](std::int64_t index) { return channels[image.channel_of(index)].normalize(src[index]); });
     return one_output(output.activate(c.activation).finish(c, "dst"));
   }
 

@@ -67,15 +67,16 @@ class Conv final : public WindowOperator {
             weights.n};
   }
 
-  void for_each_output(const Case& c, const Visit& visit) const override {
+  ProductLayout product_layout(const Case& c) const override {
     const Image weights = filters(c);
-    const std::int64_t step = Image::of(c).channel_step();
-    const std::int64_t group_outputs = weights.n / c.count("groups");
-    const auto run_at = [&](std::int64_t pixel, std::int64_t row, std::int64_t column, std::int64_t channel) {
-      return Run{pixel + channel / group_outputs * weights.c * step, weights.index(channel, row, column, 0),
-                 weights.c, step, weights.channel_step()};
-    };
-    slide_over(c, weights.n, run_at, visit);
+    ProductLayout layout = sliding_layout(c, weights, weights.n);
+    layout.depth = weights.c;
+    layout.input_step = Image::of(c).channel_step();
+    layout.weight_step = weights.channel_step();
+    layout.channel_weights = weights.index(1, 0, 0, 0);
+    layout.group_inputs = weights.c * layout.input_step;
+    layout.group_channels = weights.n / c.count("groups");
+    return layout;
   }
 };
 

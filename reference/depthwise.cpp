@@ -28,14 +28,13 @@ class Depthwise final : public WindowOperator {
     return {Image::of(c).spec(c.dtype), spec, output_image(c, weights.c).spec(c.dtype), weights.c};
   }
 
-  void for_each_output(const Case& c, const Visit& visit) const override {
+  ProductLayout product_layout(const Case& c) const override {
     const Image weights = filters(c);
-    const std::int64_t multiplier = c.count("depth_multiplier");
-    const std::int64_t step = Image::of(c).channel_step();
-    const auto run_at = [&](std::int64_t pixel, std::int64_t row, std::int64_t column, std::int64_t channel) {
-      return Run{pixel + channel / multiplier * step, weights.index(0, row, column, channel)};
-    };
-    slide_over(c, weights.c, run_at, visit);
+    ProductLayout layout = sliding_layout(c, weights, weights.c);
+    layout.channel_weights = weights.channel_step();
+    layout.group_inputs = Image::of(c).channel_step();
+    layout.group_channels = c.count("depth_multiplier");
+    return layout;
   }
 };
 

@@ -11,9 +11,6 @@
 namespace fuselab {
 namespace {
 
-// Holds the exact square of a difference of two 32-bit integers.
-__extension__ using Wide = __int128;
-
 enum class Function : std::uint8_t { add, sub, mul, div, min, max, squared_diff, pow, prelu };
 
 const std::vector<std::string>& function_names() {
@@ -79,7 +76,7 @@ Bounded real_result(Function function, Bounded left, Bounded right, const Arithm
   }
 }
 
-std::optional<Wide> exact_result(Function function, Wide left, Wide right) {
+std::optional<std::int64_t> exact_result(Function function, std::int64_t left, std::int64_t right) {
   switch (function) {
     case Function::add:
       return left + right;
@@ -94,17 +91,22 @@ std::optional<Wide> exact_result(Function function, Wide left, Wide right) {
       return std::min(left, right);
     case Function::max:
       return std::max(left, right);
-    case Function::squared_diff:
-      return (left - right) * (left - right);
+    case Function::squared_diff: {
+      // A square past 2^62 keeps its low bits for wrapping, and stays large enough to saturate.
+      constexpr std::uint64_t kLarge = 1ULL << 62U;
+      const auto distance = static_cast<std::uint64_t>(std::abs(left - right));
+      const std::uint64_t square = distance * distance;
+      return static_cast<std::int64_t>(square < kLarge ? square : square % kLarge + kLarge);
+    }
     default:
       return left > 0 ? left : left * right;
   }
 }
 
-double wrapped(Wide value, DType type) {
+double wrapped(std::int64_t value, DType type) {
   const auto lowest = static_cast<std::int64_t>(traits(type).lowest);
   const std::int64_t mask = static_cast<std::int64_t>(traits(type).highest) - lowest;
-  return static_cast<double>(static_cast<std::int64_t>((value - lowest) & mask) + lowest);
+  return static_cast<double>(((value - lowest) & mask) + lowest);
 }
 
 // Keeps every result in the domain of the function and of the activation, and, in half arithmetic,
@@ -194,8 +196,8 @@ class Elementwise final : public Operator {
     return inputs;
   }
 
-  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
-                                 const Arithmetic& arithmetic) const override {
+  std::vector<Expected> compute(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic,
+                                Piece piece) const override {
     const std::vector<TensorSpec> specs = tensors(c);
     const Function function = function_of(c);
     const std::int64_t size = specs[2].size();
@@ -206,25 +208,24 @@ class Elementwise final : public Operator {
     if (is_float(c.dtype) || is_quantized(c.dtype)) {
       const RealReader lhs(c, "lhs", inputs[0], arithmetic);
       const RealReader rhs(c, "rhs", inputs[1], arithmetic);
-      Output output(specs[2], arithmetic);
-      for (std::int64_t index = 0; index < size; ++index) {
-        output.set(index, real_result(function, lhs[source(0, index)], rhs[source(1, index)], arithmetic));
-      }
+      Output output(specs[2], arithmetic, piece);
+      output.fill([&](std::int64_t index) {
+        return real_result(function, lhs[source(0, index)], rhs[source(1, index)], arithmetic);
+      });
       return one_output(output.activate(c.activation).finish(c, "dst"));
     }
     const bool wraps = c.choice("policy") == "wrap";
     const DType type = specs[2].dtype;
-    Expected expected{type, std::vector<double>(size, kNaN), std::vector<double>(size, kInfinity), {}};
-    for (std::int64_t index = 0; index < size; ++index) {
-      const std::optional<Wide> exact =
+    Output output(specs[2], arithmetic, piece);
+    output.fill([&](std::int64_t index) {
+      const std::optional<std::int64_t> exact =
           exact_result(function, static_cast<std::int64_t>(inputs[0][source(0, index)]),
                        static_cast<std::int64_t>(inputs[1][source(1, index)]));
-      if (!exact) continue;
+      if (!exact) return kOutsideDomain;
       const double narrowed = wraps ? wrapped(*exact, type) : saturate(static_cast<double>(*exact), type);
-      expected.value[index] = saturate(c.activation(narrowed), type);
-      expected.bound[index] = 0;
-    }
-    return one_output(std::move(expected));
+      return Bounded{saturate(c.activation(narrowed), type), 0};
+    });
+    return one_output(output.as_set());
   }
 
   std::vector<Axis> axes(const Case& c) const override { return plain_axes(result_shape(c)); }

@@ -66,23 +66,21 @@ class FoldBatchNorm final : public Operator {
     return inputs;
   }
 
-  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
-                                 const Arithmetic& arithmetic) const override {
+  std::vector<Expected> compute(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic,
+                                Piece piece) const override {
     const std::vector<TensorSpec> specs = tensors(c);
     const RealReader old_weights(c, "weights", inputs[0], arithmetic);
     const RealReader old_bias(c, "bias", inputs[1], arithmetic);
-    Output weights(specs[input_count()], arithmetic);
-    Output bias(specs.back(), arithmetic);
+    Output weights(specs[input_count()], arithmetic, piece);
+    Output bias(specs.back(), arithmetic, piece);
+    const std::int64_t count = specs.back().size();
     std::vector<ChannelNormalization> channels;
-    channels.reserve(bias.size());
-    for (std::int64_t channel = 0; channel < bias.size(); ++channel) {
+    channels.reserve(count);
+    for (std::int64_t channel = 0; channel < count; ++channel)
       channels.emplace_back(c, inputs, channel, arithmetic);
-      bias.set(channel, channels.back().normalize(old_bias.at_or(channel, 0)));
-    }
+    bias.fill([&](std::int64_t channel) { return channels[channel].normalize(old_bias.at_or(channel, 0)); });
     const std::int64_t run = channel_run(c);
-    for (std::int64_t index = 0; index < weights.size(); ++index) {
-      weights.set(index, channels[index / run % bias.size()].scale(old_weights[index]));
-    }
+    weights.fill([&](std::int64_t index) { return channels[index / run % count].scale(old_weights[index]); });
     std::vector<Expected> outputs = one_output(weights.finish(c, "folded_weights"));
     outputs.push_back(bias.finish(c, "folded_bias"));
     return outputs;

@@ -35,13 +35,16 @@ class FullyConnected final : public WeightedOperator {
     return {spec(c.shape), spec({channels, terms(c)}), spec({c.shape.front(), channels}), channels};
   }
 
-  void for_each_output(const Case& c, const Visit& visit) const override {
+  ProductLayout product_layout(const Case& c) const override {
     const std::int64_t channels = c.count("out_channels");
-    const std::int64_t length = terms(c);
-    for (std::int64_t index = 0; index < c.shape.front() * channels; ++index) {
-      const Run run{index / channels * length, index % channels * length, length};
-      visit(index, index % channels, {&run, 1});
-    }
+    const std::int64_t depth = terms(c);
+    return {
+        .outer = c.shape.front(),
+        .channels = channels,
+        .depth = depth,
+        .channel_weights = depth,
+        .group_channels = channels,
+        .taps_at = [=](std::int64_t sample, std::vector<Tap>& taps) { taps.push_back({0, sample * depth}); }};
   }
 };
 

@@ -86,8 +86,8 @@ class WinogradOutput final : public Operator {
     return inputs;
   }
 
-  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
-                                 const Arithmetic& arithmetic) const override {
+  std::vector<Expected> compute(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic,
+                                Piece piece) const override {
     const Image image = Image::of(c);
     const Tiling tiling(c);
     const Image points = Image::of(tensors(c)[0].shape, Layout::nhwc);
@@ -109,15 +109,13 @@ class WinogradOutput final : public Operator {
       sum.add(bias.at_or(channel, 0));
       return arithmetic.total(sum, 1);
     };
-    Output output(tensors(c).back(), arithmetic);
-    for (std::int64_t pixel = 0; pixel < image.n * image.h * image.w; ++pixel) {
-      const std::int64_t sample = pixel / (image.h * image.w);
-      const std::int64_t row = pixel / image.w % image.h;
-      const std::int64_t column = pixel % image.w;
-      for (std::int64_t channel = 0; channel < image.c; ++channel) {
-        output.set(image.index(sample, row, column, channel), element(sample, row, column, channel));
-      }
-    }
+    Output output(tensors(c).back(), arithmetic, piece);
+    output.fill([&](std::int64_t index) {
+      const std::int64_t pixel =
+          (image.layout == Layout::nchw ? index : index / image.c) % (image.h * image.w);
+      return element(index / (image.h * image.w * image.c), pixel / image.w, pixel % image.w,
+                     image.channel_of(index));
+    });
     return one_output(output.activate(c.activation).finish(c, "dst"));
   }
 

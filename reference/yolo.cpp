@@ -36,13 +36,13 @@ class Yolo final : public Operator {
     return inputs;
   }
 
-  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
-                                 const Arithmetic& arithmetic) const override {
+  std::vector<Expected> compute(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic,
+                                Piece piece) const override {
     const Image image = Image::of(c);
     const std::int64_t period = anchor_channels(c);
     const RealReader src(c, "src", inputs[0], arithmetic);
-    Output output(tensors(c).back(), arithmetic);
-    for (std::int64_t index = 0; index < output.size(); ++index) output.set(index, src[index]);
+    Output output(tensors(c).back(), arithmetic, piece);
+    output.fill([&](std::int64_t index) { return src[index]; });
     const auto is_activated = [&](std::int64_t index) {
       const std::int64_t entry = image.channel_of(index) % period;
       return entry != 2 && entry != 3;

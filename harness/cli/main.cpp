@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <random>
 
 #include "harness/cli/console.h"
 #include "harness/cli/listings.h"
@@ -32,13 +33,24 @@ void add_host_options(CLI::App& command, HostRequest& request) {
       ->check(CLI::Range(0.001, 1e6).description(""))
       ->capture_default_str()
       ->type_name("SECONDS");
-  command.add_option("--cache-dir", request.cache, "For compiled kernels; ~/.cache/fuselab by default")
+  command.add_option("--cache-dir", request.cache, "For programs and verdicts; ~/.cache/fuselab by default")
       ->type_name("DIR");
   command.add_option("--cache-limit", request.cache_mebibytes, "The size that the cache is cut back to")
       ->envname("FUSELAB_CACHE_LIMIT")
       ->check(CLI::Range(0.0, 1e9).description(""))
       ->capture_default_str()
       ->type_name("MIB");
+}
+
+std::string drawn_seed(const CLI::App& command) {
+  for (const char* name : {"--resume", "--shard"}) {
+    if (const CLI::Option* option = command.get_option_no_throw(name); option != nullptr && !option->empty())
+      throw CLI::ValidationError(
+          fmt::format("{} needs the same number in each run, so it cannot be random", name));
+  }
+  std::string seed = std::to_string(std::random_device()());
+  print_line("Seed: " + seed);
+  return seed;
 }
 
 void add_session_options(CLI::App& command, SessionRequest& request) {
@@ -48,10 +60,13 @@ void add_session_options(CLI::App& command, SessionRequest& request) {
       ->type_name("ID");
   command.add_option("-o,--output", request.output, "The results file; a new one in results/ by default")
       ->type_name("FILE");
-  command.add_option("--seed", request.seed, "Of the generated inputs")
+  command.add_option("--seed", request.seed, "Of the generated inputs; `random` draws one, and prints it")
+      ->transform(
+          [&command](const std::string& seed) { return seed == "random" ? drawn_seed(command) : seed; })
       ->check(CLI::Range(0.0, 0x1p53).description(""))
       ->capture_default_str()
       ->type_name("N");
+  command.add_flag("--recheck", request.recheck, "Reuse no verdict of an earlier run");
   command.add_option("--jobs", request.jobs, "Parallel builds and checks; one for each processor by default")
       ->check(CLI::Range(1, 128).description(""))
       ->type_name("N");

@@ -150,6 +150,9 @@ void print_results(const RunRecord& run, const std::vector<KnownFailure>& known)
   if (run.command == RunKind::tune) print_durations(run);
   ResultGroup all;
   for (const Result& result : run.results) all.push_back(&result);
+  if (const std::int64_t reused = std::ranges::count_if(run.results, &Result::reused); reused > 0)
+    print_line(
+        fmt::format("Reused {} of earlier runs; --recheck runs everything", counted(reused, "verdict")));
   print_line(tally(all));
 }
 

@@ -97,14 +97,18 @@ bool Worker::CleanState::cache_was_emptied() const {
 Worker::Worker(Device device, Purpose purpose, WorkerSettings settings)
     : device_(std::move(device)), purpose_(purpose), settings_(std::move(settings)) {}
 
-Reply Worker::exchange_frames(const std::function<void(const wire::Sink&)>& send) {
+// After a failed write, the worker's last word may still be there to read.
+wire::Sink Worker::sink() {
   throw_if_interrupted();
+  return [this, deadline = seconds_from_now(backstop_seconds(settings_.timeout_seconds))](
+             std::span<const std::byte> bytes) { process_->write(bytes, deadline); };
+}
+
+Reply Worker::receive() {
   const Clock::time_point deadline = seconds_from_now(backstop_seconds(settings_.timeout_seconds));
   Reply reply = Died{};
   bool is_silent = false;
   try {
-    // After a failed write, the worker's last word may still be there to read.
-    send([&](std::span<const std::byte> bytes) { process_->write(bytes, deadline); });
     reply = wire::receive<Reply>([&](std::span<std::byte> bytes) {
       const Process::Transfer transfer = process_->read(bytes, deadline);
       if (transfer == Process::Transfer::timed_out) reply = Died{.cause = Death::timeout};
@@ -205,15 +209,32 @@ void Worker::stop() {
   put_aside_.clear();
 }
 
+void Worker::make_room_for(std::size_t programs) {
+  if (programs_.size() + programs > kMostPrograms) stop();
+}
+
+std::vector<Reply> Worker::run(const Batch& batch) {
+  std::vector<Reply> replies;
+  replies.push_back(ask(batch));
+  tensors_ = 0;
+  reusable_bytes_ = 0;
+  while (replies.size() < batch.entries.size() && !ends_batch(replies.back())) replies.push_back(receive());
+  // A driver that has reported a fault cannot be trusted with the next kernel.
+  if (const auto* refused = std::get_if<Refused>(&replies.back());
+      refused != nullptr && refused->reason == Refusal::device_error)
+    stop();
+  return replies;
+}
+
 Reply Worker::load(const std::string& program, const Bytes& binary) {
   if (programs_.contains(program)) return Done{};
-  if (programs_.size() >= kMostPrograms) stop();
+  make_room_for(1);
   Reply reply = ask(Load{program, binary});
   if (std::holds_alternative<Done>(reply)) programs_.insert(program);
   return reply;
 }
 
-Reply Worker::keep(std::uint64_t serial, const Tensors& tensors) {
+Reply Worker::keep(std::uint64_t serial, const std::function<TestData()>& data, std::int64_t reusable_bytes) {
   if (tensors_ == serial) return Done{};
   const bool is_there = put_aside_.erase(serial) > 0;
   std::int64_t held = reusable_bytes_;
@@ -228,15 +249,13 @@ Reply Worker::keep(std::uint64_t serial, const Tensors& tensors) {
     put_aside_.clear();
     reply = ask(Swap{});
   }
-  if (!is_there && std::holds_alternative<Done>(reply)) reply = ask(tensors);
+  if (!is_there && std::holds_alternative<Done>(reply)) reply = ask(data());
   if (!std::holds_alternative<Done>(reply)) {
     stop();
     return reply;
   }
   tensors_ = serial;
-  reusable_bytes_ = 0;
-  for (const Tensor& input : tensors.inputs)
-    reusable_bytes_ += tensors.outputs.empty() ? std::ssize(input.bytes) : 0;
+  reusable_bytes_ = reusable_bytes;
   return reply;
 }
 

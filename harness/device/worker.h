@@ -42,7 +42,17 @@ class Worker {
 
   // These do nothing where the worker already has what they send.
   protocol::Reply load(const std::string& program, const Bytes& binary);
-  protocol::Reply keep(std::uint64_t serial, const protocol::Tensors& tensors);
+  // `reusable_bytes` are those of inputs that are only for timing.
+  protocol::Reply keep(std::uint64_t serial, const std::function<protocol::TestData()>& data,
+                       std::int64_t reusable_bytes);
+  // So many programs can then be loaded together.
+  void make_room_for(std::size_t programs);
+  // The answers up to the one that ends it.
+  std::vector<protocol::Reply> run(const protocol::Batch& batch);
+
+  bool is_remote() const { return settings_.host->is_remote(); }
+  // An emulator would take far longer over the reference than this machine does.
+  bool is_emulated() const { return device_.emulated(); }
 
   // Starts the process without opening a device.
   protocol::Devices list_devices();
@@ -71,9 +81,11 @@ class Worker {
   void wait_for_retry(int failures, const WorkerLost& lost);
   template <typename Request>
   protocol::Reply exchange(const Request& request) {
-    return exchange_frames([&](const wire::Sink& sink) { wire::send<protocol::Request>(request, sink); });
+    wire::send<protocol::Request>(request, sink());
+    return receive();
   }
-  protocol::Reply exchange_frames(const std::function<void(const wire::Sink&)>& send);
+  wire::Sink sink();
+  protocol::Reply receive();
   [[noreturn]] void give_up(const protocol::Reply& reply);
 
   Device device_;

@@ -57,7 +57,7 @@ std::string passing_allowance(Evaluator& evaluator, const Candidate& failed,
       passes([](Allowances& allowances) { allowances.half_arithmetic = allowances.half_sums = true; }))
     return R"("arithmetic": "half", "accumulate": "half")";
   if (ContractFit fit; passes(with_accuracy({}, false), &fit) && passes(with_accuracy(fit.contract(), false)))
-    return R"("accuracy": )" + fit.contract().text();
+    return R"("accuracy": )" + accuracy_text(fit.contract());
   if (stated.accuracy && passes(with_accuracy({}, false))) return R"("accuracy": "full")";
   if (passes(with_accuracy({}, true))) return R"("accuracy": "relaxed")";
   return !may_be_half && may_sum_in_half && passes(half_sums) ? R"("accumulate": "half")" : "";

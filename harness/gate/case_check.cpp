@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "harness/gate/check_queue.h"
 #include "harness/gate/dump.h"
 #include "harness/gate/gate.h"
 
@@ -53,7 +54,7 @@ void mark_unchecked(Candidate& candidate, std::string why) {
 // The real values that a tensor holds; none for one that the range does not concern.
 std::vector<double> values_in_real_units(const TestVector& test, std::size_t input) {
   const Case& c = test.resolved.c;
-  const Tensor& tensor = test.tensors.inputs[input];
+  const Tensor& tensor = test.tensors().inputs[input];
   const auto found = c.quantization.find(test.resolved.name(input).name);
   if (!is_quantized(c.dtype)) return tensor.values();
   if (found == c.quantization.end() || test.resolved.name(input).role != Role::input) return {};
@@ -80,7 +81,8 @@ class CaseCheck {
                            !one_kind   ? Kinds::all
                            : draw == 0 ? Kinds::most_telling
                                        : Kinds::first,
-                           false, [&](const InputGroup& group) { check(group, *drawn(group, draw)); });
+                           false, [&](const InputGroup& group) { check(group, drawn(group, draw)); });
+      queue_.finish();
       std::erase_if(open, [&](const Candidate* candidate) {
         return !candidate->assessment.passing() || !emptiness(*candidate);
       });
@@ -117,9 +119,10 @@ class CaseCheck {
     for (std::int64_t draw = 0; draw < draws; ++draw) {
       for_each_input_group(c, open, Kinds::all, false, [&](const InputGroup& group) {
         if (draw < kLeastFurtherDraws || group.kind == InputKind::ordinary)
-          check(group, *drawn(group, kMostDraws + draw));
+          check(group, drawn(group, kMostDraws + draw));
       });
     }
+    queue_.finish();
   }
 
   // Draws again until a sign of bias has gone, or has become certain.
@@ -158,26 +161,31 @@ class CaseCheck {
     return evidence_[&candidate].emptiness();
   }
 
-  void check(const InputGroup& group, const TestVector& test) {
-    const Evidence found(test);
+  void check(const InputGroup& group, const std::shared_ptr<const TestVector>& test) {
+    const auto step = [this, found = Evidence(*test)](Candidate& candidate, const TestVector& own,
+                                                      const CheckOptions& options) {
+      Outcome outcome;
+      if (!judge(evaluator_, candidate, own, options, &outcome)) {
+        obstacles_[&candidate] = outcome;
+        return;
+      }
+      ++candidate.assessment.input_sets;
+      candidate.assessment.error.merge(outcome.verdict.error);
+      candidate.assessment.unbounded += found.unbounded();
+      evidence_[&candidate].merge(found);
+    };
     for (Candidate* candidate : group.candidates) {
       if (!candidate->assessment.passing() ||
           (obstacles_.contains(candidate) && candidate->assessment.input_sets == 0))
         continue;
-      CheckOptions options = check_options_for(group, candidate->assessment.input_sets == 0);
+      CheckOptions options = check_options_for(group, queued_.insert(candidate).second);
       options.with_other_data = options.guard_pages;
       if (options.guard_pages && threads_for(Binding(candidate->variant, group.resolved)) > 1)
         options.launches = kThreadedLaunches;
-      Outcome outcome;
-      if (!judge(evaluator_, *candidate, test, options, &outcome)) {
-        obstacles_[candidate] = outcome;
-        continue;
-      }
-      ++candidate->assessment.input_sets;
-      candidate->assessment.error.merge(outcome.verdict.error);
-      candidate->assessment.unbounded += found.unbounded();
-      evidence_[candidate].merge(found);
+      queue_.add(*candidate, test, options, step);
     }
+    // The next test vector should not be made while this one is held.
+    if (test->is_huge()) queue_.finish();
   }
 
   TestVector first_test_vector(const InputGroup& group) const {
@@ -188,7 +196,8 @@ class CaseCheck {
   void check_files(const InputGroup& group) {
     const TestVector test = first_test_vector(group);
     for (Candidate* candidate : group.candidates) skip_if_outside_range(*candidate, test);
-    check(group, test);
+    check(group, std::make_shared<const TestVector>(test));
+    queue_.finish();
   }
 
   // On copies, since a dump is wanted most of a variant that has failed.
@@ -213,6 +222,8 @@ class CaseCheck {
   Evaluator& evaluator_;
   const RunnerOptions& options_;
   const Case& stated_;
+  CheckQueue queue_{evaluator_};
+  std::set<const Candidate*> queued_;
   std::map<const Candidate*, Evidence> evidence_;
   std::map<const Candidate*, Outcome> obstacles_;
 };
@@ -221,7 +232,7 @@ class CaseCheck {
 
 bool skip_if_outside_range(Candidate& candidate, const TestVector& test) {
   const Case& c = test.resolved.c;
-  for (std::size_t input = 0; !test.kind && input < test.tensors.inputs.size(); ++input) {
+  for (std::size_t input = 0; !test.kind && input < test.tensors().inputs.size(); ++input) {
     const Range range = candidate.allowances().range_of(input);
     const std::string& name = test.resolved.name(input).name;
     const auto file = c.inputs.find(name);

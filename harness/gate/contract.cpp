@@ -14,14 +14,6 @@ constexpr double kContractMargin = 1.1;
 // `abs` says nothing of small results, so it is preferred only where it is this much tighter at 1.
 constexpr double kWeightOfAbs = 16;
 
-bool takes_contract(DType type) { return is_float(type) || is_quantized(type); }
-
-double contract_bound(const Accuracy& contract, double value, DType type) {
-  // As everywhere in the gate, a subnormal result may be flushed to zero.
-  const double flushed = std::abs(value) < traits(type).least_normal ? std::abs(value) : 0;
-  return std::isfinite(value) ? std::max({contract.ulp * spacing(value, type), contract.abs, flushed}) : 0;
-}
-
 // The median of the magnitudes that are finite and not zero.
 double typical_magnitude(std::vector<double> values) {
   std::erase_if(values, [](double value) { return value == 0 || !std::isfinite(value); });
@@ -33,18 +25,6 @@ double typical_magnitude(std::vector<double> values) {
 
 }  // namespace
 
-bool apply_contract(const Accuracy& contract, Expected& expected, std::optional<InputKind> kind) {
-  bool is_wider = false;
-  for (std::int64_t index = 0; takes_contract(expected.dtype) && index < expected.size(); ++index) {
-    double& bound = expected.bound[index];
-    if (bound == kInfinity) continue;
-    const double own = contract_bound(contract, expected.value[index], expected.dtype);
-    is_wider |= own > bound + traits(expected.dtype).least_normal;
-    bound = kind == InputKind::subnormal ? std::max(own, bound) : own;
-  }
-  return is_wider;
-}
-
 bool is_imprecise(const TestVector& test, const std::vector<Tensor>& outputs) {
   const Case& c = test.resolved.c;
   // One lost term changes a long sum only a little.
@@ -52,7 +32,7 @@ bool is_imprecise(const TestVector& test, const std::vector<Tensor>& outputs) {
   const bool is_exact_sum = test.kind == InputKind::small_integers && c.op->longest_sum(c) > 1;
   bool is_wrong = false;
   for (std::size_t output = 0; output < outputs.size(); ++output) {
-    const Expected& expected = test.tensors.outputs[output];
+    const Expected& expected = test.tensors().outputs[output];
     // A result that is small through cancellation has the error of the values that cancelled.
     const double scale = std::max(typical_magnitude(expected.value), c.activation.natural_scale());
     for (std::int64_t index = 0; index < std::min(expected.size(), outputs[output].size()); ++index) {
@@ -73,7 +53,7 @@ bool is_imprecise(const TestVector& test, const std::vector<Tensor>& outputs) {
 
 bool ContractFit::add(const TestVector& test, const std::vector<Tensor>& outputs) {
   for (std::size_t output = 0; output < outputs.size(); ++output) {
-    const Expected& expected = test.tensors.outputs[output];
+    const Expected& expected = test.tensors().outputs[output];
     const DType type = expected.dtype;
     const double most_ulps = is_float(type) ? kImpreciseShare / traits(type).epsilon : kImpreciseSteps;
     epsilon_ = std::max(epsilon_, traits(type).epsilon);
@@ -82,7 +62,7 @@ bool ContractFit::add(const TestVector& test, const std::vector<Tensor>& outputs
       const double value = expected.value[index];
       if (expected.bound[index] == kInfinity || expected.is_fixed_point(index, actual) ||
           (test.kind == InputKind::subnormal && expected.accepts(index, actual)) ||
-          is_acceptable(actual, value, contract_bound({}, value, type), type))
+          is_acceptable(actual, value, Accuracy{}.bound(value, type), type))
         continue;
       const double error = std::abs(actual - value);
       const double ulps = error / spacing(value, type);

@@ -4,12 +4,8 @@
 
 #include "harness/gate/test_vector.h"
 
-// A kernel's own contract on accuracy: the bounds that it gives, and the contract that a kernel meets.
+// Faults of precision, and the contract on accuracy that such a kernel meets.
 namespace fuselab {
-
-// Puts the contract in place of the derived bounds. True if that lets some element be further off.
-// An output of plain integers stays exact, and subnormal inputs may still be flushed.
-bool apply_contract(const Accuracy& contract, Expected& expected, std::optional<InputKind> kind);
 
 // Whether every wrong element is close to its value, as after rounding or an approximation.
 bool is_imprecise(const TestVector& test, const std::vector<Tensor>& outputs);

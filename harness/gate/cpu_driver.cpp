@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "harness/device/discovery.h"
+#include "harness/gate/check_queue.h"
 #include "harness/gate/claims.h"
 #include "harness/gate/diagnosis.h"
 
@@ -33,19 +34,13 @@ void CpuDriver::check_memory(std::size_t lane, const ProbeTask& task) {
   std::erase(features, "gpu");
   if (pool_.device().missing_feature(features)) return;
   Evaluator evaluator(pool_, lane, Purpose::probe);
-  std::vector<ProbeEntry> probes = task.probes();
   for (Candidate* candidate : task.candidates) {
     Candidate there{candidate->variant, true};
     there.assessment.status = candidate->assessment.status;
     std::set<BuildSpec> builds;
     bool has_run = false;
-    const auto check = [&](const InputGroup& group) {
-      const BuildSpec spec(Binding(there.variant, group.resolved), true);
-      if (!builds.contains(spec) && builds.size() == kMostCpuDriverBuilds) return;
-      builds.insert(spec);
-      if (multiply_adds(group.resolved.c) > kMostProbeWork) return;
-      const TestVector test = make_test_vector(group.resolved, {group.kind, group.allowances, options_.seed});
-      const CheckOptions options{.guard_pages = true};
+    bool has_left_out = false;
+    const auto step = [&](Candidate& /*there*/, const TestVector& test, const CheckOptions& options) {
       const Outcome outcome = evaluator.evaluate(there, test, options);
       has_run |= outcome.status == Status::pass;
       if (!is_failure(outcome.status)) return;
@@ -56,10 +51,23 @@ void CpuDriver::check_memory(std::size_t lane, const ProbeTask& task) {
       candidate->assessment.stop(Status::fail, std::move(fault));
       evaluator.retire_worker();
     };
+    CheckQueue queue(evaluator);
+    const auto check = [&](const InputGroup& group) {
+      if (multiply_adds(group.resolved.c) > kMostProbeWork) return;
+      const BuildSpec spec(Binding(there.variant, group.resolved), true);
+      if (!builds.contains(spec) && builds.size() == kMostCpuDriverBuilds) {
+        has_left_out = true;
+        return;
+      }
+      builds.insert(spec);
+      queue.add(there, test_vector_for(group, options_.seed), {.guard_pages = true}, step);
+    };
     for_each_input_group(probe_form(*task.cases.front()), {&there}, Kinds::first, false, check);
-    for (ProbeEntry& entry : probes) for_each_input_group(entry, {&there}, Kinds::first, check);
-    if (has_run && there.assessment.passing() && there.alignment > 0)
-      candidate->assessment.extras["guard_pages"] = "passed";
+    for (ProbeEntry& entry : task.probes()) for_each_input_group(entry, {&there}, Kinds::first, check);
+    queue.finish();
+    if (!has_run || !there.assessment.passing() || there.alignment == 0) continue;
+    candidate->assessment.extras["guard_pages"] =
+        has_left_out ? fmt::format("passed in {} of its builds", builds.size()) : "passed";
   }
 }
 

@@ -11,6 +11,7 @@ class CpuDriver {
   static std::unique_ptr<CpuDriver> beside(const Device& device, const RunnerOptions& options);
   CpuDriver(const Device& cpu, RunnerOptions options) : options_(std::move(options)), pool_(cpu, options_) {}
 
+  const Device& device() const { return pool_.device(); }
   // Runs the small probes against guard pages. Only a stray access is a fault here.
   void check_memory(std::size_t lane, const ProbeTask& task);
 

@@ -13,11 +13,14 @@
 namespace fuselab {
 namespace {
 
-// Processes that share a GPU take turns on it, and more than a few only wait for each other.
+// Processes that share a GPU take turns on it, and with large launches more than a few only wait for each
+// other.
 constexpr std::size_t kMostGpuLanes = 4;
 constexpr double kLargeWorkingBytes = 1 << 30;
 // Results are kept as each part ends.
 constexpr std::size_t kLargestPart = 64;
+// Further lists of probes are made twice, which costs less than their memory would.
+constexpr std::size_t kProbesHeldForLane = 20000;
 constexpr const char* kTightContract = "accuracy";
 
 // Splits one of `lists` lists, so that there are enough parts for every lane.
@@ -74,11 +77,14 @@ void DeviceRunner::run_stage(const char* stage, const std::function<void()>& wor
   record_.seconds[stage] = rounded(record_.seconds[stage] + seconds_since(start));
 }
 
+std::size_t DeviceRunner::probe_lanes() const {
+  return options().worker.host->is_remote() ? std::min(options().jobs, device().host_processors)
+                                            : options().jobs;
+}
+
 std::size_t DeviceRunner::launch_lanes() const {
-  const std::size_t lanes = options().worker.host->is_remote()
-                                ? std::min(options().jobs, device().host_processors)
-                                : options().jobs;
-  return device().info.type == protocol::DeviceType::cpu ? lanes : std::min(lanes, kMostGpuLanes);
+  return device().info.type == protocol::DeviceType::cpu ? probe_lanes()
+                                                         : std::min(probe_lanes(), kMostGpuLanes);
 }
 
 Job DeviceRunner::job_for(const PlannedCase& planned, const Variant& variant) const {
@@ -121,46 +127,46 @@ void DeviceRunner::build(const Jobs& jobs, const std::vector<ProbeTask>& probes,
     for (const Jobs& of_case : by_case(jobs))
       collect_builds(of_case.front()->planned->c, candidates_of(of_case), builds);
     std::mutex mutex;
+    std::size_t listed = 0;
     in_parallel(probes.size(), options().jobs, [&](std::size_t index, std::size_t /*lane*/) {
       std::set<BuildSpec> own;
       collect_builds(probes[index], own);
       const std::scoped_lock lock(mutex);
       builds.merge(own);
+      listed += probes[index].listed ? probes[index].probes().size() : 0;
+      if (listed > kProbesHeldForLane * options().jobs) probes[index].forget_probes();
     });
     pool_.build_all(builds, [&](double share) { progress_.advance("building", weight * share); });
   });
 }
 
-void DeviceRunner::probe(const std::vector<ProbeTask>& groups, double weight) {
-  std::vector<ProbeTask> tasks;
-  for (const ProbeTask& group : groups) {
-    for (Candidates& part : parts_of(group.candidates, groups.size(), launch_lanes()))
-      tasks.push_back({group.cases, std::move(part)});
-  }
+void DeviceRunner::probe(const ProbeTask& task, std::size_t lane) {
+  Evaluator evaluator(pool_, lane, Purpose::probe);
+  run_probes(evaluator, task);
+  at_other_vector_lengths(device(), task.candidates,
+                          [&](const Candidates& others) { run_probes(evaluator, {task.cases, others}); });
+  run_long_rows(evaluator, task);
+  large_probes_.run(evaluator, task);
+  run_instrumented(tracer_, lane, evaluator, task);
+  if (options().exhaustive) run_value_sweeps(evaluator, task);
+  if (CpuDriver* const driver = cpu_driver()) driver->check_memory(lane, task);
+  if (sanitizer_) run_sanitizer(*sanitizer_, lane, task);
+  for (Candidate* candidate : options().sanitize && !sanitizer_ ? task.candidates : Candidates{})
+    candidate->assessment.leave_out("oclgrind", "it runs only OpenCL kernels");
+  task.forget_probes();
+}
+
+CpuDriver* DeviceRunner::cpu_driver() {
+  std::call_once(cpu_driver_sought_, [&] { cpu_driver_ = CpuDriver::beside(device(), options()); });
+  return cpu_driver_.get();
+}
+
+void DeviceRunner::probe(const std::vector<ProbeTask>& tasks, double weight) {
   if (tasks.empty()) return progress_.advance("probing", weight);
-  in_parallel(tasks.size(), launch_lanes(), [&](std::size_t index, std::size_t lane) {
-    Evaluator evaluator(pool_, lane, Purpose::probe);
-    run_probes(evaluator, tasks[index]);
-    at_other_vector_lengths(device(), tasks[index].candidates, [&](const Candidates& others) {
-      run_probes(evaluator, {tasks[index].cases, others});
-    });
-    run_long_rows(evaluator, tasks[index]);
-    large_probes_.run(evaluator, tasks[index]);
-    run_instrumented(tracer_, lane, evaluator, tasks[index]);
-    if (options().exhaustive) run_value_sweeps(evaluator, tasks[index]);
+  in_parallel(tasks.size(), probe_lanes(), [&](std::size_t index, std::size_t lane) {
+    probe(tasks[index], lane);
     progress_.advance("probing", weight / static_cast<double>(tasks.size()));
   });
-  if (!cpu_driver_) cpu_driver_ = CpuDriver::beside(device(), options());
-  CpuDriver* const cpu_driver = cpu_driver_->get();
-  in_parallel(cpu_driver != nullptr ? tasks.size() : 0, options().jobs,
-              [&](std::size_t index, std::size_t lane) { cpu_driver->check_memory(lane, tasks[index]); });
-  in_parallel(options().sanitize ? tasks.size() : 0, options().jobs,
-              [&](std::size_t index, std::size_t lane) {
-                progress_.advance("sanitizing", 0);
-                if (sanitizer_) return run_sanitizer(*sanitizer_, lane, tasks[index]);
-                for (Candidate* candidate : tasks[index].candidates)
-                  candidate->assessment.leave_out("oclgrind", "it runs only OpenCL kernels");
-              });
   if (!options().exhaustive) return;
   progress_.advance("checking 2 GiB", 0);
   for (const ProbeTask& task : tasks) {
@@ -184,6 +190,8 @@ void DeviceRunner::check(const Jobs& jobs, Code code, double weight,
   std::vector<Jobs> parts;
   for (const Jobs& of_case : cases)
     std::ranges::move(parts_of(of_case, cases.size(), lanes), std::back_inserter(parts));
+  // Their memory for the large probes would come on top.
+  if (most_bytes > kLargeWorkingBytes && code == Code::exact) pool_.stop_workers();
   run_stage("checking", [&] {
     in_parallel(parts.size(), lanes, [&](std::size_t index, std::size_t lane) {
       Evaluator evaluator(pool_, lane, code == Code::exact ? Purpose::check : Purpose::probe);
@@ -213,13 +221,36 @@ void DeviceRunner::use_probe_groups(const std::vector<ProbeGroup>& groups) {
     const auto state = std::make_shared<ProbeState>();
     for (const PlannedCase* planned : group) {
       state->cases.push_back(&planned->c);
+      state->identity = hash_text(state->identity + case_identity(planned->c));
       probes_[planned] = state;
     }
   }
 }
 
-void DeviceRunner::gate(const Jobs& jobs, double weight) {
-  std::vector<ProbeTask> tasks;
+Jobs DeviceRunner::reuse_verdicts(const Jobs& jobs) {
+  if (!verdicts_) {
+    verdicts_.emplace(pool_, Names{tracer_.identity(),
+                                   cpu_driver() != nullptr ? device_identity(cpu_driver()->device()) : "",
+                                   sanitizer_ ? device_identity(sanitizer_->device()) : ""});
+  }
+  in_parallel(jobs.size(), options().jobs, [&](std::size_t index, std::size_t /*lane*/) {
+    Job& job = *jobs[index];
+    job.gated = false;
+    if (!job.assessment().passing()) return;
+    job.verdict_key = verdicts_->key(job.candidate, job.planned->c, probes_.at(job.planned)->identity);
+    job.gated = options().reuses_verdicts && verdicts_->restore(job.verdict_key, job.candidate);
+  });
+  Jobs reused;
+  Jobs open;
+  for (Job* job : jobs) (job->gated ? reused : open).push_back(job);
+  record(reused);
+  return open;
+}
+
+void DeviceRunner::gate(const Jobs& all, double weight) {
+  const Jobs jobs = reuse_verdicts(all);
+  if (jobs.empty()) return progress_.advance("checking", weight);
+  std::vector<ProbeTask> groups;
   std::map<std::pair<const ProbeState*, const Manifest*>, std::size_t> position_of;
   for (const Job* job : jobs) {
     if (!job->assessment().passing()) continue;
@@ -230,9 +261,14 @@ void DeviceRunner::gate(const Jobs& jobs, double weight) {
     const bool was_in_a_batch = probed.assessment.passing() && !probed.assessment.built_alone;
     if (!is_new && !(job->candidate.alone && was_in_a_batch)) continue;
     probed = {job->variant(), job->candidate.alone};
-    const auto [position, is_first] = position_of.try_emplace({&state, job->variant().kernel}, tasks.size());
-    (is_first ? tasks.emplace_back(ProbeTask{state.cases, {}}) : tasks[position->second])
+    const auto [position, is_first] = position_of.try_emplace({&state, job->variant().kernel}, groups.size());
+    (is_first ? groups.emplace_back(ProbeTask{state.cases, {}}) : groups[position->second])
         .candidates.push_back(&probed);
+  }
+  std::vector<ProbeTask> tasks;
+  for (const ProbeTask& group : groups) {
+    for (Candidates& part : parts_of(group.candidates, groups.size(), probe_lanes()))
+      tasks.push_back({group.cases, std::move(part)});
   }
   build(jobs, tasks, weight * 0.35);
   run_stage("probing", [&] { probe(tasks, weight * 0.35); });
@@ -254,6 +290,7 @@ void DeviceRunner::gate(const Jobs& jobs, double weight) {
     for (Job* job : part) {
       job->gated = true;
       note_accuracy(evaluator, *job);
+      if (!job->verdict_key.empty()) verdicts_->store(job->verdict_key, job->candidate, result_of(*job));
     }
     record(part);
   });
@@ -263,7 +300,8 @@ void DeviceRunner::note_accuracy(Evaluator& evaluator, Job& job) {
   Assessment& assessment = job.assessment();
   const std::optional<Accuracy>& contract = job.candidate.allowances().accuracy;
   if (assessment.passing() && contract && !job.candidate.contract_is_wider)
-    assessment.extras[kTightContract] = contract->text() + ", which is nowhere wider than the derived bound";
+    assessment.extras[kTightContract] =
+        accuracy_text(*contract) + ", which is nowhere wider than the derived bound";
   ProbeState& state = *probes_.at(job.planned);
   const auto found = state.advice.find(job.variant());
   if (!assessment.fault || assessment.fault->kind != FaultKind::mismatch || found == state.advice.end())
@@ -322,6 +360,7 @@ void DeviceRunner::record(const Jobs& jobs) {
     ShapeConditions conditions(of_case.front()->planned->c);
     for (const Job* job : of_case) {
       Result result = result_of(*job);
+      if (is_failure(result.status) && !job->verdict_key.empty()) verdicts_->remove(job->verdict_key);
       if (job->gated && result.timing)
         result.variant.valid_for = conditions.of(job->variant(), result.largest_tensor);
       record(std::move(result));

@@ -8,6 +8,7 @@
 #include "harness/gate/large_probes.h"
 #include "harness/gate/progress.h"
 #include "harness/gate/tracer.h"
+#include "harness/gate/verdict_cache.h"
 #include "harness/results/result_store.h"
 
 namespace fuselab {
@@ -18,6 +19,8 @@ struct Job {
   Candidate candidate;
   // It has been through the whole gate.
   bool gated = false;
+  // What that verdict is kept under.
+  std::string verdict_key{};
   // What it is screened and timed on. It is drawn when first needed, unless it is given.
   std::shared_ptr<const TestVector> test{};
   // If this is set before screening, it gets what the kernel has computed.
@@ -72,8 +75,9 @@ class DeviceRunner {
 
   // From now on, gate() takes jobs of these groups. A variant meets a group's probes once.
   void use_probe_groups(const std::vector<ProbeGroup>& groups);
-  // The probes, then every kind of input on the case. Records each job as it ends.
-  void gate(const Jobs& jobs, double weight);
+  // The probes, then every kind of input on the case, or else the verdict of an earlier run. Records each job
+  // as it ends.
+  void gate(const Jobs& all, double weight);
   // Fails and records the job if its variant has failed the probes since the job passed them.
   void follow_probes(Job& job);
 
@@ -96,6 +100,8 @@ class DeviceRunner {
  private:
   struct ProbeState {
     std::vector<const Case*> cases;
+    // A hash of those cases.
+    std::string identity;
     std::map<Variant, Candidate> probed;
     // For a variant with wrong values, the allowance with which it would pass. That is sought once.
     std::map<Variant, std::pair<std::once_flag, std::string>> advice;
@@ -103,11 +109,17 @@ class DeviceRunner {
 
   // Adds its duration to the device's record.
   void run_stage(const char* stage, const std::function<void()>& work);
+  std::size_t probe_lanes() const;
   std::size_t launch_lanes() const;
+  // Null if the device needs none, or this machine has none. Any thread may call this.
+  CpuDriver* cpu_driver();
   VariantRecord variant_record(const Job& job) const;
 
+  // Gives the jobs that have no verdict to reuse, and records the others.
+  Jobs reuse_verdicts(const Jobs& jobs);
   void build(const Jobs& jobs, const std::vector<ProbeTask>& probes, double weight);
-  void probe(const std::vector<ProbeTask>& groups, double weight);
+  void probe(const std::vector<ProbeTask>& tasks, double weight);
+  void probe(const ProbeTask& task, std::size_t lane);
   // Runs `check` in parallel on parts of the jobs, each part of one case.
   void check(const Jobs& jobs, Code code, double weight,
              const std::function<void(Evaluator&, const Jobs&)>& check);
@@ -125,8 +137,9 @@ class DeviceRunner {
   WorkerPool pool_;
   std::unique_ptr<WorkerPool> sanitizer_;
   Tracer tracer_;
-  // It is looked for when the first probes run.
-  std::optional<std::unique_ptr<CpuDriver>> cpu_driver_;
+  std::once_flag cpu_driver_sought_;
+  std::unique_ptr<CpuDriver> cpu_driver_;
+  std::optional<VerdictCache> verdicts_;
   DeviceRecord& record_;
   ResultStore& store_;
   Progress& progress_;

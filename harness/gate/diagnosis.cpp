@@ -100,7 +100,7 @@ class Diagnosis {
     // Which elements, and which forms of a case, show a fault of precision is a matter of their values.
     if (const ErrorMap map(mapped.test, mapped.outcome.buffer, mapped.outcome.verdict); !map.empty()) {
       if (!is_imprecise) fault.map = map.picture();
-      const Inputs& inputs = test.tensors.inputs;
+      const Inputs& inputs = test.tensors().inputs;
       const bool has_input = !inputs.empty() && !inputs[0].empty();
       const double value = has_input ? inputs[0][outcome.verdict.position % inputs[0].size()] : kNaN;
       const std::string pattern = is_imprecise ? map.pattern_of_values(value) : map.pattern(value);

@@ -41,10 +41,10 @@ void dump_test_vector(const Path& root, const std::string& device, const std::st
       write_file(folder / (resolved.name(tensor).name + ending),
                  npy_content(values, resolved.tensors[tensor].shape), false);
   };
-  const std::size_t inputs = test.tensors.inputs.size();
-  for (std::size_t input = 0; input < inputs; ++input) write(input, ".npy", test.tensors.inputs[input]);
-  for (std::size_t output = 0; output < test.tensors.outputs.size(); ++output) {
-    const Expected& expected = test.tensors.outputs[output];
+  const std::size_t inputs = test.tensors().inputs.size();
+  for (std::size_t input = 0; input < inputs; ++input) write(input, ".npy", test.tensors().inputs[input]);
+  for (std::size_t output = 0; output < test.tensors().outputs.size(); ++output) {
+    const Expected& expected = test.tensors().outputs[output];
     Tensor values(expected.dtype, expected.size());
     for (std::int64_t index = 0; index < expected.size(); ++index)
       values.set(index, expected.canonical(index));

@@ -23,7 +23,7 @@ ErrorMap::ErrorMap(const TestVector& test, const Buffer& buffer, const protocol:
     : test_(test) {
   if (buffer.output < 0 || buffer.output >= std::ssize(verdict.outputs)) return;
   const Tensor& actual = verdict.outputs[buffer.output];
-  const Expected& expected = test.tensors.outputs[buffer.output];
+  const Expected& expected = test.tensors().outputs[buffer.output];
   shape_ = test.resolved.tensors[test.resolved.c.op->input_count() + buffer.output].shape;
   if (actual.size() != element_count(shape_) || expected.size() != actual.size()) return;
   marks_.assign(actual.size(), '.');
@@ -91,8 +91,8 @@ std::string ErrorMap::pattern_of_positions() const {
 }
 
 std::string ErrorMap::pattern_of_values(std::optional<double> also_wrong) const {
-  if (test_.tensors.inputs.size() != 1) return "";
-  const Tensor& input = test_.tensors.inputs.front();
+  if (test_.tensors().inputs.size() != 1) return "";
+  const Tensor& input = test_.tensors().inputs.front();
   if (input.size() != std::ssize(marks_) || std::ssize(wrong_) < kLeastEvidence) return "";
   for (const bool by_magnitude : {false, true}) {
     const auto value = [&](std::int64_t index) {

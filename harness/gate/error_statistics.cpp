@@ -21,9 +21,10 @@ bool must_round_to_nearest(const Device& device, const Candidate& candidate, con
   const bool truncates_floats = contains(device.info.features, "rounds_to_zero");
   const bool truncates_halves = truncates_floats || contains(device.info.features, "half_rounds_to_zero") ||
                                 may_store_to_image(*candidate.variant.kernel, c);
-  return std::ranges::none_of(test.tensors.outputs, [&](const Expected& output) {
-    return output.dtype == DType::f16 ? truncates_halves : output.dtype == DType::f32 && truncates_floats;
-  });
+  return std::ranges::none_of(
+      std::span(test.resolved.tensors).subspan(c.op->input_count()), [&](const TensorSpec& output) {
+        return output.dtype == DType::f16 ? truncates_halves : output.dtype == DType::f32 && truncates_floats;
+      });
 }
 
 }  // namespace

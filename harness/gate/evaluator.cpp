@@ -76,6 +76,7 @@ std::string describe_verdict(const TestVector& test, const Launch& launch, const
 void note_pass(const Device& device, Candidate& candidate, const TestVector& test, const Verdict& verdict) {
   Assessment& assessment = candidate.assessment;
   assessment.largest_tensor = std::max(assessment.largest_tensor, test.resolved.largest_tensor());
+  candidate.contract_is_wider |= verdict.contract_is_wider;
   if (verdict.varies) assessment.extras["equal_launches"] = "no: their results differ, within the bound";
   if (candidate.trial == nullptr || candidate.trial->fit == nullptr)
     judge_statistics(device, candidate, test, verdict.statistics);
@@ -136,7 +137,8 @@ Wanted Evaluator::expect(Reply reply, const Launch& launch) const {
   throw LaunchFailure(outcome_of(reply, launch));
 }
 
-Launch Evaluator::set_up(Candidate& candidate, const TestVector& test) {
+std::optional<Evaluator::Prepared> Evaluator::prepare(Candidate& candidate, const TestVector& test,
+                                                      bool may_build) {
   const Manifest& kernel = *candidate.variant.kernel;
   const Binding binding(candidate.variant, test.resolved);
   Launch launch;
@@ -153,7 +155,10 @@ Launch Evaluator::set_up(Candidate& candidate, const TestVector& test) {
                          error.out_of_range()});
   }
   const BuildSpec spec(binding, candidate.alone);
-  const Program program = pool_.builder().program(spec, worker_);
+  const std::optional<Program> built = pool_.builder().find(spec);
+  if (!built && !may_build) return std::nullopt;
+  const Program program = built ? *built : pool_.builder().rebuild(spec, worker_);
+  if (!pool_.is_sanitizer()) candidate.builds.insert(program.spec);
   if (!program.binary) {
     if (const auto lack = lack_behind_build_error(excerpt(program.failure.log), pool_.device()))
       throw LaunchFailure({Status::skipped, FaultKind::feature, *lack});
@@ -176,31 +181,61 @@ Launch Evaluator::set_up(Candidate& candidate, const TestVector& test) {
   }
   launch.program = program.binary->hash;
   candidate.assessment.built_alone &= program.alone() || pool_.is_sanitizer();
+  return Prepared{std::move(launch), program};
+}
+
+std::optional<Evaluator::Prepared> Evaluator::try_to_prepare(Candidate& candidate, const TestVector& test,
+                                                             bool may_build) {
+  try {
+    return prepare(candidate, test, may_build);
+  } catch (const LaunchFailure&) {
+    return std::nullopt;
+  }
+}
+
+Launch Evaluator::set_up(Candidate& candidate, const TestVector& test) {
+  const auto [launch, program] = prepare(candidate, test, true).value();
   Reply loaded = worker_.load(launch.program, program.binary->bytes);
   // The driver has built this very binary, so refusing it is a fault of the driver's.
-  if (auto* refused = std::get_if<Refused>(&loaded); refused != nullptr && kernel.backend == Backend::opencl)
+  if (auto* refused = std::get_if<Refused>(&loaded);
+      refused != nullptr && pool_.device().backend == Backend::opencl)
     refused->reason = Refusal::device_error;
   expect<Done>(std::move(loaded), launch);
-  expect<Done>(worker_.keep(test.serial, test.tensors), launch);
+  expect<Done>(test.send_to(worker_), launch);
   return launch;
 }
 
+Check Evaluator::request_for(std::shared_ptr<const Launch> launch, const Candidate& candidate,
+                             const TestVector& test, const CheckOptions& options) const {
+  if (options.slack || options.adjust) {
+    Launch changed = *launch;
+    for (Buffer& buffer : changed.buffers) buffer.bytes += options.slack ? options.slack(buffer) : 0;
+    if (options.adjust) options.adjust(changed);
+    launch = std::make_shared<const Launch>(std::move(changed));
+  }
+  return {.launch = std::move(launch),
+          .launches = options.launches,
+          // Each kind of input has its own guard bytes, the same in every run.
+          .pattern = static_cast<std::uint8_t>(test.kind.value_or(InputKind::ordinary)),
+          .guard_page_alignment = options.guard_pages ? candidate.alignment : 0,
+          .return_outputs = options.return_outputs,
+          .unguarded = pool_.is_sanitizer(),
+          .timeout_factor = options.timeout_factor,
+          .with_other_data = options.with_other_data,
+          .deterministic = candidate.variant.kernel->deterministic};
+}
+
+Evaluator::Answer Evaluator::ask(Candidate& candidate, const TestVector& test, const CheckOptions& options) {
+  if (ahead_) return std::exchange(ahead_, std::nullopt).value();
+  const Check request =
+      request_for(std::make_shared<const Launch>(set_up(candidate, test)), candidate, test, options);
+  return {request, worker_.ask(request)};
+}
+
 Outcome Evaluator::check(Candidate& candidate, const TestVector& test, const CheckOptions& options) {
-  // Each kind of input has its own guard bytes, the same in every run.
-  const auto pattern = static_cast<std::uint8_t>(test.kind.value_or(InputKind::ordinary));
   while (true) {
-    Check request{set_up(candidate, test),
-                  options.launches,
-                  pattern,
-                  options.guard_pages ? candidate.alignment : 0,
-                  options.return_outputs,
-                  pool_.is_sanitizer(),
-                  options.timeout_factor,
-                  options.with_other_data};
-    request.deterministic = candidate.variant.kernel->deterministic;
-    for (Buffer& buffer : request.launch.buffers) buffer.bytes += options.slack ? options.slack(buffer) : 0;
-    if (options.adjust) options.adjust(request.launch);
-    Reply reply = worker_.ask(request);
+    auto [request, reply] = ask(candidate, test, options);
+    const Launch& launch = *request.launch;
     if (const std::optional<SanitizerFinding> finding =
             pool_.is_sanitizer() ? read_sanitizer_report(worker_.printed()) : std::nullopt) {
       // Oclgrind stops reporting after so many findings.
@@ -221,7 +256,7 @@ Outcome Evaluator::check(Candidate& candidate, const TestVector& test, const Che
       }
       continue;
     }
-    Outcome outcome{.verdict = expect<Verdict>(std::move(reply), request.launch)};
+    Outcome outcome{.verdict = expect<Verdict>(std::move(reply), launch)};
     if (outcome.verdict.finding == Finding::none) {
       note_pass(pool_.device(), candidate, test, outcome.verdict);
       return outcome;
@@ -230,9 +265,9 @@ Outcome Evaluator::check(Candidate& candidate, const TestVector& test, const Che
     outcome.kind = outcome.verdict.finding == Finding::wrong_fill
                        ? FaultKind::mismatch
                        : static_cast<FaultKind>(outcome.verdict.finding);
-    outcome.buffer = request.launch.buffers.at(outcome.verdict.buffer);
-    outcome.message = call_prefix(request.launch, outcome.verdict.call) +
-                      describe_verdict(test, request.launch, outcome.verdict);
+    outcome.buffer = launch.buffers.at(outcome.verdict.buffer);
+    outcome.message =
+        call_prefix(launch, outcome.verdict.call) + describe_verdict(test, launch, outcome.verdict);
     if (outcome.kind == FaultKind::nondeterministic && options.with_other_data)
       outcome.message += "; a launch on other data came between them, and may have left something behind";
     return outcome;
@@ -281,6 +316,7 @@ Outcome Evaluator::attempt(Candidate& candidate, const TestVector& test,
   }
   if (first.kind == FaultKind::driver && !is_failure(cleanly.status)) {
     candidate.cleared_after = driver_errors;
+    candidate.met_passing_trouble = true;
     candidate.assessment.extras["driver_error"] =
         "did not come back with the device to itself: " + first.message;
     return cleanly;

@@ -37,6 +37,10 @@ struct Candidate {
   // It has failed only on a huge tensor or with 24-bit factors, which no allowance would change.
   bool fails_by_size = false;
   BiasTest bias{};
+  // Those that it has run, as the pool's builder holds them.
+  std::set<const BuildSpec*> builds{};
+  // A driver's error or a slow compiler has left a mark on its verdict, which the next run may not get.
+  bool met_passing_trouble = false;
 
   const Allowances& allowances() const {
     return trial != nullptr ? trial->allowances : variant.kernel->allowances;
@@ -91,8 +95,28 @@ class Evaluator {
   std::int64_t time_copy(std::int64_t bytes);
   protocol::Clocks clocks();
 
+  // The rest lets a CheckQueue ask ahead.
+  struct Prepared {
+    Launch launch;
+    Program program;
+  };
+  struct Answer {
+    protocol::Check request;
+    protocol::Reply reply;
+  };
+  Worker& worker() const { return worker_; }
+  // Nothing if it cannot be launched, or would need a build and not `may_build`.
+  std::optional<Prepared> try_to_prepare(Candidate& candidate, const TestVector& test, bool may_build);
+  protocol::Check request_for(std::shared_ptr<const Launch> launch, const Candidate& candidate,
+                              const TestVector& test, const CheckOptions& options) const;
+  // The next evaluation starts from this, and asks the worker only if it has to repeat the check.
+  void answer_next_with(Answer answer) { ahead_ = std::move(answer); }
+
  private:
-  // Builds and loads the program, and sends the tensors. Throws LaunchFailure.
+  // Plans the launch, and builds its program. Throws LaunchFailure.
+  std::optional<Prepared> prepare(Candidate& candidate, const TestVector& test, bool may_build);
+  Answer ask(Candidate& candidate, const TestVector& test, const CheckOptions& options);
+  // Also loads the program, and sends the tensors.
   Launch set_up(Candidate& candidate, const TestVector& test);
   // Gives the outcome of `work`. A crash is repeated in a clean state before the kernel is blamed for it.
   Outcome attempt(Candidate& candidate, const TestVector& test, const std::function<Outcome()>& work);
@@ -106,6 +130,7 @@ class Evaluator {
   WorkerPool& pool_;
   Worker& worker_;
   Purpose purpose_;
+  std::optional<Answer> ahead_;
 };
 
 }  // namespace fuselab

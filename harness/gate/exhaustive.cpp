@@ -91,7 +91,7 @@ TestVector ValueSweep::test(const ResolvedCase& resolved, InputSpec spec) const 
   TestVector test = make_test_vector(resolved, spec);
   test.label = label;
   // The reference leaves the result for NaN open; the manifest has promised more.
-  if (std::isnan(values[0].front())) std::ranges::fill(test.tensors.outputs.front().bound, 0);
+  if (std::isnan(values[0].front())) std::ranges::fill(test.tensors_to_change().outputs.front().bound, 0);
   return test;
 }
 

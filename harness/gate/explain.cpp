@@ -39,7 +39,7 @@ bool broadcasts_to(const Shape& operand, const Shape& result) {
 std::string describe_input(const TestVector& test, std::size_t input, std::size_t output,
                            std::int64_t index) {
   const ResolvedCase& resolved = test.resolved;
-  const Tensor& values = test.tensors.inputs[input];
+  const Tensor& values = test.tensors().inputs[input];
   const Shape& shape = resolved.tensors[input].shape;
   const auto one = [&](std::int64_t at) {
     return fmt::format("{} = {}", element_name(test, input, at),
@@ -103,7 +103,7 @@ std::optional<WrongElement> wrong_element(const TestVector& test, const Buffer& 
       verdict.outputs[buffer.output].empty())
     return std::nullopt;
   if (verdict.finding == Finding::out_of_bounds || verdict.finding == Finding::none) return std::nullopt;
-  const Expected& expected = test.tensors.outputs[buffer.output];
+  const Expected& expected = test.tensors().outputs[buffer.output];
   const std::int64_t index = verdict.position % expected.size();
   return WrongElement{buffer.name,
                       coordinates_of(verdict.position, test.resolved.tensors[tensor_of(test, buffer)].shape),
@@ -144,8 +144,8 @@ std::string describe_finding(const TestVector& test, const Buffer& buffer, const
 
 std::string describe_inputs(const TestVector& test, const Buffer& buffer, const protocol::Verdict& verdict) {
   Names parts;
-  for (std::size_t input = 0; input < test.tensors.inputs.size(); ++input) {
-    if (!test.tensors.inputs[input].empty())
+  for (std::size_t input = 0; input < test.tensors().inputs.size(); ++input) {
+    if (!test.tensors().inputs[input].empty())
       parts.push_back(describe_input(test, input, tensor_of(test, buffer), verdict.position));
   }
   return join(parts, ", ");

@@ -1,10 +1,11 @@
 #include "harness/gate/gate.h"
 
 #include "harness/gate/activation_constants.h"
+#include "harness/gate/check_queue.h"
 #include "harness/gate/contract.h"
 #include "harness/gate/diagnosis.h"
 #include "harness/gate/exhaustive.h"
-#include "harness/support/parallel.h"
+#include "harness/gate/large_probes.h"
 
 namespace fuselab {
 namespace {
@@ -14,10 +15,6 @@ constexpr std::int32_t kHugeTimeoutFactor = 30;
 void add_builds(const InputGroup& group, std::set<BuildSpec>& builds) {
   for (const Candidate* candidate : group.candidates)
     builds.emplace(Binding(candidate->variant, group.resolved), candidate->alone);
-}
-
-InputSpec input_spec_for(const Evaluator& evaluator, const InputGroup& group) {
-  return {group.kind, group.allowances, evaluator.pool().options().seed};
 }
 
 // The first of the probe group's cases that the candidate's kernel claims.
@@ -30,12 +27,8 @@ const Case& claimed_case(const ProbeTask& task) {
 std::string try_huge_tensor(Evaluator& evaluator, Candidate& candidate, const Case& c) {
   const std::optional<HugeCase> huge = huge_case(c, candidate.variant);
   if (!huge) return "left out: the manifest does not claim it";
-  const protocol::DeviceInfo& device = evaluator.pool().device().info;
-  const auto bytes = static_cast<double>(huge->whole.bytes());
-  if (2.5 * bytes > evaluator.pool().device().host_memory_bytes ||
-      (device.type != protocol::DeviceType::cpu && 1.25 * bytes > static_cast<double>(device.memory_bytes))) {
+  if (!has_room(evaluator.pool().device(), static_cast<double>(huge->whole.bytes())))
     return "left out: there is not enough memory";
-  }
   TestVector test = make_test_vector(huge->period, {InputKind::ordinary, candidate.variant.kernel->allowances,
                                                     evaluator.pool().options().seed});
   test.resolved = huge->whole;
@@ -70,7 +63,7 @@ void advise_on_constants(Evaluator& evaluator, Candidate& candidate, const Case&
     Case other = c;
     other.activation = activation;
     for_each_input_group(other, {&tried}, Kinds::all, true, [&](const InputGroup& group) {
-      judge(evaluator, tried, make_test_vector(group.resolved, input_spec_for(evaluator, group)), {});
+      judge(evaluator, tried, *test_vector_for(group, evaluator.pool().options().seed), {});
     });
     return tried.assessment.passing();
   };
@@ -85,14 +78,15 @@ void advise_on_constants(Evaluator& evaluator, Candidate& candidate, const Case&
 
 }  // namespace
 
-std::vector<ProbeEntry> ProbeTask::probes() const {
+std::vector<ProbeEntry>& ProbeTask::probes() const {
+  if (listed) return *listed;
   std::vector<Variant> variants;
   variants.reserve(candidates.size());
   for (const Candidate* candidate : candidates) variants.push_back(candidate->variant);
-  if (candidates.front()->trial == nullptr) return list_probes(kernel(), cases, variants);
+  if (candidates.front()->trial == nullptr) return listed.emplace(list_probes(kernel(), cases, variants));
   Manifest tried = kernel();
   tried.allowances = candidates.front()->allowances();
-  return list_probes(tried, cases, variants);
+  return listed.emplace(list_probes(tried, cases, variants));
 }
 
 void collect_builds(const ProbeTask& task, std::set<BuildSpec>& builds) {
@@ -115,7 +109,6 @@ bool judge(Evaluator& evaluator, Candidate& candidate, const TestVector& test, c
   const bool is_trial = candidate.trial != nullptr;
   Outcome outcome =
       is_trial ? try_out(evaluator, candidate, test, options) : evaluator.confirm(candidate, test, options);
-  candidate.contract_is_wider |= test.contract_is_wider;
   // A tensor too large for the kernel's own arguments is refused, which is no fault.
   const bool ran = outcome.status != Status::skipped && !(outcome.too_large && options.timeout_factor > 1);
   if (ran && is_failure(outcome.status)) {
@@ -129,36 +122,56 @@ bool judge(Evaluator& evaluator, Candidate& candidate, const TestVector& test, c
   return ran;
 }
 
+std::shared_ptr<const TestVector> test_vector_for(const InputGroup& group, std::uint64_t seed,
+                                                  bool inputs_only) {
+  return std::make_shared<const TestVector>(make_test_vector(
+      group.resolved,
+      {.kind = group.kind, .allowances = group.allowances, .seed = seed, .inputs_only = inputs_only}));
+}
+
 CheckOptions check_options_for(const InputGroup& group, bool is_first_kind) {
   return {.launches = is_first_kind || !is_float(group.resolved.c.dtype) ? 2 : 1,
           .guard_pages = is_first_kind};
 }
 
 void run_probes(Evaluator& evaluator, const ProbeTask& task) {
-  // For each candidate: how many probes it could not be launched on, and why not the first.
-  std::map<Candidate*, std::pair<std::int64_t, std::string>> refusals;
+  // For each candidate: the probes that it was launched on, those that it was not, and why not the first.
+  struct Tally {
+    std::set<const ProbeEntry*> launched;
+    std::set<const ProbeEntry*> refused;
+    std::string reason;
+  };
+  std::map<Candidate*, Tally> tallies;
+  CheckQueue queue(evaluator);
   for (ProbeEntry& entry : task.probes()) {
-    std::set<const Candidate*> launched;
-    std::set<const Candidate*> refused;
+    const auto step = [&, probe = &entry](Candidate& candidate, const TestVector& test,
+                                          const CheckOptions& options) {
+      Tally& tally = tallies[&candidate];
+      if (Outcome outcome; judge(evaluator, candidate, test, options, &outcome)) {
+        candidate.assessment.probes += tally.launched.insert(probe).second ? 1 : 0;
+        advise_on_constants(evaluator, candidate, test.resolved.c, task.cases.front()->activation);
+      } else if (tally.refused.insert(probe).second && tally.reason.empty()) {
+        tally.reason = outcome.message;
+      }
+    };
+    std::set<const Candidate*> queued;
     for_each_input_group(entry, task.candidates, Kinds::all, [&](const InputGroup& group) {
-      const TestVector test = make_test_vector(group.resolved, input_spec_for(evaluator, group));
+      const std::shared_ptr<const TestVector> test = test_vector_for(group, evaluator.pool().options().seed);
       for (Candidate* candidate : group.candidates) {
-        CheckOptions options = check_options_for(group, !launched.contains(candidate));
+        CheckOptions options = check_options_for(group, queued.insert(candidate).second);
         if (entry.coverage != InputCoverage::every_kind) options.launches = 1;
         options.guard_pages &= entry.coverage != InputCoverage::large;
-        if (Outcome outcome; judge(evaluator, *candidate, test, options, &outcome)) {
-          candidate->assessment.probes += launched.insert(candidate).second ? 1 : 0;
-          advise_on_constants(evaluator, *candidate, group.resolved.c, task.cases.front()->activation);
-        } else if (refused.insert(candidate).second) {
-          ++refusals.try_emplace(candidate, 0, outcome.message).first->second.first;
-        }
+        queue.add(*candidate, test, options, step);
       }
     });
   }
-  for (const auto& [candidate, refusal] : refusals) {
+  queue.finish();
+  for (const auto& [candidate, tally] : tallies) {
+    if (tally.refused.empty()) continue;
     candidate->assessment.leave_out(
-        "some_probes", fmt::format("they cannot be launched\n{} of {}, the first because {}", refusal.first,
-                                   refusal.first + candidate->assessment.probes, refusal.second));
+        "some_probes",
+        fmt::format("they cannot be launched\n{} of {}, the first because {}", tally.refused.size(),
+                    tally.refused.size() + tally.launched.size(), tally.reason));
   }
 }
 
@@ -172,7 +185,8 @@ void run_value_sweeps(Evaluator& evaluator, const ProbeTask& task) {
     for_each_input_group(entry, task.candidates, is_quantized(c.dtype) ? Kinds::all : Kinds::first,
                          [&](const InputGroup& group) {
                            const TestVector test =
-                               sweep.test(group.resolved, input_spec_for(evaluator, group));
+                               sweep.test(group.resolved,
+                                          {group.kind, group.allowances, evaluator.pool().options().seed});
                            for (Candidate* candidate : group.candidates) {
                              if (judge(evaluator, *candidate, test, check_options_for(group, false))) {
                                candidate->assessment.extras["value_sweep"] =

@@ -121,11 +121,8 @@ class InstrumentedChecks {
     return seen;
   }
 
-  TestVector test_vector(const InputGroup& group, bool inputs_only) const {
-    return make_test_vector(group.resolved, {.kind = group.kind,
-                                             .allowances = group.allowances,
-                                             .seed = evaluator_.pool().options().seed,
-                                             .inputs_only = inputs_only});
+  std::shared_ptr<const TestVector> test_vector(const InputGroup& group, bool inputs_only) const {
+    return test_vector_for(group, evaluator_.pool().options().seed, inputs_only);
   }
 
   Seen trace(const InputGroup& group, std::int64_t most_steps) {
@@ -145,7 +142,7 @@ class InstrumentedChecks {
                      : std::max(most_steps, 2 * least_steps_);
     // The last items, which have the tails, come first in a launch that may be cut off.
     const std::optional<protocol::Verdict> verdict =
-        tracer_.launch(lane_, coverage->program(), launch, test_vector(group, true), {most_steps, true});
+        tracer_.launch(lane_, coverage->program(), launch, *test_vector(group, true), {most_steps, true});
     left_ -= budget_ / kOverheadShare + group.resolved.bytes() * budget_ / kNativeSteps / 4 +
              (verdict ? verdict->trace.steps : 0);
     crashes_ += verdict ? 0 : 1;
@@ -175,7 +172,7 @@ class InstrumentedChecks {
     std::string& unjudged = hazards_.try_emplace(key, finding).first->second;
     const std::int64_t most_steps = is_new ? kBudgetsToJudge * budget_ : budget_ / kLaunchShare;
     if (multiply_adds(group.resolved.c) > static_cast<double>(most_steps)) return;
-    const TestVector test = test_vector(group, false);
+    const TestVector test = *test_vector(group, false);
     for (const bool reversed : {false, true}) {
       const std::optional<protocol::Verdict> verdict =
           tracer_.launch(lane_, program, launch, test, {most_steps, reversed, true});
@@ -222,7 +219,7 @@ class InstrumentedChecks {
       bool has_run = false;
       for_each_input_group(entry, {&candidate_}, Kinds::all, [&](const InputGroup& group) {
         has_run |=
-            judge(evaluator_, candidate_, test_vector(group, false), check_options_for(group, !has_run));
+            judge(evaluator_, candidate_, *test_vector(group, false), check_options_for(group, !has_run));
       });
       candidate_.assessment.probes += has_run ? 1 : 0;
     }
@@ -271,14 +268,14 @@ class InstrumentedChecks {
 void run_instrumented(Tracer& tracer, std::size_t lane, Evaluator& evaluator, const ProbeTask& task) {
   if (std::ranges::none_of(task.candidates, [](const Candidate* one) { return one->assessment.passing(); }))
     return;
-  std::vector<ProbeEntry> probes = task.probes();
   for (Candidate* candidate : task.candidates) {
     if (!candidate->assessment.passing()) continue;
     InstrumentedChecks checks(tracer, lane, evaluator, *candidate);
     try {
-      checks.run(task.cases, probes);
+      checks.run(task.cases, task.probes());
     } catch (const NotInstrumented& obstacle) {
       checks.leave_out(obstacle.what());
+      candidate->met_passing_trouble |= obstacle.timed_out;
     }
   }
 }

@@ -78,23 +78,19 @@ double launch_bytes(const Variant& variant, const ResolvedCase& whole) {
   return bytes;
 }
 
-// What the worker needs of the host: a driver with memory of its own keeps a copy there too.
-double host_bytes(const Device& device, double bytes) {
-  return (device.info.type == protocol::DeviceType::cpu ? 2.25 : 2.5) * bytes;
-}
-
-bool has_room(const Device& device, double bytes) {
-  return host_bytes(device, bytes) <= device.host_memory_bytes &&
-         (device.info.type == protocol::DeviceType::cpu ||
-          1.25 * bytes <= static_cast<double>(device.info.memory_bytes));
-}
-
 bool uses_24_bit_factors(const Manifest& kernel) {
   return kernel.backend == Backend::opencl &&
          (kernel.source.identifiers.contains("mul24") || kernel.source.identifiers.contains("mad24"));
 }
 
 }  // namespace
+
+bool has_room(const Device& device, double bytes) {
+  const bool is_cpu = device.info.type == protocol::DeviceType::cpu;
+  // A driver with memory of its own keeps a copy in the host's too.
+  return (is_cpu ? 2.25 : 2.5) * bytes <= device.host_memory_bytes &&
+         (is_cpu || 1.25 * bytes <= static_cast<double>(device.info.memory_bytes));
+}
 
 const Manifest& LargeProbes::with_24_bit_factors(const Manifest& kernel) {
   const std::scoped_lock lock(mutex_);

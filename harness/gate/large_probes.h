@@ -7,6 +7,9 @@
 
 namespace fuselab {
 
+// Whether a launch with buffers of so many bytes fits the device and its host.
+bool has_room(const Device& device, double bytes);
+
 // The probes past 2^24 elements, where a float no longer holds every index, and mul24 drops bits. A variant's
 // pass stands for all activations.
 class LargeProbes {

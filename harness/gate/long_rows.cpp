@@ -37,9 +37,8 @@ void run_long_rows(Evaluator& evaluator, const ProbeTask& task) {
     ProbeEntry entry{std::move(*probe), {}};
     return for_each_input_group(entry, task.candidates, Kinds::all, [&](const InputGroup& group) {
       if (group.kind != InputKind::sparse) return;
-      const TestVector test =
-          make_test_vector(group.resolved, {group.kind, group.allowances, evaluator.pool().options().seed});
-      for (Candidate* candidate : group.candidates) judge(evaluator, *candidate, test, {});
+      const auto test = test_vector_for(group, evaluator.pool().options().seed);
+      for (Candidate* candidate : group.candidates) judge(evaluator, *candidate, *test, {});
     });
   }
 }

@@ -77,9 +77,9 @@ std::optional<ResolvedCase> PeriodicCase::repeated(std::int64_t times, const Var
 
 bool PeriodicCase::repeats_in(const ResolvedCase& whole) const {
   const TestVector once = make_test_vector(period_, {});
-  Inputs inputs = once.tensors.inputs;
+  Inputs inputs = once.tensors().inputs;
   for (std::size_t input = 0; input < inputs.size(); ++input) {
-    const Bytes& own = once.tensors.inputs[input].bytes;
+    const Bytes& own = once.tensors().inputs[input].bytes;
     while (inputs[input].size() < whole.tensors[input].size())
       inputs[input].bytes.insert(inputs[input].bytes.end(), own.begin(), own.end());
   }
@@ -91,8 +91,8 @@ bool PeriodicCase::repeats_in(const ResolvedCase& whole) const {
     }
     return true;
   };
-  return std::ranges::equal(given_test_vector(whole, std::move(inputs), {}, false).tensors.outputs,
-                            once.tensors.outputs, repeats);
+  return std::ranges::equal(given_test_vector(whole, std::move(inputs), {}, false).tensors().outputs,
+                            once.tensors().outputs, repeats);
 }
 
 TestVector PeriodicCase::test(const ResolvedCase& whole, const InputSpec& input) const {

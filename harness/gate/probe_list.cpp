@@ -3,6 +3,7 @@
 #include "harness/gate/activation_constants.h"
 #include "harness/gate/claims.h"
 #include "harness/gate/threshold_probes.h"
+#include "harness/spec/quantization_fit.h"
 
 namespace fuselab {
 namespace {
@@ -65,9 +66,9 @@ class ProbeLister {
   void add_case(const Case& c) {
     const ProbeBase own{probe_form(c), axes_of(c)};
     if (unsupported_field(kernel_, ResolvedCase(c))) return;
-    // Cases that differ only in their extents have the same probes.
+    // Cases that differ only in their extents or their scales have the same probes.
     const std::optional<Case> vector_and_tail = with_vector_and_tail(own);
-    if (!vector_and_tail || !bases_.insert(case_id(*vector_and_tail)).second) return;
+    if (!vector_and_tail || !bases_.insert(base_id(*vector_and_tail)).second) return;
     ProbeBase base{*vector_and_tail, own.axes};
     const KernelConstants constants = constants_of(kernel_, base.c);
     base.c.edge_values = constants.values;
@@ -115,6 +116,18 @@ class ProbeLister {
   }
 
  private:
+  // Probes choose their own scales, and fall back on the case's only where `requires` refuses those.
+  std::string base_id(const Case& c) const {
+    Case open = c;
+    open.quantization.clear();
+    const Variant variant = first_variant(kernel_);
+    Probe probe(open, axis_values(axes_of(c), &Axis::value), {});
+    const ResolvedCase* claimed = c.quantization.empty() ? nullptr : probe.for_variant(variant);
+    const bool takes_any = claimed != nullptr &&
+                           QuantizationFit(claimed->c, InputKind::ordinary).for_variant(variant) != nullptr;
+    return case_id(takes_any ? open : c);
+  }
+
   Macros macros_at(const ProbeBase& form, std::int64_t Axis::* size) const {
     const Variant variant = first_variant(kernel_);
     Probe probe(form.c, axis_values(form.axes, size), axis_values(form.axes, &Axis::value));
@@ -122,12 +135,11 @@ class ProbeLister {
     return resolved != nullptr ? ordinary_macros(variant, resolved->c) : Macros{};
   }
 
-  // Null if the kernel does not claim it.
-  ProbeEntry* add(const ProbeBase& form, const Shape& extents, const Variant* only_for = nullptr,
-                  InputCoverage coverage = InputCoverage::every_kind) {
+  void add(const ProbeBase& form, const Shape& extents, const Variant* only_for = nullptr,
+           InputCoverage coverage = InputCoverage::every_kind) {
     Probe probe(form.c, extents, axis_values(form.axes, &Axis::value));
     const ResolvedCase* resolved = probe.wanted();
-    if (resolved == nullptr || unsupported_field(kernel_, *resolved)) return nullptr;
+    if (resolved == nullptr || unsupported_field(kernel_, *resolved)) return;
     if (const std::int64_t terms = form.c.op->terms(resolved->c); terms >= 16 && terms <= kShortSum &&
                                                                   only_for == nullptr &&
                                                                   multiply_adds(resolved->c) > kLightProduct)
@@ -139,29 +151,23 @@ class ProbeLister {
     std::set<Variant>& variants = entry->second.only_for;
     if (only_for == nullptr) variants.clear();
     if (only_for != nullptr && (is_new || !variants.empty())) variants.insert(*only_for);
-    return &entry->second;
-  }
-
-  static void mark_at_constant(ProbeEntry* entry) {
-    if (entry != nullptr) entry->at_constant = true;
   }
 
   // Sets one axis, and brings the others down until the probe is affordable.
-  ProbeEntry* add_with(const ProbeBase& form, Shape extents, std::size_t axis, std::int64_t value,
-                       const Variant* only_for = nullptr,
-                       InputCoverage coverage = InputCoverage::every_kind) {
+  void add_with(const ProbeBase& form, Shape extents, std::size_t axis, std::int64_t value,
+                const Variant* only_for = nullptr, InputCoverage coverage = InputCoverage::every_kind) {
     extents[axis] = value;
     for (std::optional<Case> c = resized(form.c, extents); c && multiply_adds(*c) > kMostProbeWork;
          c = resized(form.c, extents)) {
       extents[axis] = 1;
       std::int64_t& largest = *std::ranges::max_element(extents);
-      if (largest == 1 && multiply_adds(*c) > 8 * kMostProbeWork) return nullptr;
+      if (largest == 1 && multiply_adds(*c) > 8 * kMostProbeWork) return;
       const bool reduced = largest > 1;
       largest = std::max<std::int64_t>(1, largest / 2);
       extents[axis] = value;
       if (!reduced) break;
     }
-    return add(form, extents, only_for, coverage);
+    add(form, extents, only_for, coverage);
   }
 
   Shape mixed_extents(const ProbeBase& form) {
@@ -256,7 +262,7 @@ class ProbeLister {
           if (outputs <= swept.sweep || (!innermost && outputs > tile + 1)) continue;
           const InputCoverage coverage =
               outputs == tile + 1 ? InputCoverage::every_kind : InputCoverage::one_kind;
-          mark_at_constant(add_with(form, small, axis, outputs * swept.step, &variant, coverage));
+          add_with(form, small, axis, outputs * swept.step, &variant, coverage);
           if (innermost)
             add_with(form, Shape(small.size(), 1), axis, outputs * swept.step, &variant,
                      InputCoverage::one_kind);
@@ -398,7 +404,7 @@ class ProbeLister {
     for (const ProbeBase& form : forms) {
       for (const ThresholdProbe& probe : threshold_probes(
                variant, form.c, axis_values(form.axes, &Axis::value), 1 / std::sqrt(forms.size()), builds))
-        mark_at_constant(add({probe.form, form.axes}, probe.extents, &variant, probe.coverage));
+        add({probe.form, form.axes}, probe.extents, &variant, probe.coverage);
     }
   }
 

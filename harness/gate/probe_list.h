@@ -23,8 +23,6 @@ struct ProbeEntry {
   // Of the variants that the list was made for, those that need it; empty for all of them.
   std::set<Variant> only_for;
   InputCoverage coverage = InputCoverage::every_kind;
-  // It lies at or beside a constant of the kernel's source or manifest.
-  bool at_constant = false;
 };
 
 // The small cases that hold a kernel to its claims, derived from the cases of one probe group. The least

@@ -2,10 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <atomic>
-#include <span>
-
-#include "harness/gate/contract.h"
 #include "harness/spec/ids.h"
 #include "harness/spec/npy.h"
 
@@ -15,53 +11,98 @@ namespace {
 constexpr std::int64_t kSampledElements = 4099;
 constexpr double kNearlyEvery = 0.99;
 constexpr double kMostUnbounded = 0.25;
-// In multiply-adds, for a second run of the reference.
-constexpr double kMostTypicalWork = 1e7;
-
-std::uint64_t next_serial() {
-  static std::atomic<std::uint64_t> serial = 0;
-  return ++serial;
-}
+// Past this, the driver holds no copy of a worker's tensors.
+constexpr std::int64_t kMostCopiedBytes = 48 << 20;
+constexpr std::int64_t kSampleElements = 1 << 20;
+// A small board makes about so many multiply-adds of the reference while a slow link carries one byte.
+constexpr double kWorkForByte = 40;
 
 Precision precision_of(const Case& c, const Allowances& allowances) {
   return {allowances.half_arithmetic && c.dtype == DType::f16, allowances.relaxed, false,
           allowances.half_sums && is_float(c.dtype)};
 }
 
-void widen(Expected& expected, const Tolerance& tolerance) {
-  for (std::int64_t index = 0; index < expected.size(); ++index) {
-    if (std::isfinite(expected.value[index]))
-      expected.bound[index] += tolerance.abs + tolerance.rel * std::abs(expected.value[index]);
-  }
-}
-
-void compute_outputs(TestVector& test, const Precision& precision, const std::optional<Accuracy>& contract) {
-  const Case& c = test.resolved.c;
-  test.tensors.outputs = c.op->evaluate(c, test.tensors.inputs, Arithmetic(precision));
-  for (Expected& expected : test.tensors.outputs) {
-    if (contract) test.contract_is_wider |= apply_contract(*contract, expected, test.kind);
-    if (c.tolerance) widen(expected, *c.tolerance);
-    expected.set_widest_ulps(contract ? contract->ulp : 0);
-  }
-}
-
-// An allowance or a tolerance says nothing of how the errors are spread.
-void add_typical_bounds(TestVector& test, Precision precision, const Allowances& allowances) {
-  const Case& c = test.resolved.c;
-  if (test.kind != InputKind::ordinary || !is_float(c.dtype) || precision.half_arithmetic ||
-      precision.half_sums || precision.relaxed || allowances.accuracy || c.tolerance ||
-      c.op->longest_sum(c) <= kLongSum || multiply_adds(c) > kMostTypicalWork)
-    return;
-  precision.sums = SumModel::typical;
-  std::vector<Expected> typical = c.op->evaluate(c, test.tensors.inputs, Arithmetic(precision));
-  for (std::size_t output = 0; output < typical.size(); ++output) {
-    Expected& expected = test.tensors.outputs[output];
-    if (is_float(expected.dtype) && typical[output].bound != expected.bound)
-      expected.typical_bound = std::move(typical[output].bound);
-  }
+Recipe recipe_for(const Case& c, const InputSpec& input) {
+  return {.c = std::make_shared<const Case>(c),
+          .kind = input.kind,
+          .seed = hash_number(case_id(c) + std::string(name_of(input.kind)), input.seed),
+          .precision = precision_of(c, input.allowances),
+          .ranges = input_ranges(c, input.allowances),
+          .contract = input.allowances.accuracy,
+          .inputs_only = input.inputs_only};
 }
 
 }  // namespace
+
+TestVector::TestVector(ResolvedCase of, Recipe recipe)
+    : resolved(std::move(of)), kind(recipe.kind), label(name_of(recipe.kind)) {
+  note_size(recipe.inputs_only);
+  state_->recipe = std::make_shared<const Recipe>(std::move(recipe));
+}
+
+TestVector::TestVector(ResolvedCase of, TestTensors given, std::string name)
+    : resolved(std::move(of)), label(std::move(name)) {
+  note_size(given.outputs.empty());
+  *state_->tensors = std::move(given);
+}
+
+void TestVector::note_size(bool inputs_only) {
+  static std::atomic<std::uint64_t> serial = 0;
+  state_->serial = ++serial;
+  state_->inputs_only = inputs_only;
+  for (std::size_t tensor = 0; tensor < resolved.tensors.size(); ++tensor) {
+    const TensorSpec& spec = resolved.tensors[tensor];
+    const bool is_input = resolved.name(tensor).role != Role::output;
+    state_->held_bytes += spec.size() * (is_input ? traits(spec.dtype).bytes : inputs_only ? 0 : 16);
+  }
+}
+
+const TestTensors& TestVector::tensors() const {
+  std::call_once(state_->making, [&state = *state_] {
+    if (!state.recipe) return;
+    const InputFacts facts = draw_inputs(*state.recipe, state.tensors->inputs);
+    if (!state.inputs_only) compute_outputs(*state.recipe, facts, *state.tensors);
+    state.is_made = true;
+  });
+  return *state_->tensors;
+}
+
+TestTensors& TestVector::tensors_to_change() {
+  tensors();
+  state_->recipe.reset();
+  state_->inputs_only = false;
+  return *state_->tensors;
+}
+
+bool TestVector::is_huge() const {
+  return held_bytes() > kMostCopiedBytes && state_->recipe && !resolved.c.op->info().is_formula();
+}
+
+std::shared_ptr<const TestTensors> TestVector::sample() const {
+  if (!is_huge() || state_->is_made) return {state_, &tensors()};
+  const auto part = std::make_shared<TestTensors>();
+  const std::int64_t pieces = ceil_div(resolved.first_output().size(), kSampleElements);
+  compute_outputs(*state_->recipe, draw_inputs(*state_->recipe, part->inputs), *part, {pieces / 2, pieces});
+  return part;
+}
+
+bool TestVector::goes_as_recipe(const Worker& worker) const {
+  if (!state_->recipe || resolved.c.op->info().is_formula() || worker.is_emulated()) return false;
+  if (!worker.is_remote()) return !state_->is_made;
+  return is_huge() || state_->inputs_only ||
+         multiply_adds(*state_->recipe->c) <= kWorkForByte * static_cast<double>(held_bytes());
+}
+
+protocol::TestData TestVector::data_for(const Worker& worker) const {
+  if (goes_as_recipe(worker)) return {.recipe = state_->recipe};
+  tensors();
+  return {.tensors = state_->tensors};
+}
+
+protocol::Reply TestVector::send_to(Worker& worker) const {
+  return worker.keep(
+      state_->serial, [&] { return data_for(worker); }, state_->inputs_only ? held_bytes() : 0);
+}
 
 std::vector<Range> input_ranges(const Case& c, const Allowances& allowances) {
   const std::vector<TensorSpec> specs = c.op->tensors(c);
@@ -79,55 +120,36 @@ std::vector<Range> input_ranges(const Case& c, const Allowances& allowances) {
 
 TestVector make_test_vector(const ResolvedCase& resolved, const InputSpec& input) {
   const Case& c = resolved.c;
-  TestVector test{resolved, input.kind, std::string(name_of(input.kind)), {}, next_serial()};
-  Precision precision = precision_of(c, input.allowances);
-  Draw draw(input.kind, hash_number(case_id(c) + test.label, input.seed), c.activation, precision,
-            input_ranges(c, input.allowances));
-  draw.add_edges(c.edge_values);
-  if (precision.half_sums) {
-    const std::span specs = std::span(resolved.tensors).first(c.op->input_count());
-    draw.thin_out(std::ranges::max_element(specs, {}, &TensorSpec::size) - specs.begin(),
-                  c.op->longest_sum(c));
+  Recipe recipe = recipe_for(c, input);
+  if (!input.with_files && !input.adjust) return {resolved, std::move(recipe)};
+  TestTensors tensors;
+  draw_inputs(recipe, tensors.inputs);
+  for (const auto& [name, file] : input.with_files ? c.inputs : decltype(c.inputs){}) {
+    const int tensor = c.op->tensor_index(name);
+    tensors.inputs[tensor] =
+        load_npy(file.path, resolved.tensors[tensor].shape, resolved.tensors[tensor].dtype);
   }
-  Inputs& inputs = test.tensors.inputs = c.op->draw(c, draw);
-
-  if (input.with_files) {
-    for (const auto& [name, file] : c.inputs) {
-      const int tensor = c.op->tensor_index(name);
-      inputs[tensor] = load_npy(file.path, resolved.tensors[tensor].shape, resolved.tensors[tensor].dtype);
-    }
-    test.label = "the case's input files";
-  }
-  if (input.adjust) input.adjust(inputs);
-  if (input.with_files || input.adjust) test.kind.reset();
-  if (input.inputs_only) return test;
-
-  precision.exact_inputs = test.kind && draw.stayed_exact() && is_float(c.dtype) && !precision.relaxed;
-  if (test.kind == InputKind::sparse) precision.sums = SumModel::sparse;
-  compute_outputs(test, precision, input.allowances.accuracy);
-  if (!draw.missed_domain()) add_typical_bounds(test, precision, input.allowances);
-  for (Expected& expected : test.tensors.outputs) {
-    // The range has left a tensor no value for which the operator is defined, so a pass would say nothing.
-    if (test.kind && draw.missed_domain()) std::ranges::fill(expected.bound, kInfinity);
-  }
-  return test;
+  if (input.adjust) input.adjust(tensors.inputs);
+  if (!input.inputs_only) compute_outputs(recipe, {}, tensors);
+  return {resolved, std::move(tensors),
+          input.with_files ? "the case's input files" : std::string(name_of(input.kind))};
 }
 
 TestVector given_test_vector(const ResolvedCase& resolved, Inputs inputs, const Allowances& allowances,
                              bool inputs_only) {
-  const Case& c = resolved.c;
-  c.op->derive(c, inputs);
-  TestVector test{resolved, std::nullopt, "the model's tensors", {std::move(inputs), {}}, next_serial()};
-  if (!inputs_only) compute_outputs(test, precision_of(c, allowances), allowances.accuracy);
-  return test;
+  resolved.c.op->derive(resolved.c, inputs);
+  TestTensors tensors{std::move(inputs), {}};
+  if (!inputs_only) compute_outputs(recipe_for(resolved.c, {.allowances = allowances}), {}, tensors);
+  return {resolved, std::move(tensors), "the model's tensors"};
 }
 
 Evidence::Evidence(const TestVector& test) {
-  for (const Expected& output : test.tensors.outputs) {
+  const std::shared_ptr<const TestTensors> tensors = test.sample();
+  for (const Expected& output : tensors->outputs) {
     unbounded_ += std::ranges::count(output.bound, kInfinity);
     formula_elements_ += test.resolved.c.op->info().is_formula() ? output.size() : 0;
   }
-  const Expected& expected = test.tensors.outputs.front();
+  const Expected& expected = tensors->outputs.front();
   for (std::int64_t index = 0; index < expected.size() && !zeros_fail_; ++index)
     zeros_fail_ = !expected.accepts(index, 0);
   Random random(test.resolved.bytes());

@@ -1,23 +1,59 @@
 #pragma once
 
-#include "harness/device/protocol/messages.h"
+#include <atomic>
+#include <mutex>
+
+#include "harness/device/worker.h"
 #include "harness/spec/manifest.h"
 #include "harness/spec/resolved_case.h"
 
 namespace fuselab {
 
-// One set of inputs for a case, with what the outputs must then be.
-struct TestVector {
+// One set of inputs for a case, with what the outputs must then be. Copies share their tensors.
+class TestVector {
+ public:
+  // Its tensors are made when they are first needed here, which is never if a worker makes them and they
+  // pass.
+  TestVector(ResolvedCase of, Recipe recipe);
+  TestVector(ResolvedCase of, TestTensors given, std::string name);
+
+  // Any thread may call this.
+  const TestTensors& tensors() const;
+  // Only before the test vector is shared.
+  TestTensors& tensors_to_change();
+  // The expected values of a part of a huge case, and otherwise all.
+  std::shared_ptr<const TestTensors> sample() const;
+
+  // Of the inputs and the expected values.
+  std::int64_t held_bytes() const { return state_->held_bytes; }
+  bool is_huge() const;
+  // Whether that costs less than making and sending the tensors.
+  bool goes_as_recipe(const Worker& worker) const;
+  protocol::TestData data_for(const Worker& worker) const;
+  // Does nothing if the worker has it.
+  protocol::Reply send_to(Worker& worker) const;
+
   // With complete quantization.
   ResolvedCase resolved;
   // Nothing where the values were not drawn, and so cannot be drawn again for another shape.
   std::optional<InputKind> kind;
   std::string label;
-  protocol::Tensors tensors;
-  // Tells a worker whether it already holds these tensors.
-  std::uint64_t serial = 0;
-  // The kernel's contract lets some element be further off than the derived bound would.
-  bool contract_is_wider = false;
+
+ private:
+  struct State {
+    std::shared_ptr<const Recipe> recipe{};
+    std::once_flag making{};
+    std::atomic<bool> is_made = false;
+    std::shared_ptr<TestTensors> tensors = std::make_shared<TestTensors>();
+    std::int64_t held_bytes = 0;
+    bool inputs_only = false;
+    // Tells a worker whether it already holds these tensors.
+    std::uint64_t serial = 0;
+  };
+
+  void note_size(bool inputs_only);
+
+  std::shared_ptr<State> state_ = std::make_shared<State>();
 };
 
 struct InputSpec {

@@ -16,10 +16,12 @@ std::optional<protocol::Verdict> Tracer::launch(std::size_t lane, const Instrume
   using namespace protocol;
   Worker& worker = workers_.at(lane);
   launch.program = program.binary->hash;
-  const Check request{.launch = std::move(launch), .unguarded = !schedule.poisons, .schedule = schedule};
+  const Check request{.launch = std::make_shared<const Launch>(std::move(launch)),
+                      .unguarded = !schedule.poisons,
+                      .schedule = schedule};
   Reply reply = worker.persist([&] {
-    Reply step = worker.load(request.launch.program, program.binary->bytes);
-    if (std::holds_alternative<Done>(step)) step = worker.keep(test.serial, test.tensors);
+    Reply step = worker.load(request.launch->program, program.binary->bytes);
+    if (std::holds_alternative<Done>(step)) step = test.send_to(worker);
     return std::holds_alternative<Done>(step) ? worker.ask(request) : step;
   });
   if (const auto* refused = std::get_if<Refused>(&reply)) {

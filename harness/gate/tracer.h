@@ -11,6 +11,7 @@ class Tracer {
  public:
   Tracer(const Device& device, const RunnerOptions& options);
 
+  std::string identity() const { return builder_.identity(); }
   // Throws NotInstrumented.
   InstrumentedProgram build(const BuildSpec& spec) { return builder_.build(spec); }
   // The values are judged only if the schedule poisons. Nothing if the launch has crashed. Throws

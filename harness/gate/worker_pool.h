@@ -18,6 +18,8 @@ struct RunnerOptions {
   bool exhaustive = false;
   bool sanitize = false;
   Path dump;
+  // A verdict of an earlier run stands if all that it rests on is unchanged.
+  bool reuses_verdicts = false;
 };
 
 // One device with its compiler and its workers. Each lane is used by one thread at a time.

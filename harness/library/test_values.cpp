@@ -42,7 +42,7 @@ ProjectFiles test_values(const Binding& binding, std::int64_t most_outputs) {
   const ResolvedCase& resolved = binding.resolved();
   const TestVector test = make_test_vector(
       resolved, {.allowances = binding.kernel().allowances, .seed = 1, .adjust = repeat_inputs});
-  const Inputs& inputs = test.tensors.inputs;
+  const Inputs& inputs = test.tensors().inputs;
   ProjectFiles files;
   for (std::size_t tensor = 0; tensor < resolved.tensors.size(); ++tensor) {
     const TensorName& name = resolved.name(tensor);
@@ -51,7 +51,7 @@ ProjectFiles test_values(const Binding& binding, std::int64_t most_outputs) {
       files[name.name + ".bin"] = as_text(inputs[tensor].bytes).substr(0, period_bytes(inputs[tensor]));
     } else {
       files[name.name + ".expected.bin"] =
-          sampled_records(test.tensors.outputs[tensor - inputs.size()], most_outputs);
+          sampled_records(test.tensors().outputs[tensor - inputs.size()], most_outputs);
     }
   }
   return files;

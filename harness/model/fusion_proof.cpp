@@ -10,7 +10,7 @@ namespace fuselab {
 namespace {
 
 Expected result_of_part(const Node& part, const Graph& model, Tensors tensors) {
-  if (part.c) return std::move(test_vector_of(part, tensors, {}).tensors.outputs.front());
+  if (part.c) return std::move(test_vector_of(part, tensors, {}).tensors_to_change().outputs.front());
   evaluate_on_host(part, model, tensors);
   const Tensor& result = *tensors[part.outputs.front()];
   return {result.dtype, result.values(), Reals(result.size()), {}};
@@ -62,15 +62,15 @@ std::optional<std::string> disprove_fusion(const Node& node, const TestVector& f
   // Folded weights are rounded to their type, which a bound in float arithmetic does not cover for 16 bits.
   const std::vector<Expected> in_half =
       is_float(type) && traits(type).bytes == 2
-          ? node.c->op->evaluate(*node.c, fused.tensors.inputs, Arithmetic({.half_arithmetic = true}))
+          ? node.c->op->evaluate(*node.c, fused.tensors().inputs, Arithmetic({.half_arithmetic = true}))
           : std::vector<Expected>{};
   const double coarseness = in_half.empty() ? 1 : traits(type).epsilon / traits(DType::f16).epsilon;
   const std::vector<Expected> of_last =
       is_float(type) ? std::vector<Expected>{}
-                     : test_vector_of(model.nodes[node.sources.back()], truth, {}).tensors.outputs;
+                     : test_vector_of(model.nodes[node.sources.back()], truth, {}).tensors().outputs;
   for (std::size_t output = 0; output < node.outputs.size(); ++output) {
     if (node.outputs[output] == kAbsent) continue;
-    const Expected& expected = (in_half.empty() ? fused.tensors.outputs : in_half)[output];
+    const Expected& expected = (in_half.empty() ? fused.tensors().outputs : in_half)[output];
     const Tensor& unfused = *truth[node.outputs[output]];
     for (std::int64_t index = 0; index < unfused.size(); ++index) {
       // Where the model's own values overflow, a fused node may do better.

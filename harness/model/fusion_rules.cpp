@@ -85,7 +85,7 @@ std::optional<Merger> fold_batch_norm(Graph& graph, const Uses& uses, std::size_
   c.shape = node.c->op->tensors(*node.c)[1].shape;
   const TestVector folded = test_vector_of(fold, constants_of(graph), {});
   for (std::size_t output = 0; output < 2; ++output) {
-    const Tensor tensor = canonical_tensor(folded.tensors.outputs[output]);
+    const Tensor tensor = canonical_tensor(folded.tensors().outputs[output]);
     if (!std::ranges::all_of(tensor.values(), [](double value) { return std::isfinite(value); }))
       throw Refusal("the folded weights would not fit {}", traits(c.dtype).name);
     node.inputs[1 + output] = graph.add({node.name + (output == 0 ? " folded weights" : " folded bias"),

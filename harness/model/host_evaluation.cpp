@@ -67,7 +67,7 @@ void store_outputs(const Node& node, const TestVector& test, Tensors& tensors) {
   for (std::size_t output = 0; output < node.outputs.size(); ++output) {
     if (node.outputs[output] != kAbsent)
       tensors[node.outputs[output]] =
-          std::make_shared<Tensor>(canonical_tensor(test.tensors.outputs[output]));
+          std::make_shared<Tensor>(canonical_tensor(test.tensors().outputs[output]));
   }
 }
 

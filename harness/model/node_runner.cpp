@@ -98,7 +98,8 @@ std::optional<std::string> NodeRunner::run(const Node& node, const Variant& vari
   TestVector test = test_vector_of(node, tensors, {}, true);
   // Any value is taken here; the model's outputs are judged.
   for (const TensorSpec& spec : std::span(test.resolved.tensors).subspan(c.op->input_count()))
-    test.tensors.outputs.push_back({spec.dtype, Reals(spec.size()), Reals(spec.size(), kInfinity), {}});
+    test.tensors_to_change().outputs.push_back(
+        {spec.dtype, Reals(spec.size()), Reals(spec.size(), kInfinity), {}});
   std::vector<Tensor> outputs;
   Job job = job_for(c, {variant, {}});
   job.test = std::make_shared<TestVector>(std::move(test));

@@ -41,7 +41,7 @@ Reals output_bounds(const Graph& graph, const Tensors& inputs, const Tensors& tr
       for (std::size_t output = 0; output < node.outputs.size(); ++output) {
         if (node.outputs[output] != kAbsent)
           tensors[node.outputs[output]] =
-              std::make_shared<Tensor>(moved_by_bound(test.tensors.outputs[output], random));
+              std::make_shared<Tensor>(moved_by_bound(test.tensors().outputs[output], random));
       }
     }
     for (std::size_t output = 0; output < bounds.size(); ++output) {

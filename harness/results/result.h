@@ -35,6 +35,8 @@ struct Assessment {
   std::int64_t largest_tensor = 0;
   // No launch so far has used a program that holds other variants too.
   bool built_alone = true;
+  // The verdict is that of an earlier run.
+  bool reused = false;
   // Checks that not every variant gets, each with "passed", "failed", or kLeftOut and the reason.
   std::map<std::string, std::string> extras;
   // Under emulation, the smaller case that stood in for a large one.
@@ -192,6 +194,7 @@ struct Result : Assessment {
                inner("unbounded", self.unbounded);
                inner("largest_tensor", self.largest_tensor);
                inner("built", built);
+               inner("reused", self.reused);
                inner.others(self.extras, {"built"});
                inner("shrunk_to", self.shrunk_to);
                inner("lines", self.lines);

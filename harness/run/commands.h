@@ -44,6 +44,7 @@ struct SessionRequest : HostRequest {
   std::string table;
   bool exhaustive = false;
   bool sanitize = false;
+  bool recheck = false;
   bool resume = false;
   bool dry_run = false;
 };

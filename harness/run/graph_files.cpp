@@ -170,11 +170,11 @@ void emit_config(const GraphRequest& request, const std::string& name, const Gra
 Path write_reproduction(const Path& folder, const Variant& variant, const TestVector& test) {
   const ResolvedCase& resolved = test.resolved;
   Json c = case_json(resolved.c);
-  for (std::size_t slot = 0; slot < test.tensors.inputs.size(); ++slot) {
+  for (std::size_t slot = 0; slot < test.tensors().inputs.size(); ++slot) {
     const TensorName& tensor = resolved.name(slot);
-    if (tensor.role == Role::derived || test.tensors.inputs[slot].empty()) continue;
+    if (tensor.role == Role::derived || test.tensors().inputs[slot].empty()) continue;
     write_file(folder / (tensor.name + ".npy"),
-               npy_content(test.tensors.inputs[slot], resolved.tensors[slot].shape));
+               npy_content(test.tensors().inputs[slot], resolved.tensors[slot].shape));
     c["inputs"][tensor.name] = tensor.name + ".npy";
   }
   c["parameters"] = record_of(variant).parameters;

@@ -56,7 +56,9 @@ RunnerOptions runner_options(const SessionRequest& request, const Path& cache) {
           .exhaustive = request.exhaustive,
           .sanitize = request.sanitize,
           // A graph dumps its outputs itself.
-          .dump = request.command == RunKind::graph ? "" : request.dump};
+          .dump = request.command == RunKind::graph ? "" : request.dump,
+          // Dumps are written during the checks.
+          .reuses_verdicts = !request.recheck && (request.dump.empty() || request.command == RunKind::graph)};
 }
 
 }  // namespace

@@ -25,7 +25,8 @@ std::map<std::size_t, Range> read_tensor_ranges(const JsonNode& node, const Oper
 
 }  // namespace
 
-std::string Accuracy::text() const {
+std::string accuracy_text(const Accuracy& accuracy) {
+  const auto [ulp, abs] = accuracy;
   Names parts;
   if (ulp > 0 || abs == 0) parts.push_back(fmt::format("\"ulp\": {}", ulp));
   if (abs > 0) parts.push_back(fmt::format("\"abs\": {}", abs));
@@ -77,7 +78,7 @@ Json allowances_json(const Allowances& allowances, const Operator& op) {
   if (allowances.half_arithmetic) object["arithmetic"] = "half";
   if (allowances.half_sums) object["accumulate"] = "half";
   if (allowances.relaxed) object["accuracy"] = "relaxed";
-  if (allowances.accuracy) object["accuracy"] = Json::parse(allowances.accuracy->text());
+  if (allowances.accuracy) object["accuracy"] = Json::parse(accuracy_text(*allowances.accuracy));
   if (allowances.range) object["range"] = {allowances.range->low, allowances.range->high};
   for (const auto& [input, range] : allowances.ranges)
     object["range"][op.info().tensors[input].name] = {range.low, range.high};

@@ -3,19 +3,10 @@
 #include <map>
 
 #include "harness/spec/json_node.h"
+#include "reference/common/accuracy.h"
 #include "reference/common/operator.h"
 
 namespace fuselab {
-
-// A kernel's own contract, which takes the place of the derived bound. An element must meet one of the two.
-struct Accuracy {
-  double ulp = 0;
-  double abs = 0;
-
-  // As a manifest states it.
-  std::string text() const;
-  bool operator==(const Accuracy&) const = default;
-};
 
 // What a manifest says of its kernel's arithmetic and inputs, and so of the gate's test vectors.
 struct Allowances {
@@ -34,6 +25,8 @@ struct Allowances {
 
 Allowances read_allowances(const JsonNode& manifest, const Operator& op);
 Accuracy read_accuracy(const JsonNode& node);
+// As a manifest states it.
+std::string accuracy_text(const Accuracy& accuracy);
 // With the manifest's keys; null if there are none.
 Json allowances_json(const Allowances& allowances, const Operator& op);
 

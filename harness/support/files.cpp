@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "harness/support/errors.h"
+#include "harness/support/text.h"
 
 namespace fuselab {
 namespace {
@@ -94,6 +95,11 @@ void write_file_in_parts(const Path& path, const std::function<void(const TextSi
   const int cause = errno;
   fs::remove(temporary, ignored);
   throw file_error(path, "write it", cause);
+}
+
+const std::string& program_hash() {
+  static const std::string hash = hash_text(read_file("/proc/self/exe"));
+  return hash;
 }
 
 Path program_folder() { return fs::read_symlink("/proc/self/exe").parent_path(); }

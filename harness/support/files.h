@@ -41,6 +41,8 @@ inline std::string absolute_text(const std::string& path) {
 
 // Where the running program lies; its workers and built-in kernels are beside it.
 Path program_folder();
+// Of the running program's file. Unlike a version, it tells two builds between releases apart.
+const std::string& program_hash();
 
 inline std::string_view as_text(const Bytes& bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};

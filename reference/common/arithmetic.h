@@ -1,22 +1,8 @@
 #pragma once
 
-#include "reference/tensor/dtype.h"
+#include "reference/common/sum.h"
 
 namespace fuselab {
-
-// A true value, and how far a correct kernel may be from it: twice the first-order rounding error.
-struct Bounded {
-  double value = 0;
-  double error = 0;
-};
-
-inline constexpr Bounded kOutsideDomain{kNaN, kInfinity};
-
-// Before it is rounded.
-inline Bounded exact_product(Bounded left, Bounded right) {
-  return {left.value * right.value,
-          left.error * std::abs(right.value) + right.error * (std::abs(left.value) + left.error)};
-}
 
 // OpenCL's limits for built-in functions in the full profile, in units in the last place.
 struct UlpLimits {
@@ -46,41 +32,10 @@ struct Precision {
   // Sums of any length, and their terms, are kept in half.
   bool half_sums = false;
   SumModel sums = SumModel::worst_case;
-};
 
-// Terms of a sum that may be added in any order.
-class Sum {
- public:
-  void add_product(double left, double right) {
-    const double term = left * right;
-    add({term, std::abs(left) < least_left_ || std::abs(right) < least_right_ ? std::abs(term) : 0});
+  static void fields(auto& self, auto& io) {
+    io(self.half_arithmetic, self.relaxed, self.exact_inputs, self.half_sums, self.sums);
   }
-  void add(Bounded term) {
-    value_ += term.value;
-    magnitude_ += std::abs(term.value);
-    error_ += term.error;
-    smallest_ = std::min(smallest_, term.value == 0 ? kInfinity : std::abs(term.value));
-    ++terms_;
-    nonzero_terms_ += std::abs(term.value) >= traits(DType::f32).least_normal ? 1 : 0;
-  }
-
-  // As integers give it.
-  Bounded without_rounding() const { return {value_, error_}; }
-  double magnitude() const { return magnitude_; }
-
- private:
-  friend class Arithmetic;
-  // A factor below these may be flushed to zero.
-  double least_left_ = 0;
-  double least_right_ = 0;
-  // How many factors of a product are rounded on their way into the working type.
-  int conversions_ = 0;
-  double value_ = 0;
-  double magnitude_ = 0;
-  double error_ = 0;
-  double smallest_ = kInfinity;
-  std::int64_t terms_ = 0;
-  std::int64_t nonzero_terms_ = 0;
 };
 
 // Running error analysis: each step gives its true result and the error that a kernel may have so far.

@@ -8,6 +8,7 @@ namespace {
 constexpr std::int64_t kSmallInteger = 4;
 constexpr int kMostRedraws = 32;
 constexpr double kSparseTerms = 24;
+constexpr std::array<double, 3> kOrdinaryScales{0.125, 1, 1};
 
 double with_sign(double value, Sign sign) {
   return sign == Sign::any ? value : std::abs(value) * static_cast<double>(sign);
@@ -63,7 +64,9 @@ Range Draw::magnitudes(DType type) const {
   const DTypeTraits& info =
       traits((precision_.half_arithmetic || precision_.half_sums) && is_float(type) ? DType::f16 : type);
   // In bf16, the largest half would round up and out of its range.
-  return {info.least_normal, info.highest - std::fmod(info.highest, spacing(info.highest, type))};
+  return {info.least_normal, type == DType::bf16
+                                 ? info.highest - std::fmod(info.highest, spacing(info.highest, type))
+                                 : info.highest};
 }
 
 double Draw::edge_or(double usual) {
@@ -104,19 +107,21 @@ double Draw::real_value(const Values& values, DType type) {
       // Most draws go where activations bend and overflow; the rest reach down to the tiniest.
       const double depth = random_.one_in(16) ? 0x1p-142 : random_.one_in(4) ? 0x1p-44 : 0x1p-22;
       const double least = std::max({most * depth, magnitudes(type).low, values.least});
-      return random_.sign() * random_.magnitude(std::min(least, most), most);
+      return random_.with_any_sign(random_.magnitude(std::min(least, most), most));
     }
     case InputKind::edges:
       return edge_value(type);
     case InputKind::small_integers: {
       if (thinned_) return random_.sign() * values.grid;
-      const std::int64_t reach = random_.one_in(4) ? 2 * kSmallInteger : kSmallInteger;
+      const std::int64_t reach = kSmallInteger << (random_.one_in(4) ? 1 : 0);
       return static_cast<double>(random_.whole(-reach, reach)) * values.grid;
     }
     case InputKind::one_sign:
       return random_.uniform(0.5, 1) * values.spread;
-    default:
-      return random_.uniform(-1, 1) * values.spread * (random_.one_in(3) ? 0.125 : 1);
+    default: {
+      const double scale = random_.pick(kOrdinaryScales);
+      return random_.uniform(-1, 1) * values.spread * scale;
+    }
   }
 }
 
@@ -129,7 +134,7 @@ double Draw::integer_value(const Values& values, DType type) {
   const auto anywhere = [&] { return std::floor(random_.uniform(info.lowest, info.highest + 1)); };
   const auto an_end = [&] { return random_.one_in(2) ? info.lowest : info.highest; };
   const auto any_magnitude = [&] {
-    return zero + random_.sign() * std::floor(random_.magnitude(1, info.highest));
+    return zero + random_.with_any_sign(std::floor(random_.magnitude(1, info.highest)));
   };
   switch (kind_) {
     case InputKind::wide:
@@ -211,46 +216,77 @@ void Draw::put(std::size_t input, Tensor& tensor, std::int64_t index, double val
   tensor.set(index, range(input).holds(value) ? value : replacement(input, values, tensor.dtype));
 }
 
-Tensor Draw::tensor(std::size_t input, const TensorSpec& spec, const Values& values) {
-  const DType type = spec.dtype;
-  const std::int64_t size = spec.size();
-  Tensor result(type, size);
-  const bool is_thinned =
-      thinned_ == input && !values.nonzero && range(input).holds(0) && !is_quantized(type);
-  const auto is_zero = [&] { return is_thinned && random_.uniform(0, 1) >= density_; };
-  if (!is_float(type)) {
-    const Range range = range_for(input, values, type);
-    for (std::int64_t index = 0; index < size; ++index) {
-      double value = is_zero() ? 0 : saturate(integer_value(values, type), type);
-      if (value == 0 && values.nonzero) value = 1;
-      result.set(index, range.holds(value) ? value : replacement(input, values, type));
-    }
-    return result;
+bool Draw::is_thinned_out(std::size_t input, const Values& values, DType type) {
+  return thinned_ == input && !values.nonzero && range(input).holds(0) && !is_quantized(type) &&
+         random_.uniform(0, 1) >= density_;
+}
+
+void Draw::draw_integers(std::size_t input, const Values& values, Tensor& tensor, Interval indices) {
+  const DType type = tensor.dtype;
+  const Range range = range_for(input, values, type);
+  for (std::int64_t index = indices.begin; index < indices.end; ++index) {
+    double value = is_thinned_out(input, values, type) ? 0 : saturate(integer_value(values, type), type);
+    if (value == 0 && values.nonzero) value = 1;
+    tensor.set(index, range.holds(value) ? value : replacement(input, values, type));
   }
-  const std::optional<Range> subnormal = subnormal_magnitudes(values, type);
-  const double least = subnormal ? subnormal->low : std::max(values.least, magnitudes(type).low);
-  const double most = std::max(least, std::min(values.most, magnitudes(type).high));
-  const bool is_sparse = (kind_ == InputKind::sparse || kind_ == InputKind::subnormal) &&
-                         values.terms > kLongSum && !values.nonzero && range(input).holds(0);
-  const double density = is_sparse ? kSparseTerms / static_cast<double>(values.terms) : 1;
+}
+
+void Draw::draw_floats(std::size_t input, const Values& values, const FloatPlan& plan, Tensor& tensor,
+                       Interval indices) {
+  const DType type = tensor.dtype;
+  const double density = plan.is_sparse ? kSparseTerms / static_cast<double>(values.terms) : 1;
   const auto next = [&] {
-    if (is_zero() || (is_sparse && random_.uniform(0, 1) >= density)) return 0.0;
-    if (subnormal) return random_.sign() * random_.magnitude(subnormal->low, subnormal->high);
+    if (is_thinned_out(input, values, type) || (plan.is_sparse && random_.uniform(0, 1) >= density))
+      return 0.0;
+    if (plan.subnormal)
+      return random_.with_any_sign(random_.magnitude(plan.subnormal->low, plan.subnormal->high));
     // Larger terms keep a sparse sum from vanishing beside its bias.
-    return is_sparse ? real_value(values, type) / std::sqrt(density) : real_value(values, type);
+    return plan.is_sparse ? real_value(values, type) / std::sqrt(density) : real_value(values, type);
   };
-  for (std::int64_t index = 0; index < size; ++index) {
+  for (std::int64_t index = indices.begin; index < indices.end; ++index) {
     double value = next();
     // A replacement from the range would be larger, and the sum no longer exact.
     if (thinned_ && !range(input).holds(value) && range(input).holds(-value)) value = -value;
     if (value == 0 && values.nonzero) value = values.grid * random_.sign();
-    if (value != 0) {
-      const double limited = std::copysign(std::clamp(std::abs(value), least, most), value);
-      left_grid_ |= limited != value;
-      value = limited;
-    }
-    put(input, result, index, with_sign(value, values.sign), values);
+    const double magnitude = std::abs(value);
+    const double limited =
+        magnitude == 0 ? 0 : std::min(std::max(magnitude, plan.magnitudes.low), plan.magnitudes.high);
+    left_grid_ |= limited != magnitude;
+    put(input, tensor, index, with_sign(std::copysign(limited, value), values.sign), values);
   }
+}
+
+Tensor Draw::tensor(std::size_t input, const TensorSpec& spec, const Values& values) {
+  const DType type = spec.dtype;
+  Tensor result(type, spec.size());
+  FloatPlan plan;
+  if (is_float(type)) {
+    plan.subnormal = subnormal_magnitudes(values, type);
+    const double least = plan.subnormal ? plan.subnormal->low : std::max(values.least, magnitudes(type).low);
+    plan.magnitudes = {least, std::max(least, std::min(values.most, magnitudes(type).high))};
+    plan.is_sparse = (kind_ == InputKind::sparse || kind_ == InputKind::subnormal) &&
+                     values.terms > kLongSum && !values.nonzero && range(input).holds(0);
+  }
+  const auto fill = [&](Draw& draw, Interval indices) {
+    is_float(type) ? draw.draw_floats(input, values, plan, result, indices)
+                   : draw.draw_integers(input, values, result, indices);
+  };
+  if (spec.size() <= kBlockElements) {
+    fill(*this, {0, spec.size()});
+    return result;
+  }
+  // Each block has its own seed, so the values do not depend on the number of processors.
+  const std::uint64_t seed = random_.bits();
+  const Draw before = *this;
+  std::mutex mutex;
+  for_each_block({0, spec.size()}, [&](Interval block) {
+    Draw own = before;
+    own.random_ = Random(Random(seed + static_cast<std::uint64_t>(block.begin)).bits());
+    fill(own, block);
+    const std::scoped_lock lock(mutex);
+    left_grid_ |= own.left_grid_;
+    missed_domain_ |= own.missed_domain_;
+  });
   return result;
 }
 

@@ -4,6 +4,7 @@
 
 #include "reference/common/quantization.h"
 #include "reference/common/random.h"
+#include "reference/tensor/threads.h"
 
 namespace fuselab {
 
@@ -103,6 +104,17 @@ class Draw {
   void put(std::size_t input, Tensor& tensor, std::int64_t index, double value, const Values& values);
 
  private:
+  // What all the elements of a float tensor are drawn with.
+  struct FloatPlan {
+    std::optional<Range> subnormal;
+    Range magnitudes;
+    bool is_sparse = false;
+  };
+
+  void draw_integers(std::size_t input, const Values& values, Tensor& tensor, Interval indices);
+  void draw_floats(std::size_t input, const Values& values, const FloatPlan& plan, Tensor& tensor,
+                   Interval indices);
+  bool is_thinned_out(std::size_t input, const Values& values, DType type);
   double real_value(const Values& values, DType type);
   double edge_or(double usual);
   std::optional<Range> subnormal_magnitudes(const Values& values, DType type);

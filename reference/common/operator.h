@@ -3,6 +3,7 @@
 #include "reference/common/case.h"
 #include "reference/common/draw.h"
 #include "reference/tensor/expected.h"
+#include "reference/tensor/threads.h"
 
 namespace fuselab {
 
@@ -103,6 +104,16 @@ struct OperatorInfo {
 // One tensor for each of OperatorInfo::tensors but the outputs.
 using Inputs = std::vector<Tensor>;
 
+// One of `count` equal parts of each output.
+struct Piece {
+  std::int64_t number = 0;
+  std::int64_t count = 1;
+
+  Interval of(std::int64_t elements) const {
+    return {elements * number / count, elements * (number + 1) / count};
+  }
+};
+
 // Everything that fuselab knows about one operator.
 class Operator {
  public:
@@ -137,9 +148,11 @@ class Operator {
   virtual Inputs draw(const Case& c, Draw& draw) const = 0;
   // Fills in the tensors that follow from the quantization.
   virtual void derive(const Case& /*c*/, Inputs& /*inputs*/) const {}
-  // One result for each output. The case's quantization is complete.
-  virtual std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
-                                         const Arithmetic& arithmetic) const = 0;
+  // One result for each output. The case's quantization is complete. A formula has only one piece.
+  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic,
+                                 Piece piece = {}) const {
+    return compute(c, inputs, arithmetic, piece);
+  }
 
   // The first axis counts independent samples.
   virtual std::vector<Axis> axes(const Case& c) const = 0;
@@ -154,6 +167,8 @@ class Operator {
  protected:
   virtual std::vector<TensorSpec> usual_tensors(const Case& c) const = 0;
   virtual void validate(Case& c) const = 0;
+  virtual std::vector<Expected> compute(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic,
+                                        Piece piece) const = 0;
 
  private:
   void validate_dtypes(Case& c) const;

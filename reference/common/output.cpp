@@ -11,8 +11,9 @@ constexpr double kRelaxedHalfShare = 0x1p-5;
 
 }  // namespace
 
-Output::Output(const TensorSpec& spec, const Arithmetic& arithmetic)
-    : expected_{spec.dtype, std::vector<double>(spec.size()), std::vector<double>(spec.size()), {}},
+Output::Output(const TensorSpec& spec, const Arithmetic& arithmetic, Piece piece)
+    : indices_(piece.of(spec.size())),
+      expected_{spec.dtype, std::vector<double>(indices_.size()), std::vector<double>(indices_.size()), {}},
       arithmetic_(arithmetic) {}
 
 void Output::relax(double least_scale) {
@@ -36,14 +37,16 @@ Output& Output::activate(const Activation& activation, const std::function<bool(
     return at(index).error > traits(expected_.dtype).least_normal &&
            at(index).error != std::abs(at(index).value);
   };
-  if (std::ranges::any_of(std::views::iota(std::int64_t{0}, size()), is_computed)) relax(0);
-  for (std::int64_t index = 0; index < size(); ++index) {
-    if (selected && !selected(index)) continue;
+  if (arithmetic_.precision().relaxed &&
+      std::ranges::any_of(std::views::iota(indices_.begin, indices_.end), is_computed))
+    relax(0);
+  fill([&](std::int64_t index) {
     const Bounded before = at(index);
+    if (selected && !selected(index)) return before;
     // No float kernel can carry such a value into the activation.
     const bool lost = std::isfinite(before.value) && std::abs(before.value) > traits(DType::f32).highest;
-    set(index, lost ? kOutsideDomain : activation.apply(before, arithmetic_));
-  }
+    return lost ? kOutsideDomain : activation.apply(before, arithmetic_);
+  });
   return *this;
 }
 
@@ -51,26 +54,21 @@ Expected Output::finish(const Case& c, std::string_view name) {
   relax(natural_scale_);
   const DType type = expected_.dtype;
   const Quantization* quantization =
-      is_quantized(type) && size() > 0 ? &c.quantization.find(name)->second : nullptr;
-  for (std::int64_t index = 0; index < size(); ++index) {
+      is_quantized(type) && indices_.size() > 0 ? &c.quantization.find(name)->second : nullptr;
+  fill([&](std::int64_t index) {
     Bounded result = at(index);
     if (std::isnan(result.value) || std::isnan(result.error) ||
-        (result.error == kInfinity && std::isfinite(result.value))) {
-      result = kOutsideDomain;
-    } else if (std::isinf(result.value) && quantization == nullptr) {
-      result.error = 0;
-    } else if (quantization != nullptr) {
-      const Bounded steps = arithmetic_.divide(result, {quantization->scale(), 0});
-      result = arithmetic_.add(steps, {static_cast<double>(quantization->zero_point), 0});
-      result = Arithmetic::minimum(Arithmetic::maximum(result, {traits(type).lowest, 0}),
-                                   {traits(type).highest, 0});
-      result.error += 0.5;
-    } else {
-      result = arithmetic_.stored(result, type);
-    }
-    set(index, result);
-  }
-  return std::move(expected_);
+        (result.error == kInfinity && std::isfinite(result.value)))
+      return kOutsideDomain;
+    if (quantization == nullptr)
+      return std::isinf(result.value) ? Bounded{result.value, 0} : arithmetic_.stored(result, type);
+    const Bounded steps = arithmetic_.divide(result, {quantization->scale(), 0});
+    result = arithmetic_.add(steps, {static_cast<double>(quantization->zero_point), 0});
+    result =
+        Arithmetic::minimum(Arithmetic::maximum(result, {traits(type).lowest, 0}), {traits(type).highest, 0});
+    return Bounded{result.value, result.error + 0.5};
+  });
+  return as_set();
 }
 
 }  // namespace fuselab

@@ -24,13 +24,14 @@ FixedPoint::FixedPoint(float factor) {
 }
 
 bool FixedPoint::overflows(std::int64_t accumulator) const {
-  const double shifted = std::ldexp(static_cast<double>(accumulator), std::max(0, -shift));
+  const auto whole = static_cast<double>(accumulator);
+  const double shifted = shift < 0 ? std::ldexp(whole, -shift) : whole;
   return saturate(shifted, DType::s32) != shifted;
 }
 
 bool FixedPoint::ends_in_tie(std::int32_t accumulator) const {
   return shift > 0 && shift < 32 &&
-         std::abs(high_product(accumulator)) % (1LL << shift) == 1LL << (shift - 1);
+         (std::abs(high_product(accumulator)) & ((1LL << shift) - 1)) == 1LL << (shift - 1);
 }
 
 std::int64_t FixedPoint::apply(std::int32_t accumulator) const {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <cmath>
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <iterator>
 
@@ -29,13 +30,16 @@ class Random {
   }
 
   bool one_in(std::int64_t count) { return whole(1, count) == 1; }
-  double sign() { return one_in(2) ? -1 : 1; }
+  // Without a branch, which would be mispredicted every second time.
+  double sign() { return static_cast<double>(2 * whole(0, 1) - 1); }
+  // Two draws in one expression would come in an order that depends on the compiler.
+  double with_any_sign(double magnitude) { return sign() * magnitude; }
 
-  // Every power of two between the two positive limits is as likely as any other.
+  // Every power of two between the two limits, which are positive and normal, is as likely as any other.
   double magnitude(double low, double high) {
-    const auto exponent = static_cast<int>(whole(std::ilogb(low), std::ilogb(high)));
-    const double floor = std::ldexp(1.0, exponent);
-    return uniform(std::fmax(floor, low), std::fmin(2 * floor, high));
+    const auto exponent = [](double value) { return std::bit_cast<std::int64_t>(value) >> 52; };
+    const auto floor = std::bit_cast<double>(whole(exponent(low), exponent(high)) << 52);
+    return uniform(std::max(floor, low), std::min(2 * floor, high));
   }
 
   template <typename Values>

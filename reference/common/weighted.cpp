@@ -81,8 +81,8 @@ Tensor draw_quantized_bias(const Case& c, const TensorSpec& spec, Draw& draw) {
     // Past 16 bits after scaling, and clear of 32 bits before.
     if (draw.kind() == InputKind::saturating || (draw.kind() == InputKind::wide && draw.random().one_in(4))) {
       const double beside_16_bits = 32767 + static_cast<double>(draw.random().whole(-200, 200));
-      steps = draw.random().sign() *
-              (draw.random().one_in(3) ? beside_16_bits : draw.random().magnitude(16, 0x1p21));
+      steps = draw.random().with_any_sign(draw.random().one_in(3) ? beside_16_bits
+                                                                  : draw.random().magnitude(16, 0x1p21));
     }
     result.set(channel, std::clamp(steps / factor, -0x1p29, 0x1p29));
   }
@@ -252,10 +252,8 @@ Inputs WeightedOperator::draw(const Case& c, Draw& draw) const {
   return inputs;
 }
 
-Expected WeightedOperator::evaluate_floats(const Case& c, const Inputs& inputs,
-                                           const Arithmetic& arithmetic) const {
-  const std::vector<double> x = inputs[src].values();
-  const std::vector<double> w = inputs[weights].values();
+Expected WeightedOperator::compute_floats(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic,
+                                          Output& output) const {
   const double grid = weight_grid(terms(c));
   const Sum no_terms = arithmetic.sum(inputs[src].dtype, inputs[weights].dtype);
   const auto element = [&](Slot slot, std::int64_t index) {
@@ -263,75 +261,67 @@ Expected WeightedOperator::evaluate_floats(const Case& c, const Inputs& inputs,
   };
   const bool has_residual = takes_residual() && c.flag("has_residual");
   const bool has_slopes = takes_residual() && c.flag("has_slopes");
-  Output output(tensors(c).back(), arithmetic);
-  for_each_output(c, [&](std::int64_t index, std::int64_t channel, std::span<const Run> runs) {
+  const auto start = [&](std::int64_t index, std::int64_t channel) {
     Sum sum = no_terms;
     if (!inputs[bias].empty()) sum.add(element(bias, channel));
     if (has_residual) sum.add(element(residual, index));
-    for (const Run& run : runs) {
-      for (std::int64_t term = 0; term < run.length; ++term) {
-        sum.add_product(x[run.input + term * run.input_step], w[run.weight + term * run.weight_step]);
-      }
-    }
+    return sum;
+  };
+  const auto finish = [&](std::int64_t index, std::int64_t channel, const Sum& sum) {
     const Bounded total = arithmetic.total(sum, grid);
     output.set(index, has_slopes ? bounded_prelu(total, element(slopes, channel), arithmetic) : total);
-  });
+  };
+  sum_products(product_layout(c), {inputs[src]}, {inputs[weights]}, output.indices(), {start, finish});
   return output.activate(c.activation).finish(c, "dst");
 }
 
-Expected WeightedOperator::evaluate_quantized(const Case& c, const Inputs& inputs,
-                                              const Arithmetic& arithmetic) const {
-  const auto centred = [&](Slot slot) {
-    const std::int32_t zero_point = c.quantization.at(info().tensors[slot].name).zero_point;
-    std::vector<std::int16_t> values(inputs[slot].size());
-    for (std::int64_t index = 0; index < std::ssize(values); ++index) {
-      values[index] = static_cast<std::int16_t>(inputs[slot][index] - zero_point);
-    }
-    return values;
-  };
-  const std::vector<std::int16_t> x = centred(src);
-  const std::vector<std::int16_t> w = centred(weights);
-  const double input_scale = c.quantization.at("src").scale();
+Expected WeightedOperator::compute_quantized(const Case& c, const Inputs& inputs,
+                                             const Arithmetic& arithmetic, Output& output) const {
+  const Quantization& of_inputs = c.quantization.at("src");
   const Quantization& of_weights = c.quantization.at("weights");
   const Quantization& of_output = c.quantization.at("dst");
   const Range clamp = quantized_clamp(c.activation, of_output, c.dtype_of("dst"));
+  const ProductLayout layout = product_layout(c);
+  std::vector<FixedPoint> factors;
+  factors.reserve(layout.channels);
+  for (std::int64_t channel = 0; channel < layout.channels; ++channel)
+    factors.emplace_back(
+        requantization_factor(of_inputs.scale(), of_weights.scale(channel), of_output.scale()));
 
-  Output output(tensors(c).back(), arithmetic);
-  std::vector<std::int16_t> fixed_point(output.size());
-  for_each_output(c, [&](std::int64_t index, std::int64_t channel, std::span<const Run> runs) {
+  std::vector<std::int16_t> fixed_point(output.indices().size());
+  // A double holds these sums of integers exactly.
+  const auto finish = [&](std::int64_t index, std::int64_t channel, const Sum& sum) {
     const double offset = inputs[bias].at_or(channel, 0);
-    std::int64_t products = 0;
-    for (const Run& run : runs) {
-      for (std::int64_t term = 0; term < run.length; ++term) {
-        products +=
-            std::int64_t{x[run.input + term * run.input_step]} * w[run.weight + term * run.weight_step];
-      }
-    }
-    const std::int64_t accumulator = products + static_cast<std::int64_t>(offset);
-    const FixedPoint fixed(
-        requantization_factor(static_cast<float>(input_scale), of_weights.scale(channel), of_output.scale()));
+    const double products = sum.without_rounding().value;
+    const auto accumulator = static_cast<std::int64_t>(products + offset);
+    const FixedPoint& fixed = factors[channel];
     if (fixed.overflows(accumulator) || fixed.shift < -31) return output.set(index, kOutsideDomain);
     const auto stored =
         static_cast<double>(fixed.apply(static_cast<std::int32_t>(accumulator)) + of_output.zero_point);
-    fixed_point[index] = static_cast<std::int16_t>(std::clamp(stored, clamp.low, clamp.high));
+    fixed_point[index - output.indices().begin] =
+        static_cast<std::int16_t>(std::clamp(stored, clamp.low, clamp.high));
     // A float kernel rounds the scale, converts both parts of the sum, and multiplies.
-    const double scale = input_scale * of_weights.scale(channel);
-    const double magnitude = (std::abs(static_cast<double>(products)) + std::abs(offset)) * scale;
+    const double scale = static_cast<double>(of_inputs.scale()) * of_weights.scale(channel);
+    const double magnitude = (std::abs(products) + std::abs(offset)) * scale;
     // The first rounding may have made a tie, and then either neighbour is right.
     const double to_tie = fixed.ends_in_tie(static_cast<std::int32_t>(accumulator))
                               ? std::ldexp(of_output.scale(), -1 - fixed.shift)
                               : 0;
     output.set(index, {static_cast<double>(accumulator) * scale, 3 * arithmetic.unit() * magnitude + to_tie});
-  });
+  };
+  sum_products(layout, {inputs[src], static_cast<double>(of_inputs.zero_point)},
+               {inputs[weights], static_cast<double>(of_weights.zero_point)}, output.indices(),
+               {[](std::int64_t /*index*/, std::int64_t /*channel*/) { return Sum(); }, finish});
   Expected expected = output.activate(c.activation).finish(c, "dst");
   expected.fixed_point = std::move(fixed_point);
   return expected;
 }
 
-std::vector<Expected> WeightedOperator::evaluate(const Case& c, const Inputs& inputs,
-                                                 const Arithmetic& arithmetic) const {
-  return one_output(is_quantized(c.dtype) ? evaluate_quantized(c, inputs, arithmetic)
-                                          : evaluate_floats(c, inputs, arithmetic));
+std::vector<Expected> WeightedOperator::compute(const Case& c, const Inputs& inputs,
+                                                const Arithmetic& arithmetic, Piece piece) const {
+  Output output(tensors(c).back(), arithmetic, piece);
+  return one_output(is_quantized(c.dtype) ? compute_quantized(c, inputs, arithmetic, output)
+                                          : compute_floats(c, inputs, arithmetic, output));
 }
 
 }  // namespace fuselab

@@ -129,30 +129,31 @@ std::vector<Case> WindowOperator::usual_forms(const Case& c) const {
 
 void WindowOperator::shorten_sum(Case& c) const { c.fields.at("kernel_size") = Shape{1, 1}; }
 
-void WindowOperator::slide_over(const Case& c, std::int64_t channels, const RunAt& run_at,
-                                const Visit& visit) {
+ProductLayout WindowOperator::sliding_layout(const Case& c, const Image& filters, std::int64_t channels) {
   const Image input = Image::of(c);
   const Image output = output_image(c, channels);
   const Slide rows = slide(c, 0);
   const Slide columns = slide(c, 1);
-  std::vector<Run> runs;
-  for (std::int64_t pixel = 0; pixel < output.n * output.h * output.w; ++pixel) {
+  ProductLayout layout{.outer = output.n * output.h * output.w / output.channel_step(),
+                       .channels = channels,
+                       .inner = output.channel_step(),
+                       .tap_weights = {}};
+  for (std::int64_t tap = 0; tap < rows.size * columns.size; ++tap)
+    layout.tap_weights.push_back(filters.index(0, tap / columns.size, tap % columns.size, 0));
+  layout.taps_at = [=](std::int64_t pixel, std::vector<Tap>& taps) {
     const std::int64_t sample = pixel / (output.h * output.w);
     const std::int64_t row = pixel / output.w % output.h;
     const std::int64_t column = pixel % output.w;
-    for (std::int64_t channel = 0; channel < channels; ++channel) {
-      runs.clear();
-      for (std::int64_t tap_row = 0; tap_row < rows.size; ++tap_row) {
-        const std::int64_t y = rows.position(row, tap_row);
-        for (std::int64_t tap_column = 0; tap_column < columns.size && y >= 0 && y < input.h; ++tap_column) {
-          const std::int64_t x = columns.position(column, tap_column);
-          if (x >= 0 && x < input.w)
-            runs.push_back(run_at(input.index(sample, y, x, 0), tap_row, tap_column, channel));
-        }
+    for (std::int64_t tap_row = 0; tap_row < rows.size; ++tap_row) {
+      const std::int64_t y = rows.position(row, tap_row);
+      for (std::int64_t tap_column = 0; tap_column < columns.size && y >= 0 && y < input.h; ++tap_column) {
+        const std::int64_t x = columns.position(column, tap_column);
+        if (x >= 0 && x < input.w)
+          taps.push_back({tap_row * columns.size + tap_column, input.index(sample, y, x, 0)});
       }
-      visit(output.index(sample, row, column, channel), channel, runs);
     }
-  }
+  };
+  return layout;
 }
 
 }  // namespace fuselab

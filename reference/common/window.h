@@ -37,10 +37,8 @@ class WindowOperator : public WeightedOperator {
   // Axis 0 is the height and 1 the width. Throws CaseError if the filter does not fit.
   static Slide slide(const Case& c, std::size_t axis);
   static Image output_image(const Case& c, std::int64_t channels);
-  // `run_at` gives the run of one tap from the index of the input pixel's first channel.
-  using RunAt = std::function<Run(std::int64_t pixel, std::int64_t tap_row, std::int64_t tap_column,
-                                  std::int64_t channel)>;
-  static void slide_over(const Case& c, std::int64_t channels, const RunAt& run_at, const Visit& visit);
+  // With the output's extents and the taps of these filters. The channels are left to the caller.
+  static ProductLayout sliding_layout(const Case& c, const Image& filters, std::int64_t channels);
   void validate(Case& c) const final;
 };
 

@@ -1,1 +1,1 @@
-fuselab_module(host USES fuselab_reference_common)
+fuselab_module(host USES fuselab_reference_common fmt::fmt)

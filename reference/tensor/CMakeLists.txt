@@ -1,1 +1,1 @@
-fuselab_module(tensor)
+fuselab_module(tensor USES Threads::Threads)

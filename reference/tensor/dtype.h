@@ -82,7 +82,8 @@ inline double nearest(double value, DType type) {
     case Encoding::bfloat16:
       return bfloat_to_float(double_to_bfloat(value));
     default:
-      return saturate(std::nearbyint(value), type);
+      // The sum has no bits for a fraction. Without SSE4, std::nearbyint is a slow call.
+      return std::copysign(saturate(value, type) + 0x1.8p52 - 0x1.8p52, saturate(value, type));
   }
 }
 

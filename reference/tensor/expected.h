@@ -134,6 +134,14 @@ struct Comparison {
   std::int64_t first_wrong = -1;
   ErrorSummary error;
   ErrorStatistics statistics;
+
+  // Adds the comparison of the elements from `first` on.
+  void append(const Comparison& next, std::int64_t first) {
+    if (wrong == 0 && next.wrong > 0) first_wrong = first + next.first_wrong;
+    wrong += next.wrong;
+    error.merge(next.error);
+    statistics.merge(next.statistics);
+  }
 };
 
 // Compares `count` dense elements with the first `count` expected ones.

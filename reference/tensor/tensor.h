@@ -68,6 +68,7 @@ struct Range {
   bool holds(double value) const { return value >= low && value <= high; }
   Range within(const Range& other) const { return {std::max(low, other.low), std::min(high, other.high)}; }
   bool operator==(const Range&) const = default;
+  static void fields(auto& self, auto& io) { io(self.low, self.high); }
 };
 
 // Dense values in their storage type. An absent optional tensor has no bytes.

@@ -25,7 +25,7 @@ class FakeDevice {
   }
 
   Reply operator()(const Check& check) {
-    arguments_ = check.launch.steps.at(0).shares.front();
+    arguments_ = check.launch->steps.at(0).shares.front();
     note("check");
     Verdict verdict;
     if (arguments_.at(1).integer == arguments_.at(2).integer)
@@ -63,7 +63,13 @@ int main(int /*count*/, char** arguments) try {
   FakeDevice device(arguments[1]);
   while (true) {
     const Request request = channel.receive();
-    channel.send(std::visit(device, request));
+    const auto* batch = std::get_if<Batch>(&request);
+    if (batch == nullptr) channel.send(std::visit(device, request));
+    for (std::size_t at = 0; batch != nullptr && at < batch->entries.size(); ++at) {
+      const Reply reply = device(batch->entries[at].check);
+      channel.send(reply);
+      if (ends_batch(reply)) break;
+    }
   }
 } catch (const std::exception&) {
   return 1;

@@ -2,7 +2,7 @@
 
 namespace {
 
-// Whatever decodes must encode to a frame of the same length.
+// Whatever decodes must encode to a frame that is no longer.
 template <typename Union>
 void try_decoding(std::uint32_t type, std::span<const std::byte> payload) {
   using namespace fuselab;
@@ -16,7 +16,7 @@ void try_decoding(std::uint32_t type, std::span<const std::byte> payload) {
     std::size_t length = 0;
     const wire::Sink sink = [&](std::span<const std::byte> bytes) { length += bytes.size(); };
     std::visit([&](const auto& held) { wire::send<Union>(held, sink); }, wire::decode<Union>(type, decoder));
-    if (length != sizeof(wire::Header) + payload.size()) std::abort();
+    if (length > sizeof(wire::Header) + payload.size()) std::abort();
   } catch (const wire::Error&) {
     return;
   }

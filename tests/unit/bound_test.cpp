@@ -30,9 +30,9 @@ int count_wrong(const std::string& json, std::uint64_t seed,
   int wrong = 0;
   for (const InputKind kind : input_kinds(DType::f32)) {
     const TestVector test = draw_trial(json, kind, seed);
-    const Expected& expected = test.tensors.outputs.front();
+    const Expected& expected = test.tensors().outputs.front();
     for (std::int64_t index = 0; index < expected.size(); ++index) {
-      wrong += expected.accepts(index, nearest(kernel(test.tensors.inputs, index), expected.dtype)) ? 0 : 1;
+      wrong += expected.accepts(index, nearest(kernel(test.tensors().inputs, index), expected.dtype)) ? 0 : 1;
     }
   }
   return wrong;
@@ -84,7 +84,7 @@ TEST(Comparator, OneWrongElementAmongManyIsFound) {
   EXPECT_TRUE(holds([](std::uint64_t seed) {
     const TestVector test =
         draw_trial(R"({"op": "elementwise", "function": "add", "shape": [500]})", InputKind::ordinary, seed);
-    const Expected& expected = test.tensors.outputs.front();
+    const Expected& expected = test.tensors().outputs.front();
     Tensor actual(DType::f32, expected.value);
     RC_ASSERT(compare(actual.bytes.data(), 500, expected).wrong == 0);
     const auto index = static_cast<std::int64_t>(seed % 500);
@@ -173,8 +173,8 @@ TEST(Bound, IsZeroOnSmallIntegers) {
        R"({"op": "winograd_output", "tile": "4x4_5x5", "shape": [1, 4, 4, 4]})",
        R"({"op": "add_mul_add", "dtype": "f16", "shape": [8, 8]})",
        R"({"op": "elementwise", "function": "squared_diff", "shape": [64]})"}) {
-    EXPECT_EQ(std::ranges::max(draw_trial(json, InputKind::small_integers, 1).tensors.outputs.front().bound),
-              0)
+    EXPECT_EQ(
+        std::ranges::max(draw_trial(json, InputKind::small_integers, 1).tensors().outputs.front().bound), 0)
         << json;
   }
 }
@@ -187,7 +187,7 @@ TEST(Inputs, StayFiniteAndInsideTheRange) {
     for (const InputKind kind : input_kinds(DType::f16)) {
       const TestVector test =
           draw_trial(R"({"op": "activation", "dtype": "f16", "shape": [50]})", kind, seed, {.range = range});
-      for (const double value : test.tensors.inputs[0].values())
+      for (const double value : test.tensors().inputs[0].values())
         RC_ASSERT(range.holds(value) && std::isfinite(value));
     }
   }));
@@ -202,7 +202,7 @@ TEST(Inputs, StayInsideTheDomain) {
         R"({"op": "batch_norm", "shape": [1, 1, 3, 999], "epsilon": 0})",
         R"({"op": "fully_connected", "dtype": "qasymm8", "shape": [2, 40000], "out_channels": 3})"}) {
     for (const InputKind kind : input_kinds(parse_case(json).dtype)) {
-      EXPECT_LT(std::ranges::max(draw_trial(json, kind, 1).tensors.outputs.front().bound), kInfinity)
+      EXPECT_LT(std::ranges::max(draw_trial(json, kind, 1).tensors().outputs.front().bound), kInfinity)
           << json << " " << name_of(kind);
     }
   }
@@ -224,9 +224,9 @@ TEST(Inputs, ARangeNarrowsEachTensorsOwnDomain) {
       const Case c = parse_case(json);
       for (const InputKind kind : input_kinds(c.dtype)) {
         const TestVector test = draw_trial(json, kind, 1);
-        EXPECT_LT(std::ranges::max(test.tensors.outputs.front().bound), kInfinity)
+        EXPECT_LT(std::ranges::max(test.tensors().outputs.front().bound), kInfinity)
             << json << " " << name_of(kind);
-        for (const Tensor& input : test.tensors.inputs)
+        for (const Tensor& input : test.tensors().inputs)
           EXPECT_TRUE(std::ranges::all_of(input.values(), [&](double x) { return c.range->holds(x); }))
               << json;
       }
@@ -238,7 +238,7 @@ TEST(Inputs, ARangeNeverMakesAMeanConstant) {
   const TestVector test =
       draw_trial(R"({"op": "batch_norm", "shape": [1, 1, 1, 99], "activation": "sqrt", "range": [0, 2]})",
                  InputKind::ordinary, 1);
-  EXPECT_GT(std::ranges::max(test.tensors.inputs[1].values()), 1);
+  EXPECT_GT(std::ranges::max(test.tensors().inputs[1].values()), 1);
 }
 
 TEST(Inputs, ARangeThatLeavesNoDomainIsNoticed) {
@@ -261,7 +261,7 @@ TEST(Inputs, GeneratedQuantizationUsesTheOutputsRange) {
       {R"({"op": "elementwise", "function": "mul", "dtype": "qasymm8", "shape": [4000]})",
        R"({"op": "add_mul_add", "dtype": "qasymm8_signed", "shape": [100, 40], "activation": "relu"})",
        R"({"op": "conv", "dtype": "qasymm8", "shape": [1, 12, 12, 64], "kernel_size": [3, 3], "out_channels": 40, "activation": "relu6"})"}) {
-    const Expected expected = draw_trial(json, InputKind::ordinary, 1).tensors.outputs.front();
+    const Expected expected = draw_trial(json, InputKind::ordinary, 1).tensors().outputs.front();
     std::set<double> distinct;
     for (std::int64_t index = 0; index < expected.size(); ++index) distinct.insert(expected.canonical(index));
     EXPECT_GT(distinct.size(), 128) << json;

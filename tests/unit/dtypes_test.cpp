@@ -112,7 +112,7 @@ TEST(Dtypes, StayWithinHalfForHalfArithmetic) {
     const ResolvedCase resolved(parse_case(
         R"({"op": "activation", "shape": [2000], "dtype": "f16", "dtypes": {"src": ")" + type + "\"}}"));
     const TestVector test = make_test_vector(resolved, {InputKind::wide, {.half_arithmetic = true}});
-    EXPECT_EQ(std::ranges::max(test.tensors.inputs[0].values()), type == "f32" ? 65504 : 65280);
+    EXPECT_EQ(std::ranges::max(test.tensors().inputs[0].values()), type == "f32" ? 65504 : 65280);
   }
 }
 

@@ -70,7 +70,7 @@ class RoundedKernel {
  public:
   RoundedKernel(const RandomFormula& formula, const TestVector& test, DType type, Order order)
       : formula_(formula),
-        inputs_(test.tensors.inputs),
+        inputs_(test.tensors().inputs),
         n_(test.resolved.c.shape[1]),
         type_(type),
         order_(order) {}
@@ -173,7 +173,7 @@ void check_random_formulas(const char* storage, DType working, DType lower, cons
     bool is_finite = false;
     for (const InputKind kind : input_kinds(c.c)) {
       const TestVector test = c.test_vector(kind, allowances, seed);
-      const Expected& expected = test.tensors.outputs[0];
+      const Expected& expected = test.tensors().outputs[0];
       evidence.merge(Evidence(test));
       is_finite |= std::ranges::any_of(expected.value, [](double value) { return std::isnormal(value); });
       for (const Order order : {Order::as_written, Order::backwards_and_fused, Order::tree_and_regrouped,

@@ -165,7 +165,8 @@ TEST(Formula, KeepsIntegersExact) {
   const auto bounds = [](const std::string& statement) {
     return FormulaCase(row_operator({statement}), R"("rows": 2, "n": 4100)")
         .test_vector(InputKind::small_integers)
-        .tensors.outputs[0]
+        .tensors()
+        .outputs[0]
         .bound;
   };
   EXPECT_THAT(bounds("dst[r, i] = sum(j < n, x[r, j] * y[r, j])"), Each(0));
@@ -176,7 +177,7 @@ double share_without_bound(const FormulaCase& formula, const Allowances& allowan
   double unbounded = 0;
   double all = 0;
   for (const InputKind kind : input_kinds(formula.c)) {
-    const Expected expected = formula.test_vector(kind, allowances).tensors.outputs[0];
+    const Expected expected = formula.test_vector(kind, allowances).tensors().outputs[0];
     for (std::int64_t index = 0; index < expected.size(); ++index, ++all)
       unbounded += expected.bound[index] == kInfinity ||
                            std::abs(expected.value[index]) > traits(expected.dtype).highest
@@ -203,7 +204,7 @@ TEST(FormulaInputs, StayWhereTheFormulaIsDefined) {
 TEST(FormulaInputs, ReachAsFarAsTheFormulaAllows) {
   const FormulaCase formula(row_operator({"dst[r, i] = exp(x[r, i]) + log(y[r, i])"}),
                             R"("rows": 8, "n": 300)");
-  const Inputs inputs = formula.test_vector(InputKind::wide).tensors.inputs;
+  const Inputs inputs = formula.test_vector(InputKind::wide).tensors().inputs;
   const auto [least_x, most_x] = std::ranges::minmax(inputs[0].values());
   const auto [least_y, most_y] = std::ranges::minmax(inputs[1].values());
   EXPECT_LT(least_x, -30000);
@@ -219,20 +220,20 @@ TEST(FormulaInputs, IndicesStayInsideAndAMaskKeepsAnElement) {
                             R"("rows": 200, "n": 5, "range": [-1e9, 1e9])");
   for (const InputKind kind : input_kinds(formula.c)) {
     const TestVector test = formula.test_vector(kind);
-    EXPECT_EQ(std::ranges::min(test.tensors.inputs[1].values()), 0);
-    EXPECT_EQ(std::ranges::max(test.tensors.inputs[1].values()), 4);
+    EXPECT_EQ(std::ranges::min(test.tensors().inputs[1].values()), 0);
+    EXPECT_EQ(std::ranges::max(test.tensors().inputs[1].values()), 4);
   }
   Case open = formula.c;
   open.range.reset();
   const TestVector test = make_test_vector(ResolvedCase(open), {});
-  EXPECT_GT(std::ranges::count(test.tensors.inputs[2].values(), -kInfinity), 100);
-  EXPECT_THAT(test.tensors.outputs[0].value, Each(testing::Gt(-kInfinity)));
+  EXPECT_GT(std::ranges::count(test.tensors().inputs[2].values(), -kInfinity), 100);
+  EXPECT_THAT(test.tensors().outputs[0].value, Each(testing::Gt(-kInfinity)));
 }
 
 TEST(FormulaInputs, ALongSumOfNibblesShowsAnAccumulatorInHalf) {
   const Case c = parse_case(R"({"op": "matmul_q4", "m": 1, "n": 1, "blocks": 1024, "dtype": "f16"})");
   const TestVector test = make_test_vector(ResolvedCase(c), {InputKind::one_sign, in_half()});
-  const Inputs& inputs = test.tensors.inputs;
+  const Inputs& inputs = test.tensors().inputs;
   double in_float = 0;
   double stalled = 0;
   for (std::int64_t term = 0; term < inputs[0].size(); ++term) {
@@ -240,8 +241,8 @@ TEST(FormulaInputs, ALongSumOfNibblesShowsAnAccumulatorInHalf) {
     in_float = nearest(in_float + product, DType::f32);
     stalled = nearest(stalled + product, DType::f16);
   }
-  EXPECT_TRUE(test.tensors.outputs[0].accepts(0, nearest(in_float, DType::f16)));
-  EXPECT_FALSE(test.tensors.outputs[0].accepts(0, stalled));
+  EXPECT_TRUE(test.tensors().outputs[0].accepts(0, nearest(in_float, DType::f16)));
+  EXPECT_FALSE(test.tensors().outputs[0].accepts(0, stalled));
 }
 
 TEST(FormulaProbes, MeetTheOperatorsRequirements) {

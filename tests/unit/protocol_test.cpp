@@ -3,6 +3,7 @@
 #include "harness/device/discovery.h"
 #include "harness/device/worker.h"
 #include "harness/gate/sanitizer_report.h"
+#include "tests/unit/helpers.h"
 
 namespace fuselab::protocol {
 namespace {
@@ -24,24 +25,47 @@ Bytes frame_of(const Message& message) {
   return frame;
 }
 
+TestTensors through_a_frame(const TestTensors& sent) {
+  return *std::get<TestData>(decode_frame(frame_of(TestData{std::make_shared<TestTensors>(sent)}))).tensors;
+}
+
 TEST(Wire, LargeValuesPassInTheirOrder) {
   std::vector<double> values(100'000);
   std::iota(values.begin(), values.end(), 0);
-  const protocol::Tensors sent{{Tensor(DType::s32, values), Tensor(DType::u8, std::vector<double>{3})},
-                               {{DType::f32, values, {1}, {}}}};
-  const auto received = std::get<protocol::Tensors>(decode_frame(frame_of(sent)));
+  const TestTensors sent{{Tensor(DType::s32, values), Tensor(DType::u8, std::vector<double>{3})},
+                         {{DType::f32, values, {1}, {}}}};
+  const TestTensors received = through_a_frame(sent);
   EXPECT_EQ(received.inputs.at(0).bytes, sent.inputs[0].bytes);
   EXPECT_EQ(received.inputs.at(1).values(), std::vector<double>{3});
   EXPECT_EQ(received.outputs.at(0).value, values);
 }
 
 TEST(Wire, AMessageComesBackWhole) {
-  const protocol::Tensors sent{{Tensor(DType::f16, std::vector<double>{1.5, -2})},
-                               {{DType::qasymm8, {7.25}, {0.5}, {7}}}};
-  const auto received = std::get<protocol::Tensors>(decode_frame(frame_of(sent)));
+  const TestTensors sent{{Tensor(DType::f16, std::vector<double>{1.5, -2})},
+                         {{DType::qasymm8, {7.25}, {0.5}, {7}}}};
+  const TestTensors received = through_a_frame(sent);
   EXPECT_EQ(received.inputs.at(0).values(), (std::vector<double>{1.5, -2}));
   EXPECT_EQ(received.outputs.at(0).value, sent.outputs[0].value);
   EXPECT_EQ(received.outputs.at(0).fixed_point, sent.outputs[0].fixed_point);
+}
+
+TEST(Wire, IntegersOfAnySizeComeBack) {
+  for (const std::int64_t value : Shape{0, 1, -1, 63, 64, -65, 1LL << 40, INT64_MAX, INT64_MIN})
+    EXPECT_EQ(std::get<Copy>(decode_frame(frame_of(Copy{value}))).bytes, value);
+}
+
+TEST(Wire, ABatchHoldsWhatItsEntriesShareOnce) {
+  Case c = parse_case(R"({"op": "conv", "dtype": "qasymm8", "shape": [1, 5, 7, 3], "kernel_size": [3, 2],
+      "padding": "same", "out_channels": 4, "activation": "relu6", "range": [-2, 3], "tolerance": {"abs": 1}})");
+  c.op->choose_quantization(c, InputKind::ordinary);
+  c.spacing["src"] = {3, 5};
+  c.edge_values = {0.25};
+  const Batch::Entry entry{{.recipe = std::make_shared<Recipe>(Recipe{std::make_shared<Case>(c)})},
+                           {.launch = std::make_shared<Launch>()}};
+  const Batch batch = std::get<Batch>(decode_frame(frame_of(Batch{{entry, entry}})));
+  EXPECT_EQ(*batch.entries.at(0).data.recipe->c, c);
+  EXPECT_EQ(batch.entries.at(0).data, batch.entries.at(1).data);
+  EXPECT_EQ(batch.entries.at(0).check.launch, batch.entries.at(1).check.launch);
 }
 
 TEST(Wire, ADamagedFrameIsAnError) {

@@ -15,10 +15,10 @@ using ScalarKernel = std::function<double(const Inputs&, std::int64_t)>;
 Comparison run_scalar(const std::string& json, InputKind kind, std::uint64_t seed,
                       const ScalarKernel& kernel) {
   const TestVector test = make_test_vector(ResolvedCase(parse_case(json)), {kind, {}, seed});
-  const Expected& expected = test.tensors.outputs.front();
+  const Expected& expected = test.tensors().outputs.front();
   Tensor actual(expected.dtype, expected.size());
   for (std::int64_t index = 0; index < actual.size(); ++index)
-    actual.set(index, kernel(test.tensors.inputs, index));
+    actual.set(index, kernel(test.tensors().inputs, index));
   return compare(actual.bytes.data(), actual.size(), expected);
 }
 

@@ -46,12 +46,15 @@ std::string Builder::cache_key(const BuildSpec& spec, bool alone) const {
   return hash_text(join(parts, "\n"));
 }
 
-void Builder::remember(const BuildSpec& spec, const Program& program) {
+Program Builder::remember(const BuildSpec& spec, const Program& program) {
   const std::scoped_lock lock(mutex_);
-  BuildSpec other = spec;
-  other.alone = !spec.alone;
-  if (program.alone()) programs_[other] = program;
-  programs_[spec] = program;
+  const auto insert = [&](const BuildSpec& key) {
+    const auto entry = programs_.insert_or_assign(key, program).first;
+    entry->second.spec = &entry->first;
+    return entry->second;
+  };
+  if (program.alone()) insert({*spec.kernel, spec.entries, spec.macros, !spec.alone});
+  return insert(spec);
 }
 
 std::optional<Program> Builder::find(const BuildSpec& spec) {
@@ -61,8 +64,12 @@ std::optional<Program> Builder::find(const BuildSpec& spec) {
   }
   std::optional<Program> cached = cache_.find(cache_key(spec, true));
   if (!cached && !spec.alone) cached = cache_.find(cache_key(spec, false));
-  if (cached) remember(spec, *cached);
-  return cached;
+  return cached ? std::optional(remember(spec, *cached)) : std::nullopt;
+}
+
+std::string Builder::fingerprint(const BuildSpec& spec) {
+  const std::optional<Program> program = find(spec);
+  return program && program->binary ? hash_text(cache_key(spec, true) + program->stamp) : "";
 }
 
 void Builder::require_working_device(Backend backend, Worker& worker) {
@@ -73,9 +80,9 @@ void Builder::require_working_device(Backend backend, Worker& worker) {
     if (failed->timed_out) return;
     throw DeviceError("even a trivial kernel does not build: " + std::string(trim(failed->log)));
   }
-  Check check{.launch = {"control", {Buffer{}}, {}, {{"control", {{Argument{.buffer = 0}}}, {1}, {}}}},
-              .unguarded = true};
-  check.launch.buffers[0].bytes = sizeof(std::int32_t);
+  Launch launch{"control", {Buffer{}}, {}, {{"control", {{Argument{.buffer = 0}}}, {1}, {}}}};
+  launch.buffers[0].bytes = sizeof(std::int32_t);
+  const Check check{.launch = std::make_shared<const Launch>(launch), .unguarded = true};
   const Reply reply = worker.persist([&] {
     Reply loaded = worker.load("control", std::get<Built>(compiled.outcome).binary);
     return std::holds_alternative<Done>(loaded) ? worker.ask(check) : loaded;
@@ -138,7 +145,7 @@ std::vector<Builder::Batch> Builder::build(const Batch& batch, Worker& worker) {
   auto signatures = built->signatures.begin();
   for (std::size_t position = 0; position < count; ++position, signatures += entries) {
     const BuildSpec& spec = *batch[compiled.members[position]];
-    const Program program{binary, entry_suffix(position, count), {signatures, signatures + entries}, {}};
+    Program program{binary, entry_suffix(position, count), {signatures, signatures + entries}, {}};
     cache_.store(cache_key(spec, program.alone()), program, compiled.system_files);
     remember(spec, program);
   }

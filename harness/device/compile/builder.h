@@ -10,11 +10,10 @@
 namespace fuselab {
 
 struct BuildSpec {
+  BuildSpec(const Manifest& of, Names own_entries, Macros own_macros, bool is_alone)
+      : kernel(&of), entries(std::move(own_entries)), macros(std::move(own_macros)), alone(is_alone) {}
   BuildSpec(const Binding& binding, bool is_alone)
-      : kernel(&binding.kernel()),
-        entries(entries_for(binding)),
-        macros(macros_for(binding)),
-        alone(is_alone) {}
+      : BuildSpec(binding.kernel(), entries_for(binding), macros_for(binding), is_alone) {}
 
   const Manifest* kernel;
   Names entries;
@@ -38,6 +37,10 @@ class Builder {
   // Many to a program, and in parallel. `report` hears of each share of the work that is done.
   void build_all(const std::set<BuildSpec>& specs, std::size_t lanes, const WorkerOf& worker_of,
                  const std::function<void(double)>& report);
+  // Nothing if it has yet to be built.
+  std::optional<Program> find(const BuildSpec& spec);
+  // A hash of all that it is built from; empty if it has yet to be built, or does not build.
+  std::string fingerprint(const BuildSpec& spec);
   // Builds it now if build_all has not. Any thread may call this.
   Program program(const BuildSpec& spec, Worker& worker);
   // Builds it alone and from source, in place of what is known.
@@ -49,8 +52,7 @@ class Builder {
   using Batch = std::vector<const BuildSpec*>;
 
   std::string cache_key(const BuildSpec& spec, bool alone) const;
-  std::optional<Program> find(const BuildSpec& spec);
-  void remember(const BuildSpec& spec, const Program& program);
+  Program remember(const BuildSpec& spec, const Program& program);
   // A failure is the kernel's own; any other is a DeviceError.
   Compiled compile_alone(const BuildSpec& spec, Worker& worker);
   // Gives the batches that are left to build.

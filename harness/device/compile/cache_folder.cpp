@@ -47,7 +47,7 @@ Path prepare_cache_folder(const std::string& named, std::optional<TemporaryFolde
 // removed, since --cache-dir may name a folder that holds other things too. Empty for any other file.
 Path unit_of(const Path& relative) {
   const std::string hash = fmt::format("{:?<31}[0-9a-f]", "");
-  const std::array<std::string, 4> patterns{"programs/" + hash, "variants/" + hash,
+  const std::array<std::string, 5> patterns{"programs/" + hash, "variants/" + hash, "verdicts/" + hash,
                                             "pocl/[A-P][A-P]/[A-P][A-P][A-P][A-P][A-P][A-P]*",
                                             "nvidia/[0-9a-f]/[0-9a-f]"};
   Path unit;
@@ -87,7 +87,7 @@ void CacheFolder::trim() const {
   for (const Path& copy : fs::directory_iterator(path_ / "fuselab-sources", absent)) fs::remove_all(copy);
   std::map<Path, std::pair<fs::file_time_type, std::uintmax_t>> units;
   std::uintmax_t total = 0;
-  for (const char* part : {"programs", "variants", "pocl", "nvidia"}) {
+  for (const char* part : {"programs", "variants", "verdicts", "pocl", "nvidia"}) {
     for (const fs::directory_entry& entry : fs::recursive_directory_iterator(path_ / part, absent)) {
       const Path unit = entry.is_regular_file() ? unit_of(entry.path().lexically_relative(path_)) : Path();
       if (unit.empty()) continue;

@@ -37,9 +37,6 @@ const HostClang& host_clang() {
     }
     return HostClang{};
   }();
-  if (found.program.empty())
-    throw NotInstrumented(
-        fmt::format("Clang {} or later is not installed (apt-get install clang)", kLeastOpenClClang));
   return found;
 }
 
@@ -149,7 +146,8 @@ class InstrumentedBuild {
       throw DeviceError("this machine cannot build kernels: " + std::string(trim(finished.output)));
     throw NotInstrumented(
         fmt::format("{} does not build it with instrumentation\n{}", command.front(),
-                    finished.status ? trim(finished.output).substr(0, 400) : "within the timeout"));
+                    finished.status ? trim(finished.output).substr(0, 400) : "within the timeout"),
+        !finished.status);
   }
 
   void add_unit(const std::string& assembly) {
@@ -178,6 +176,10 @@ class InstrumentedBuild {
 
 }  // namespace
 
+std::string InstrumentedBuilder::identity() const {
+  return device_.backend == Backend::opencl ? host_clang().banner : "";
+}
+
 InstrumentedProgram InstrumentedBuilder::build(const BuildSpec& spec) {
   const Manifest& kernel = *spec.kernel;
   const bool is_opencl = kernel.backend == Backend::opencl;
@@ -186,18 +188,18 @@ InstrumentedProgram InstrumentedBuilder::build(const BuildSpec& spec) {
     throw NotInstrumented("it has no source in C or C++");
   if (kernel.vector_mode == VectorMode::streaming) throw NotInstrumented("it runs in streaming mode");
 
+  if (is_opencl && host_clang().program.empty())
+    throw NotInstrumented(
+        fmt::format("Clang {} or later is not installed (apt-get install clang)", kLeastOpenClClang));
+
   const std::string cxx = is_opencl ? "" : cxx_;
   const Source& source = source_of_build(kernel, spec.macros, cxx);
   const Compiler* compiler = is_opencl ? nullptr : &Compiler::named(cxx_, *device_.target);
   const Names flags = is_opencl ? opencl_flags(kernel, device_.info) : compiler->command(kernel);
-  Names parts{"instrumented",
-              std::to_string(protocol::kVersion),
-              std::string(kOpenClBuiltins),
-              is_opencl ? host_clang().banner : compiler->identity(),
-              join(flags, " "),
-              join(spec.entries, " "),
-              source.hash,
-              macro_text(spec.macros)};
+  Names parts{
+      "instrumented",         program_hash(),          is_opencl ? host_clang().banner : compiler->identity(),
+      join(flags, " "),       join(spec.entries, " "), source.hash,
+      macro_text(spec.macros)};
   for (const SourceFile& file : source.files) parts.push_back(file.path);
   const std::string key = hash_text(join(parts, "\n"));
 

@@ -23,6 +23,8 @@ class InstrumentedBuilder {
   InstrumentedBuilder(const Device& device, std::string cxx, const Path& cache, double timeout_seconds)
       : device_(device), cxx_(std::move(cxx)), cache_(cache), timeout_seconds_(timeout_seconds) {}
 
+  // Of the compiler, if it is not the device's own.
+  std::string identity() const;
   // Any thread may call this. Throws NotInstrumented, or DeviceError.
   InstrumentedProgram build(const BuildSpec& spec);
 

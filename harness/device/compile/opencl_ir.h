@@ -12,7 +12,10 @@ extern const std::string_view kOpenClBuiltins;
 // The kernel cannot be built or run with instrumentation. That is no fault of the kernel's.
 class NotInstrumented : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit NotInstrumented(const std::string& cause, bool by_timeout = false)
+      : std::runtime_error(cause), timed_out(by_timeout) {}
+
+  bool timed_out;
 };
 
 // OpenCL C that defines the built-in functions which a kernel's LLVM IR declares. Throws NotInstrumented.

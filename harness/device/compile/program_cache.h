@@ -3,9 +3,12 @@
 #include <map>
 #include <mutex>
 
+#include "harness/device/compile/cache_entries.h"
 #include "harness/device/compile/toolchain.h"
 
 namespace fuselab {
+
+struct BuildSpec;
 
 struct Binary {
   std::string hash;
@@ -20,26 +23,30 @@ struct Program {
   // In the order of the build's entries.
   Names signatures;
   BuildFailure failure;
+  // Of the compiler's own files that it was built from.
+  std::string stamp{};
+  // What a Builder knows it by.
+  const BuildSpec* spec = nullptr;
 
   bool alone() const { return suffix.empty(); }
 };
 
-// Programs on disk. Runs may share the folder. An entry counts as absent if it is damaged, could not be
-// written, or was built from system files that have changed.
+// Programs on disk. One counts as absent if it was built from system files that have changed.
 class ProgramCache {
  public:
-  explicit ProgramCache(Path folder) : folder_(std::move(folder)) {}
+  explicit ProgramCache(const Path& folder) : programs_(folder / "programs"), entries_(folder / "variants") {}
 
   std::optional<Program> find(const std::string& key);
-  void store(const std::string& key, const Program& program, const Names& system_files);
+  // Sets the program's stamp.
+  void store(const std::string& key, Program& program, const Names& system_files);
   void store(const Binary& binary) const;
 
  private:
   std::shared_ptr<const Binary> find_binary(const std::string& hash);
   std::string stamp_of(const Names& files);
-  void write(const Path& name, std::string_view content) const;
 
-  Path folder_;
+  Path programs_;
+  CacheEntries entries_;
   std::mutex mutex_;
   std::map<std::string, std::weak_ptr<const Binary>> binaries_;
   std::map<Names, std::string> stamps_;

@@ -1,14 +1,14 @@
 #pragma once
 
+#include "harness/device/protocol/case_fields.h"
 #include "harness/device/protocol/trace.h"
-#include "harness/device/protocol/wire.h"
 #include "harness/spec/launch.h"
-#include "reference/tensor/expected.h"
+#include "reference/common/recipe.h"
 
-// What the driver asks of a worker, and the answers. Every request gets exactly one reply.
+// What the driver asks of a worker, and the answers. Every request but a Batch gets exactly one reply.
 namespace fuselab::protocol {
 
-inline constexpr std::uint32_t kVersion = 6;
+inline constexpr std::uint32_t kVersion = 7;
 
 struct Hello {
   std::uint32_t version = kVersion;
@@ -109,12 +109,13 @@ struct Load {
   static void fields(auto& self, auto& io) { io(self.program, self.binary); }
 };
 
-// The tensors that the worker keeps until it is sent others. One that is shorter than its buffer repeats.
-struct Tensors {
-  std::vector<Tensor> inputs;
-  std::vector<Expected> outputs;
+// A test vector's tensors, or else their recipe. As a request, the worker keeps them until it is sent others.
+struct TestData {
+  std::shared_ptr<const TestTensors> tensors{};
+  std::shared_ptr<const Recipe> recipe{};
 
-  static void fields(auto& self, auto& io) { io(self.inputs, self.outputs); }
+  auto operator<=>(const TestData&) const = default;
+  static void fields(auto& self, auto& io) { io(self.tensors, self.recipe); }
 };
 
 // Puts the tensors that the worker has aside under one handle, or drops them for 0, and takes up those
@@ -127,7 +128,7 @@ struct Swap {
 };
 
 struct Check {
-  Launch launch;
+  std::shared_ptr<const Launch> launch;
   std::int32_t launches = 1;
   // Chooses the first launch's guard bytes and integer poison; later launches alternate.
   std::uint8_t pattern = 0;
@@ -148,6 +149,26 @@ struct Check {
     io(self.launch, self.launches, self.pattern, self.guard_page_alignment, self.return_outputs,
        self.unguarded, self.timeout_factor, self.with_other_data, self.deterministic, self.schedule);
   }
+};
+
+// The worker answers each check as it ends, and stops after an answer that ends_batch. It then keeps no
+// tensors.
+struct Batch {
+  struct Entry {
+    TestData data;
+    Check check;
+    // Equal for the checks of one variant.
+    std::int32_t variant = 0;
+
+    static void fields(auto& self, auto& io) { io(self.data, self.check, self.variant); }
+  };
+
+  std::vector<Entry> entries;
+  // On a GPU, a variant's checks may share their transfers. A death or a driver's error among them is then
+  // the answer to the first.
+  bool jointly = false;
+
+  static void fields(auto& self, auto& io) { io(self.entries, self.jointly); }
 };
 
 enum class Finding : std::uint8_t {
@@ -178,10 +199,12 @@ struct Verdict {
   // Launches on the same inputs have given different values.
   bool varies = false;
   Trace trace{};
+  // As in TestTensors.
+  bool contract_is_wider = false;
 
   static void fields(auto& self, auto& io) {
     io(self.finding, self.buffer, self.position, self.count, self.error, self.outputs, self.call,
-       self.statistics, self.varies, self.trace);
+       self.statistics, self.varies, self.trace, self.contract_is_wider);
   }
 };
 
@@ -273,7 +296,15 @@ struct Died {
   }
 };
 
-using Request = std::variant<Hello, Open, Build, Load, Tensors, Check, Stage, Sample, Copy, Swap, ReadClocks>;
+using Request =
+    std::variant<Hello, Open, Build, Load, TestData, Check, Stage, Sample, Copy, Swap, ReadClocks, Batch>;
 using Reply = std::variant<Refused, Died, Done, Devices, Built, Verdict, Cost, Clocks>;
+
+inline bool ends_batch(const Reply& reply) {
+  const auto* verdict = std::get_if<Verdict>(&reply);
+  const auto* refused = std::get_if<Refused>(&reply);
+  return verdict != nullptr ? verdict->finding != Finding::none
+                            : refused == nullptr || refused->reason != Refusal::beyond_limits;
+}
 
 }  // namespace fuselab::protocol

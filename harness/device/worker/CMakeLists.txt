@@ -6,7 +6,8 @@ set(own_runtime -static-libstdc++ -static-libgcc)
 # At its fixed low address, the worker's own code stays out of the log that instructions are counted from.
 # Instrumented kernels call its functions.
 set(worker_linking ${own_runtime} -no-pie -Wl,--export-dynamic-symbol=fuselab_*)
-target_link_libraries(fuselab-worker PRIVATE fuselab_worker ${worker_linking})
+# It is sent to far machines, so it is kept small.
+target_link_libraries(fuselab-worker PRIVATE fuselab_worker ${worker_linking} $<$<CONFIG:Release>:-s>)
 
 add_executable(fuselab-count counter/main.cpp)
 target_link_libraries(fuselab-count PRIVATE ${own_runtime})
@@ -34,21 +35,26 @@ function(fuselab_cpu_worker arch processors triple loader)
   execute_process(COMMAND ${compiler} -print-file-name=${loader} OUTPUT_VARIABLE root OUTPUT_STRIP_TRAILING_WHITESPACE)
   get_filename_component(root ${root}/../.. ABSOLUTE)
   set(${prefix}_ROOT ${root} CACHE INTERNAL "")
-  # Only the OpenCL headers, not the rest of the host's include folder.
+  # Only these headers, not the rest of the host's include folder.
   file(MAKE_DIRECTORY ${folder})
   file(CREATE_LINK ${OpenCL_INCLUDE_DIR}/CL ${folder}/CL SYMBOLIC)
-  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  foreach(source ${sources})
-    get_filename_component(name ${source} NAME_WE)
+  file(CREATE_LINK ${fmt_INCLUDE_DIR}/fmt ${folder}/fmt SYMBOLIC)
+  foreach(part harness/device/worker reference/common reference)
+    get_filename_component(name ${part} NAME)
+    file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${part}/*.cpp)
+    list(TRANSFORM sources REPLACE ".+" "#include \"\\0\"\n" OUTPUT_VARIABLE lines)
+    string(JOIN "" text ${lines})
+    set(source ${folder}/${name}.cpp)
+    file(CONFIGURE OUTPUT ${source} CONTENT "${text}" @ONLY)
     set(object ${folder}/${name}.o)
     add_custom_command(
       OUTPUT ${object}
       COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${compiler} -std=c++20 -O2 ${FUSELAB_WARNINGS} ${ARGN}
-              -I${PROJECT_SOURCE_DIR} -isystem ${folder}
+              -ffp-contract=off -DFMT_HEADER_ONLY -I${PROJECT_SOURCE_DIR} -isystem ${folder}
               -MD -MF ${object}.d -c ${source} -o ${object}
       DEPENDS ${source}
       DEPFILE ${object}.d
-      COMMENT "Building ${name}.cpp for ${arch}"
+      COMMENT "Building ${part} for ${arch}"
       VERBATIM COMMAND_EXPAND_LISTS)
     list(APPEND objects ${object})
   endforeach()

@@ -60,6 +60,8 @@ void Arena::reserve(std::int64_t bytes) {
     mapping_ = static_cast<std::byte*>(mapping);
     capacity_ = capacity;
     status().held_bytes += capacity;
+    // Touching small pages for the first time would take longer than most kernels do.
+    if (capacity > kFenceBytes) madvise(mapping_ + kFenceBytes, capacity, MADV_HUGEPAGE);
     if (mprotect(mapping_ + kFenceBytes, capacity, PROT_READ | PROT_WRITE) == 0) return;
     release();
   }

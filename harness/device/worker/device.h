@@ -33,18 +33,31 @@ enum class Memory : std::uint8_t {
   device,
 };
 
-class Device {
+// Guard pages cover what lies further out in the host's memory; a device's memory has only these.
+inline constexpr std::int64_t kHostGuardBytes = 512;
+inline constexpr std::int64_t kDeviceGuardBytes = 16384;
+
+// In a device's own memory, buffers share one allocation and one transfer if they take no more than this.
+inline constexpr std::int64_t kMostPooledBytes = 8 << 20;
+// Its origin suits a sub-buffer on any device.
+constexpr std::int64_t pooled_bytes(std::int64_t with_guards) { return round_up(with_guards, 4096); }
+
+struct ProgramCall {
+  const std::string* program = nullptr;
+  Call call;
+};
+
+// Runs the calls of programs that are loaded.
+class Launcher {
  public:
-  Device() = default;
-  Device(const Device&) = delete;
-  Device& operator=(const Device&) = delete;
-  virtual ~Device() = default;
+  Launcher() = default;
+  Launcher(const Launcher&) = delete;
+  Launcher& operator=(const Launcher&) = delete;
+  virtual ~Launcher() = default;
 
   virtual Memory memory() const = 0;
   // Whether a kernel can have variables of its own that outlast a launch.
   virtual bool has_static_variables() const { return false; }
-  virtual protocol::Built build(const protocol::Build& request) = 0;
-  virtual void load(const protocol::Load& request) = 0;
 
   // Makes these the buffers that arguments refer to.
   virtual void bind(const std::vector<Placed>& buffers) = 0;
@@ -55,9 +68,20 @@ class Device {
   virtual void run(const std::string& program, const Call& call) = 0;
   // Gives nanoseconds or instructions. Unless they are `cold`, the caches are as the last call left them.
   virtual std::int64_t measure(const std::string& program, const Call& call, bool cold) = 0;
-  virtual std::int64_t measure_copy(std::int64_t bytes) = 0;
   // A GPU takes the sample again if its clock moved meanwhile.
   virtual std::int64_t steady_sample(const std::function<std::int64_t()>& sample) { return sample(); }
+};
+
+class Device : public Launcher {
+ public:
+  virtual protocol::Built build(const protocol::Build& request) = 0;
+  virtual void load(const protocol::Load& request) = 0;
+
+  // In order. It waits only once, for these and for all that came before.
+  virtual void run_all(std::span<const ProgramCall> calls) {
+    for (const ProgramCall& each : calls) run(*each.program, each.call);
+  }
+  virtual std::int64_t measure_copy(std::int64_t bytes) = 0;
   // Gives the device's own, if it is not made of the processors whose clocks these are.
   virtual protocol::Clocks clocks(const protocol::Clocks& of_processors) { return of_processors; }
 };

@@ -11,9 +11,6 @@ namespace {
 using protocol::Finding;
 using protocol::Verdict;
 
-// Guard pages cover what lies further out in the host's memory; a device's memory has only these.
-constexpr std::int64_t kHostGuardBytes = 512;
-constexpr std::int64_t kDeviceGuardBytes = 16384;
 // A kernel that varies by chance does not keep to a pattern for so many pairs of launches.
 constexpr int kPairsToShowLeftovers = 12;
 
@@ -27,37 +24,36 @@ void report(Verdict& verdict, Finding finding, std::size_t buffer, Contents::Dam
 
 // Elements that the operator's domain leaves open may differ between launches.
 std::optional<Contents::Damage> disagreement(std::span<const std::byte> now, const Bytes& before,
-                                             const Expected& expected) {
-  const std::int64_t size = traits(expected.dtype).bytes;
+                                             HeldTensors& tensors, std::size_t output) {
   std::optional<Contents::Damage> damage;
-  for (std::int64_t index = 0; index < std::ssize(before) / size; ++index) {
-    if (std::memcmp(&now[index * size], &before[index * size], size) == 0 ||
-        expected.bound[index] == kInfinity)
-      continue;
-    if (!damage) damage = {index, 0};
-    ++damage->count;
-  }
+  tensors.for_each_piece(output, [&](std::int64_t first, const Expected& expected) {
+    const std::int64_t size = traits(expected.dtype).bytes;
+    for (std::int64_t index = first; index < first + expected.size(); ++index) {
+      if (std::memcmp(&now[index * size], &before[index * size], size) == 0 ||
+          expected.bound[index - first] == kInfinity)
+        continue;
+      if (!damage) damage = {index, 0};
+      ++damage->count;
+    }
+  });
   return damage;
 }
 
 }  // namespace
 
-void LaunchChecker::keep(protocol::Tensors tensors) {
-  tensors_ = std::move(tensors);
+void LaunchChecker::keep(std::shared_ptr<HeldTensors> tensors) {
+  if (tensors == tensors_) return;
+  tensors_ = tensors ? std::move(tensors) : std::make_shared<HeldTensors>();
   is_staged_ = false;
   intact_pattern_.reset();
-  accepted_.assign(tensors_.outputs.size(), {});
-  std::int64_t bytes = 0;
-  for (const Tensor& input : tensors_.inputs) bytes += std::ssize(input.bytes);
-  for (const Expected& output : tensors_.outputs)
-    bytes += output.size() * (16 + 2 * traits(output.dtype).bytes);
-  status().held_bytes += bytes - std::exchange(tensor_bytes_, bytes);
+  accepted_.clear();
+  accepted_.resize(tensors_->outputs());
 }
 
 void LaunchChecker::swap(const protocol::Swap& request) {
   if (request.put == 0 && request.take == 0) return put_aside_.clear();
-  if (request.put != 0) put_aside_[request.put] = std::move(tensors_);
-  keep(request.take != 0 ? std::move(put_aside_.at(request.take)) : protocol::Tensors{});
+  if (request.put != 0) put_aside_[request.put] = tensors_;
+  keep(request.take != 0 ? put_aside_.at(request.take) : nullptr);
   put_aside_.erase(request.take);
 }
 
@@ -90,8 +86,8 @@ void LaunchChecker::place(const Launch& launch, Placement placement, std::int64_
 
 Contents LaunchChecker::contents(const Launch& launch, std::size_t buffer, unsigned pattern) const {
   const Buffer& layout = launch.buffers[buffer];
-  return {layout, placed_[buffer], layout.input >= 0 ? &tensors_.inputs.at(layout.input) : nullptr, pattern,
-          buffer};
+  return {layout, placed_[buffer], layout.input >= 0 ? &tensors_->inputs().at(layout.input) : nullptr,
+          pattern, buffer};
 }
 
 Contents LaunchChecker::poisoned(const Launch& launch, std::size_t buffer, unsigned pattern) const {
@@ -181,6 +177,7 @@ void LaunchChecker::run_on_other_data(const Launch& launch, unsigned pattern, st
   prepare(launch, pattern, first);
   find_prepared(launch);
   run_steps(launch);
+  download();
   write_data(launch, 0);
 }
 
@@ -230,29 +227,33 @@ void LaunchChecker::inspect_memory(const Launch& launch, unsigned pattern, Verdi
   }
 }
 
-void LaunchChecker::judge(std::span<const std::byte> values, std::size_t output, unsigned pattern,
+void LaunchChecker::judge(std::span<const std::byte> values, const Buffer& buffer, unsigned pattern,
                           Verdict& verdict) {
-  const Expected& expected = tensors_.outputs[output];
-  Accepted& accepted = accepted_[output];
-  const std::int64_t size = traits(expected.dtype).bytes;
-  const std::int64_t period = expected.size() * size;
+  Accepted& accepted = accepted_[buffer.output];
+  const std::int64_t size = traits(buffer.dtype).bytes;
+  const std::int64_t period = tensors_->period(buffer.output) * size;
   for (std::int64_t start = 0; start < std::ssize(values); start += period) {
     const std::span<const std::byte> part = values.subspan(start, period);
     if (!same_bytes(part, accepted.values)) {
-      const Comparison comparison = compare(part.data(), expected.size(), expected);
+      Comparison comparison;
+      tensors_->for_each_piece(buffer.output, [&](std::int64_t first, const Expected& expected) {
+        comparison.append(compare(part.data() + first * size, expected.size(), expected), first);
+      });
       if (comparison.wrong > 0) {
-        verdict.finding = is_poison(part.data(), comparison.first_wrong, expected.dtype, pattern)
+        verdict.finding = is_poison(part.data(), comparison.first_wrong, buffer.dtype, pattern)
                               ? Finding::unwritten
                               : Finding::mismatch;
         verdict.position = start / size + comparison.first_wrong;
         verdict.count = comparison.wrong;
         verdict.error.merge(comparison.error);
-        verdict.outputs.resize(tensors_.outputs.size());
-        verdict.outputs[output].dtype = expected.dtype;
-        verdict.outputs[output].bytes.assign(part.begin(), part.end());
+        verdict.outputs.resize(tensors_->outputs());
+        verdict.outputs[buffer.output].dtype = buffer.dtype;
+        verdict.outputs[buffer.output].bytes.assign(part.begin(), part.end());
         return;
       }
-      accepted = {{part.begin(), part.end()}, comparison.error, comparison.statistics};
+      accepted.values.assign(part.begin(), part.end());
+      accepted.error = comparison.error;
+      accepted.statistics = comparison.statistics;
     }
     verdict.error.merge(accepted.error);
     verdict.statistics.merge(accepted.statistics);
@@ -270,9 +271,9 @@ Verdict LaunchChecker::inspect_values(const Launch& launch, unsigned pattern, bo
     const Bytes& before = accepted_.at(output).values;
     std::optional<Contents::Damage> changed;
     if (is_repeat && !same_bytes(values.last(before.size()), before)) {
-      changed = disagreement(values.last(before.size()), before, tensors_.outputs[output]);
+      changed = disagreement(values.last(before.size()), before, *tensors_, output);
     }
-    judge(values, output, pattern, verdict);
+    judge(values, launch.buffers[buffer], pattern, verdict);
     if (verdict.finding != Finding::none) verdict.buffer = static_cast<std::int32_t>(buffer);
     // The other integer poison shows an element that was only ever right by luck.
     if (changed && verdict.finding == Finding::mismatch) {
@@ -287,7 +288,7 @@ Verdict LaunchChecker::inspect_values(const Launch& launch, unsigned pattern, bo
 }
 
 std::vector<Tensor> LaunchChecker::outputs(const Launch& launch) const {
-  std::vector<Tensor> all(tensors_.outputs.size());
+  std::vector<Tensor> all(tensors_->outputs());
   Bytes storage;
   for (std::size_t buffer = 0; buffer < placed_.size(); ++buffer) {
     const Buffer& layout = launch.buffers[buffer];
@@ -299,53 +300,72 @@ std::vector<Tensor> LaunchChecker::outputs(const Launch& launch) const {
   return all;
 }
 
-Verdict LaunchChecker::check(const protocol::Check& request) {
-  const Launch& launch = request.launch;
-  Verdict verdict;
-  if (request.unguarded) {
-    run_unguarded(launch);
-    return verdict;
-  }
+void LaunchChecker::begin_check(const protocol::Check& request) {
+  const Launch& launch = *request.launch;
+  request_ = &request;
+  round_ = 0;
   // The last check has just found every input and guard as it was, so only the rest needs new contents.
-  const bool is_intact = intact_pattern_ == request.pattern % 2U && launch.buffers == staged_.buffers;
+  const bool is_intact = intact_pattern_ == request.pattern % 2U && launch.buffers == checked_->buffers;
   if (!is_intact) place(launch, Placement::guarded);
   intact_pattern_.reset();
   is_staged_ = false;
-  verdict = start(launch, request.pattern, is_intact);
-  if (request.launches > 1) find_prepared(launch);
-  std::int32_t round = 0;
-  for (; round < request.launches && verdict.finding == Finding::none; ++round) {
-    const unsigned pattern = request.pattern + round;
-    if (round == 1 && request.with_other_data) {
-      run_on_other_data(launch, pattern);
-    } else if (round > 0) {
-      fill(launch, pattern);
-    }
-    run_steps(launch);
-    download();
-    inspect_memory(launch, pattern, verdict);
-    const Verdict variation = inspect_values(launch, pattern, round > 0, verdict);
-    if (verdict.finding != Finding::none || variation.finding == Finding::none) continue;
-    verdict.varies = !depends_on_last_launch(launch, pattern);
-    if (request.deterministic || !verdict.varies)
-      report(verdict, variation.finding, variation.buffer, {variation.position, variation.count});
+  verdict_ = start(launch, request.pattern, is_intact);
+}
+
+bool LaunchChecker::launch_next() {
+  const Launch& launch = *request_->launch;
+  if (round_ == request_->launches || verdict_.finding != Finding::none) return false;
+  const unsigned pattern = request_->pattern + round_;
+  if (round_ == 0) {
+    if (request_->launches > 1) find_prepared(launch);
+  } else if (round_ == 1 && request_->with_other_data) {
+    run_on_other_data(launch, pattern);
+  } else {
+    fill(launch, pattern);
   }
+  run_steps(launch);
+  return true;
+}
+
+void LaunchChecker::inspect_launch() {
+  const Launch& launch = *request_->launch;
+  const unsigned pattern = request_->pattern + round_;
+  download();
+  inspect_memory(launch, pattern, verdict_);
+  const Verdict variation = inspect_values(launch, pattern, round_++ > 0, verdict_);
+  if (verdict_.finding != Finding::none || variation.finding == Finding::none) return;
+  verdict_.varies = !depends_on_last_launch(launch, pattern);
+  if (request_->deterministic || !verdict_.varies)
+    report(verdict_, variation.finding, variation.buffer, {variation.position, variation.count});
+}
+
+Verdict LaunchChecker::end_check() {
+  const protocol::Check& request = *request_;
+  const Launch& launch = *request.launch;
+  Verdict verdict = std::move(verdict_);
+  verdict.contract_is_wider = tensors_->contract_is_wider();
   if (request.return_outputs) verdict.outputs = outputs(launch);
   // A fault of a later launch would not show in a first one.
-  if (verdict.finding != Finding::none && round == 1 && launch.calls() > 1) {
+  if (verdict.finding != Finding::none && round_ == 1 && launch.calls() > 1) {
     blame_call(launch, request.pattern, verdict);
     if (verdict.finding == Finding::mismatch || verdict.finding == Finding::unwritten)
       blame_prepare(launch, request.pattern, verdict);
   }
-  if (verdict.finding == Finding::none) {
-    staged_ = launch;
-    intact_pattern_ = (request.pattern + request.launches - 1) % 2U;
-  }
-  if (verdict.finding == Finding::none && request.guard_page_alignment > 0 &&
-      device_.memory() == Memory::host) {
+  if (verdict.finding != Finding::none) return verdict;
+  checked_ = request.launch;
+  intact_pattern_ = (request.pattern + request.launches - 1) % 2U;
+  if (request.guard_page_alignment > 0 && device_.memory() == Memory::host)
     run_against_guard_pages(launch, request.guard_page_alignment);
-  }
   return verdict;
+}
+
+Verdict LaunchChecker::check(const protocol::Check& request) {
+  if (request.unguarded) {
+    run_unguarded(*request.launch);
+    return {};
+  }
+  for (begin_check(request); launch_next();) inspect_launch();
+  return end_check();
 }
 
 }  // namespace fuselab::worker

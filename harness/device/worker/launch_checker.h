@@ -6,17 +6,26 @@
 
 #include "harness/device/worker/arena.h"
 #include "harness/device/worker/contents.h"
+#include "harness/device/worker/held_tensors.h"
 
 namespace fuselab::worker {
 
 // Holds a test vector's tensors, lays them out for each variant, and launches, judges and times it.
 class LaunchChecker {
  public:
-  explicit LaunchChecker(Device& device) : device_(device) {}
+  explicit LaunchChecker(Launcher& device) : device_(device) {}
 
-  void keep(protocol::Tensors tensors);
+  // Null stands for none.
+  void keep(std::shared_ptr<HeldTensors> tensors);
   void swap(const protocol::Swap& request);
   protocol::Verdict check(const protocol::Check& request);
+  // The steps of check(), so that several checkers can take them together: begin_check, then launch_next and
+  // inspect_launch in turns until no launch is left, and end_check. The request must outlive them.
+  void begin_check(const protocol::Check& request);
+  bool launch_next();
+  void inspect_launch();
+  protocol::Verdict end_check();
+
   void stage(Launch launch);
   std::int64_t sample();
 
@@ -58,19 +67,23 @@ class LaunchChecker {
   // Gives `nondeterministic`, and where, for right values that are not those of the last launch.
   protocol::Verdict inspect_values(const Launch& launch, unsigned pattern, bool is_repeat,
                                    protocol::Verdict& verdict);
-  void judge(std::span<const std::byte> values, std::size_t output, unsigned pattern,
+  void judge(std::span<const std::byte> values, const Buffer& buffer, unsigned pattern,
              protocol::Verdict& verdict);
   std::vector<Tensor> outputs(const Launch& launch) const;
 
-  Device& device_;
-  protocol::Tensors tensors_;
-  std::map<std::uint64_t, protocol::Tensors> put_aside_;
-  std::int64_t tensor_bytes_ = 0;
+  Launcher& device_;
+  std::shared_ptr<HeldTensors> tensors_ = std::make_shared<HeldTensors>();
+  std::map<std::uint64_t, std::shared_ptr<HeldTensors>> put_aside_;
+  // The check that is under way, its launches so far, and what they have shown.
+  const protocol::Check* request_ = nullptr;
+  std::int32_t round_ = 0;
+  protocol::Verdict verdict_;
   std::vector<Accepted> accepted_;
   std::deque<Arena> arenas_;
   std::vector<Placed> placed_;
-  // The last launch that was checked or staged, and which of the two its buffers are still ready for.
+  // The last launches that were staged and checked, and which of the two the buffers are still ready for.
   Launch staged_;
+  std::shared_ptr<const Launch> checked_;
   std::optional<unsigned> intact_pattern_;
   bool is_staged_ = false;
   // The pattern that scratch memory is poisoned with, and the scratch buffers that `prepare` has written.

@@ -1,8 +1,8 @@
 #include <cstdio>
 
 #include "harness/device/worker/affinity.h"
+#include "harness/device/worker/batch_runner.h"
 #include "harness/device/worker/cores.h"
-#include "harness/device/worker/launch_checker.h"
 #include "harness/device/worker/supervisor.h"
 #include "harness/device/worker/traced_device.h"
 #include "harness/device/worker/yardstick.h"
@@ -14,13 +14,17 @@ using namespace protocol;
 
 class Server {
  public:
-  Reply answer(Request& request) {
-    const auto* check = std::get_if<Check>(&request);
-    status().timeout_ns = static_cast<std::int64_t>(hello_.timeout_seconds * 1e9) *
-                          (check != nullptr ? check->timeout_factor : 1);
-    status().against_guard_pages = false;
-    status().call = -1;
-    return std::visit(*this, request);
+  explicit Server(const Channel& channel) : channel_(channel) {}
+
+  void serve_request() {
+    bool is_batch = false;
+    const Reply reply = answer([&] {
+      Request request = channel_.receive();
+      is_batch = std::holds_alternative<Batch>(request);
+      return std::visit(*this, request);
+    });
+    if (is_batch) checker_->keep(nullptr);
+    if (!is_batch || !std::holds_alternative<Done>(reply)) send(reply);
   }
 
   Reply operator()(const Hello& hello) {
@@ -43,6 +47,7 @@ class Server {
               : hello_.backend == Backend::opencl ? open_opencl_device(open.index)
                                                   : open_neon_device(hello_.counts_instructions);
     checker_ = std::make_unique<LaunchChecker>(*device_);
+    batches_ = std::make_unique<BatchRunner>(*device_, *checker_);
     return Done{};
   }
 
@@ -57,12 +62,22 @@ class Server {
     return Done{};
   }
 
-  Reply operator()(Tensors& tensors) {
-    checker_->keep(std::move(tensors));
+  Reply operator()(const TestData& data) {
+    // The old tensors go first, so that there is room.
+    checker_->keep(nullptr);
+    checker_->keep(std::make_shared<HeldTensors>(data));
+    return Done{};
+  }
+
+  Reply operator()(const Batch& batch) {
+    checker_->keep(nullptr);
+    const auto check_alone = [this](const Check& check) { return answer([&] { return (*this)(check); }); };
+    batches_->run(batch, check_alone, [this](const Reply& reply) { send(reply); });
     return Done{};
   }
 
   Reply operator()(const Check& check) {
+    status().timeout_ns = status().timeout_ns * check.timeout_factor;
     auto* traced = dynamic_cast<TracedDevice*>(device_.get());
     if (traced != nullptr) traced->start_trace(check);
     Verdict verdict = checker_->check(check);
@@ -92,29 +107,42 @@ class Server {
   Reply operator()(const Copy& copy) { return Cost{device_->measure_copy(copy.bytes)}; }
 
  private:
+  void reset_status() const {
+    status().timeout_ns = static_cast<std::int64_t>(hello_.timeout_seconds * 1e9);
+    status().against_guard_pages = false;
+    status().call = -1;
+  }
+
+  Reply answer(const std::function<Reply()>& work) const {
+    reset_status();
+    try {
+      return work();
+    } catch (const Refusal& refusal) {
+      return Refused{refusal.reason(), refusal.what()};
+    } catch (const std::exception& error) {
+      return Refused{protocol::Refusal::device_error, error.what()};
+    }
+  }
+
+  void send(const Reply& reply) const {
+    // What a kernel printed belongs to this reply.
+    std::fflush(nullptr);
+    channel_.send(reply);
+    reset_status();
+  }
+
+  const Channel& channel_;
   Hello hello_;
   std::unique_ptr<Device> device_;
   std::unique_ptr<LaunchChecker> checker_;
+  std::unique_ptr<BatchRunner> batches_;
 };
 
 [[noreturn]] void serve() {
   const Channel channel;
   supervise(channel);
-  Server server;
-  while (true) {
-    Reply reply;
-    try {
-      Request request = channel.receive();
-      reply = server.answer(request);
-    } catch (const Refusal& refusal) {
-      reply = Refused{refusal.reason(), refusal.what()};
-    } catch (const std::exception& error) {
-      reply = Refused{protocol::Refusal::device_error, error.what()};
-    }
-    // What a kernel printed belongs to this request.
-    std::fflush(nullptr);
-    channel.send(reply);
-  }
+  Server server(channel);
+  while (true) server.serve_request();
 }
 
 }  // namespace

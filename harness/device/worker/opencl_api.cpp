@@ -109,16 +109,22 @@ Owned<cl_event> Queue::enqueue(cl_kernel kernel, const Shape& global, const Shap
   return Owned<cl_event>(event);
 }
 
+void Queue::finish(std::span<const Owned<cl_event>> launches) const {
+  check(FUSELAB_CL(clFinish)(commands.get()), "running the kernel");
+  for (const Owned<cl_event>& event : launches) {
+    const auto outcome =
+        query<cl_int>(FUSELAB_CL(clGetEventInfo), event.get(), CL_EVENT_COMMAND_EXECUTION_STATUS);
+    check(std::min(outcome, CL_SUCCESS), "running the kernel");
+  }
+}
+
 std::int64_t Queue::time(const std::function<Owned<cl_event>()>& enqueue_command) const {
   // The host's clock would count earlier commands too.
   if (!has_profiling) check(FUSELAB_CL(clFinish)(commands.get()), "preparing a launch");
   const std::int64_t start = monotonic_ns();
   const Owned<cl_event> event = enqueue_command();
-  check(FUSELAB_CL(clFinish)(commands.get()), "running the kernel");
+  finish({&event, 1});
   const std::int64_t end = monotonic_ns();
-  const auto outcome =
-      query<cl_int>(FUSELAB_CL(clGetEventInfo), event.get(), CL_EVENT_COMMAND_EXECUTION_STATUS);
-  check(std::min(outcome, CL_SUCCESS), "running the kernel");
   return has_profiling
              ? moment_of(event, CL_PROFILING_COMMAND_END) - moment_of(event, CL_PROFILING_COMMAND_START)
              : end - start;

@@ -85,6 +85,8 @@ struct Queue {
   void read(cl_mem buffer, void* data, std::int64_t bytes) const;
   // A local size for which the device lacks the resources is beyond its limits.
   Owned<cl_event> enqueue(cl_kernel kernel, const Shape& global, const Shape& local) const;
+  // Waits for all commands. Some drivers report a failed launch only in its event.
+  void finish(std::span<const Owned<cl_event>> launches) const;
   // Waits for the command, and gives its nanoseconds on the device, or without profiling on the host.
   std::int64_t time(const std::function<Owned<cl_event>()>& enqueue_command) const;
   std::int64_t launch(cl_kernel kernel, const Shape& global, const Shape& local) const {

@@ -5,10 +5,6 @@
 namespace fuselab::worker {
 namespace {
 
-constexpr std::int64_t kMostPooledBytes = 1 << 20;
-// Enough for the origin of a sub-buffer on any device.
-constexpr std::int64_t kAlignment = 4096;
-
 // Tried rather than assumed: a driver is free to work on a copy of a host pointer's memory.
 bool works_in_place(const Queue& queue) {
   if (describe(queue.device).type != protocol::DeviceType::cpu) return false;
@@ -27,7 +23,7 @@ std::int64_t with_guards(const Placed& buffer) { return buffer.bytes + 2 * buffe
 Shape pooled_starts(const std::vector<Placed>& buffers) {
   Shape starts{0};
   for (const Placed& buffer : buffers) {
-    starts.push_back(starts.back() + round_up(with_guards(buffer), kAlignment));
+    starts.push_back(starts.back() + pooled_bytes(with_guards(buffer)));
     if (buffer.guard == 0 || starts.back() > kMostPooledBytes) return {};
   }
   return starts;
@@ -59,7 +55,7 @@ void OpenClBuffers::bind(const std::vector<Placed>& buffers) {
   starts_ = memory_ == Memory::device ? pooled_starts(buffers) : Shape{};
   unsent_begin_ = unsent_end_ = 0;
   staging_is_current_ = false;
-  if (pooled()) staging_.resize(kMostPooledBytes);
+  if (pooled()) staging_.resize(std::max<std::size_t>(staging_.size(), starts_.back()));
   for (const Placed& buffer : buffers) {
     const std::size_t index = views_.size();
     if (memory_ == Memory::host) {

@@ -82,6 +82,16 @@ class OpenClDevice final : public Device {
     spread_.set(false);
     launch(program, call, false);
   }
+  void run_all(std::span<const ProgramCall> calls) override {
+    std::vector<Owned<cl_event>> events;
+    for (const auto& [program, call] : calls) {
+      std::deque<OpenClImage> images;
+      cl_kernel kernel = kernel_for(*program, call, images);
+      if (element_count(call.global) > 0) events.push_back(queue_.enqueue(kernel, call.global, call.local));
+      for (const OpenClImage& image : images) image.write_back();
+    }
+    queue_.finish(events);
+  }
   std::int64_t measure(const std::string& program, const Call& call, bool cold) override {
     spread_.set(memory() == Memory::host);
     return launch(program, call, cold);
@@ -129,13 +139,19 @@ class OpenClDevice final : public Device {
     }
   }
 
-  std::int64_t launch(const std::string& program, const Call& call, bool cold) {
+  // With its arguments set, and its buffers sent.
+  cl_kernel kernel_for(const std::string& program, const Call& call, std::deque<OpenClImage>& images) {
     cl_kernel kernel = programs_.at(program).kernel(call.entry);
     buffers_.before_launch();
-    std::deque<OpenClImage> images;
     cl_uint index = 0;
     for (const Argument& argument : call.shares.at(0)) set_argument(kernel, index++, argument, images);
     check_limits(queue_, kernel, call.local);
+    return kernel;
+  }
+
+  std::int64_t launch(const std::string& program, const Call& call, bool cold) {
+    std::deque<OpenClImage> images;
+    cl_kernel kernel = kernel_for(program, call, images);
     if (cold && memory() == Memory::host && images.empty()) {
       for (const Placed& buffer : buffers_.placed()) evict_from_caches(buffer.data, buffer.bytes);
     } else if (cold) {

@@ -84,7 +84,7 @@ void TracedDevice::load(const protocol::Load& request) {
 void TracedDevice::start_trace(const protocol::Check& request) {
   seen_ = {request.schedule};
   is_writable_.clear();
-  for (const Buffer& buffer : request.launch.buffers)
+  for (const Buffer& buffer : request.launch->buffers)
     is_writable_.push_back(buffer.input < 0 || buffer.output >= 0);
 }
 

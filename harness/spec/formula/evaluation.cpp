@@ -111,8 +111,8 @@ class FormulaEvaluation {
   Expected expected_of(const BoundStatement& statement, const BoundedArray& array) const {
     const TensorSpec& spec = tensors_[statement.source->output.value()];
     if (!is_float(spec.dtype)) return integers_of(statement, array, spec.dtype);
-    Output output(spec, arithmetic_);
-    for (std::int64_t index = 0; index < output.size(); ++index) output.set(index, array[index]);
+    Output output(spec, arithmetic_, {});
+    output.fill([&](std::int64_t index) { return array[index]; });
     if (statement.is_activated) output.activate(case_.activation);
     Expected expected = output.finish(case_, array.name);
     const double highest = std::min(traits(spec.dtype).highest / headroom_, context().highest);

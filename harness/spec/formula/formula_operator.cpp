@@ -43,8 +43,8 @@ class FormulaOperator final : public Operator {
 
   Inputs draw(const Case& c, Draw& draw) const override { return inputs_.draw(c, draw); }
 
-  std::vector<Expected> evaluate(const Case& c, const Inputs& inputs,
-                                 const Arithmetic& arithmetic) const override {
+  std::vector<Expected> compute(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic,
+                                Piece /*whole*/) const override {
     return evaluate_formula(definition_, c, inputs, arithmetic);
   }
 
