@@ -13,7 +13,10 @@ namespace {
 constexpr std::size_t kMostLinesOfList = 20;
 
 std::string gain_text(const Tuning& tuning, bool counted) {
-  if (tuning.verdict == TuningVerdict::default_is_best) return "the default is the fastest";
+  if (tuning.verdict == TuningVerdict::unchallenged) return "too few were compared, so the default stays";
+  if (tuning.verdict == TuningVerdict::default_is_best)
+    return tuning.evaluated < tuning.space ? "the default is the fastest of those tried"
+                                           : "the default is the fastest";
   if (tuning.verdict == TuningVerdict::no_default) return "the default did not pass";
   std::string gain = fmt::format("{:.2f}x", tuning.gain);
   if (!counted) gain += fmt::format(" ({:.2f})", fmt::join(tuning.interval, " to "));
@@ -41,7 +44,8 @@ void print_winners(const RunRecord& run, const DeviceRecord& device) {
                                : fmt::format("{:.1f}", timing.byte_rate / 1e9),
               fmt::format("{:.0f}%", 100 * timing.share)});
     if (const std::optional<Tuning>& tuning = best->tuning)
-      row.insert(row.end(), {fmt::format("{} of {}", tuning->evaluated, tuning->space),
+      row.insert(row.end(), {fmt::format("{} of {}{}", tuning->evaluated,
+                                         tuning->space_is_bound ? "at most " : "", tuning->space),
                              gain_text(*tuning, timing.counted())});
     if (best->table)
       row.push_back(name_of(best->table->match) + (best->table->stale.empty() ? "" : ", stale"));

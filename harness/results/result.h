@@ -94,10 +94,10 @@ struct VariantRecord {
 // Without the hash and the condition, which depend on the case.
 VariantRecord record_of(const Variant& variant);
 
-enum class TuningVerdict : std::uint8_t { faster, default_is_best, tie, noisy, no_default };
+enum class TuningVerdict : std::uint8_t { faster, default_is_best, tie, noisy, no_default, unchallenged };
 
 inline const Names& names_of(TuningVerdict /*any*/) {
-  static const Names names{"faster", "default", "tie", "noisy", "no_default"};
+  static const Names names{"faster", "default", "tie", "noisy", "no_default", "unchallenged"};
   return names;
 }
 
@@ -108,11 +108,14 @@ struct Tuning {
   std::int64_t space = 0;
   double gain = 0;
   std::vector<double> interval{};
+  // The space was not listed, so `space` includes what `requires` rules out.
+  bool space_is_bound = false;
 
   static void fields(auto& self, auto& io) {
     io("verdict", self.verdict, Key::required);
     io("evaluated", self.evaluated);
     io("space", self.space);
+    io("space_is_bound", self.space_is_bound);
     io("gain", self.gain);
     io("interval", self.interval);
   }

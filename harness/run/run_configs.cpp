@@ -70,9 +70,9 @@ class ConfigRun {
     if (!request_.baseline.empty()) read_baseline();
     session_.open(selection_.name(),
                   [this](const std::string& device, const Result& result) -> std::optional<std::string> {
-                    const auto found = slots_[device].find(result.key());
-                    if (found == slots_[device].end()) return std::nullopt;
-                    return source_hash(*found->second.variant, found->second.planned->c, request_.cxx);
+                    const std::optional<Slot> slot = find_slot(device, result);
+                    if (!slot) return std::nullopt;
+                    return source_hash(variant_in(*slot, result).value(), slot->planned->c, request_.cxx);
                   });
     run.budget = request_.budget_seconds;
     progress_.expect(static_cast<double>(work_from(0)));
@@ -95,6 +95,7 @@ class ConfigRun {
   struct Slot {
     std::size_t position = 0;
     const PlannedCase* planned = nullptr;
+    // Null for the slot that a case's unlisted variants share.
     const Variant* variant = nullptr;
   };
 
@@ -108,15 +109,33 @@ class ConfigRun {
           if (variant.kernel->backend == device.backend)
             slots[result_key(planned.id, variant_id(variant))] = {position++, &planned, &variant};
         }
+        if (!planned.unlisted.empty()) slots[planned.id] = {position++, &planned, nullptr};
       }
     }
   }
 
-  const Slot& slot_of(const Result& result) const { return slots_.at(result.device).at(result.key()); }
+  static std::optional<Variant> variant_in(const Slot& slot, const Result& result) {
+    if (slot.variant != nullptr) return *slot.variant;
+    for (const VariantSpace& space : slot.planned->unlisted) {
+      std::optional<Variant> variant = variant_of(result.variant, space.kernel());
+      if (variant && space.contains(*variant)) return variant;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Slot> find_slot(const std::string& device, const Result& result) const {
+    const auto& slots = slots_.at(device);
+    if (const auto found = slots.find(result.key()); found != slots.end()) return found->second;
+    const auto shared = slots.find(result.case_id);
+    return shared != slots.end() && variant_in(shared->second, result) ? std::optional(shared->second)
+                                                                       : std::nullopt;
+  }
+
+  Slot slot_of(const Result& result) const { return find_slot(result.device, result).value(); }
 
   // Lanes finish in any order; the file has that of the config.
   void sort_results(RunRecord& run) {
-    std::map<std::size_t, Result> sorted;
+    std::multimap<std::size_t, Result> sorted;
     for (; !run.results.empty(); run.results.pop_front()) {
       const std::size_t position = slot_of(run.results.front()).position;
       sorted.emplace(position, std::move(run.results.front()));
@@ -210,7 +229,7 @@ class ConfigRun {
   Selection selection_;
   std::unique_ptr<Baseline> baseline_;
   Session session_;
-  // By the device's id, and then by Result::key.
+  // By the device's id, and then by Result::key, or by the id of a case with unlisted variants.
   std::map<std::string, std::unordered_map<std::string, Slot>> slots_;
 };
 
@@ -244,6 +263,11 @@ Exit list_variants(const RunRequest& request, Progress& progress) {
       ++variants;
       progress.note(planned.id + "/" + variant_id(variant) +
                     (request.show_macros ? build_text(planned.c, variant) : ""));
+    }
+    for (const VariantSpace& space : planned.unlisted) {
+      if (std::ranges::count(selection.device_ids(), space.kernel().backend, backend_of_device_id) > 0)
+        progress.note(fmt::format("{}/{}: the search draws further variants from {:.0f} combinations",
+                                  planned.id, space.kernel().name, count_combinations(space.lists())));
     }
     if (variants > before) continue;
     all_claimed = false;

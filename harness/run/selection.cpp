@@ -49,8 +49,12 @@ Selection::Selection(const RunRequest& request)
   for (const std::string& name : request.files)
     configs_.push_back(reader.read(JsonNode::load(files_.emplace_back(config_file(name)))));
   if (configs_.empty()) configs_.push_back(reader.read(config_of_table(table_, request.table)));
-  plan_ = make_plan(configs_);
-  if (!follows_table()) apply_filter(plan_, request.filter);
+  const bool searches = request.command == RunKind::tune && request.strategy != Strategy::exhaustive;
+  plan_ = make_plan(configs_, follows_table() ? "" : request.filter,
+                    searches || follows_table() ? Listing::where_few : Listing::all);
+  for (PlannedCase& planned : plan_) {
+    if (follows_table()) planned.unlisted.clear();
+  }
   for (const Backend backend : {Backend::opencl, Backend::neon}) {
     const bool is_wanted =
         !files_.empty() || std::ranges::count(table_.entries, name_of(backend), &TableEntry::backend) > 0;
@@ -138,6 +142,11 @@ void Selection::keep_own_shard(Shard& shard) {
       if (std::ranges::count(device_ids_, variant.kernel->backend, backend_of_device_id) > 0)
         work += fmt::format("\n{}/{} {}", planned.id, variant_id(variant),
                             source_hash(variant, planned.c, request_.cxx));
+    }
+    for (const VariantSpace& space : planned.unlisted) {
+      for (const std::vector<double>& list : space.lists()) {
+        for (const double value : list) work += " " + value_text(value);
+      }
     }
   }
   shard.work = fingerprint(request_, work);

@@ -2,11 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <deque>
-#include <regex>
 #include <set>
 
-#include "harness/spec/cpu_target.h"
 #include "harness/spec/launch_plan.h"
 #include "harness/spec/quantization_fit.h"
 #include "harness/support/parallel.h"
@@ -14,13 +11,14 @@
 namespace fuselab {
 namespace {
 
-using Lists = std::vector<const std::vector<double>*>;
+// In a plan past the limit, a space with more variants than this is not listed for a search.
+constexpr double kMostListedOfSpace = 20'000;
 
-Lists parameter_lists(const Manifest& kernel, const std::vector<Parameter>& overrides) {
-  Lists lists;
+ValueLists parameter_lists(const Manifest& kernel, const std::vector<Parameter>& overrides) {
+  ValueLists lists;
   for (const Parameter& parameter : kernel.parameters) {
     const auto found = std::ranges::find(overrides, parameter.name, &Parameter::name);
-    lists.push_back(found == overrides.end() ? &parameter.values : &found->values);
+    lists.push_back(found == overrides.end() ? parameter.values : found->values);
   }
   return lists;
 }
@@ -35,8 +33,10 @@ void require_memory(const ConfigEntry& entry, const ResolvedCase& resolved) {
                   available / 0x1p30));
 }
 
-void require_within_limits(const std::vector<Config>& configs) {
-  double total = 0;
+// Visits the lists of each kernel that supports each case.
+using ListsVisitor = std::function<void(const Config&, const Case&, const Manifest&, ValueLists)>;
+
+void for_each_space(const std::vector<Config>& configs, const ListsVisitor& visit) {
   for (const Config& config : configs) {
     for (const ConfigEntry& entry : config.entries) {
       for (const Case& c : entry.cases) {
@@ -44,20 +44,45 @@ void require_within_limits(const std::vector<Config>& configs) {
         require_memory(entry, resolved);
         for (const auto& kernel : config.kernels) {
           if (unsupported_field(*kernel, resolved)) continue;
-          for (const std::vector<Parameter>& overrides : entry.parameters) {
-            const Lists lists = parameter_lists(*kernel, overrides);
-            total += std::accumulate(lists.begin(), lists.end(), 1.0, [](double count, auto* list) {
-              return count * static_cast<double>(list->size());
-            });
-          }
+          for (const std::vector<Parameter>& overrides : entry.parameters)
+            visit(config, c, *kernel, parameter_lists(*kernel, overrides));
         }
       }
     }
-    if (total > kMostVariants) {
-      throw InputError(fmt::format("{}: $.cases: the lists expand to {:.0f} variants; the limit is {:.0f}",
-                                   config.path.string(), total, kMostVariants));
-    }
   }
+}
+
+// Which of a kernel's spaces are listed.
+struct ListingLimits {
+  // With at most so many combinations, each is tried. In larger spaces, the variants are sought.
+  double combinations = kMostVariants;
+  double variants = kMostVariants;
+};
+
+ListingLimits listing_limits(const std::vector<Config>& configs, const std::string& filter, Listing listing) {
+  double total = 0;
+  double spaces = 0;
+  for_each_space(configs, [&](const Config&, const Case&, const Manifest&, const ValueLists& lists) {
+    total += count_combinations(lists);
+    ++spaces;
+  });
+  if (total <= kMostVariants) return {};
+  const double share = std::clamp(kMostVariants / spaces, 1.0, kMostListedOfSpace);
+  if (listing == Listing::where_few) return {share, share};
+  // Counting is quick, and so is the refusal.
+  auto room = static_cast<std::size_t>(kMostVariants);
+  for_each_space(configs, [&](const Config& config, const Case& c, const Manifest& kernel, ValueLists lists) {
+    VariantSpace space(kernel, std::move(lists), c);
+    space.apply_filter(filter);
+    const std::optional<std::size_t> count = space.count(room);
+    if (!count)
+      throw InputError(
+          fmt::format("{}: $.cases: the lists expand to {:.0f} variants; the limit is {:.0f}. Choose some "
+                      "with --filter, or let `tune` search among them",
+                      config.path.string(), total, kMostVariants));
+    room -= *count;
+  });
+  return {share, kMostVariants};
 }
 
 std::string requirement_text(const Expression* requirement) {
@@ -115,13 +140,27 @@ void note_dropped_values(const ValueUses& all, Plan& plan) {
   }
 }
 
+bool is_overridden(const Manifest& kernel, std::size_t parameter, const std::vector<Parameter>& overrides) {
+  return std::ranges::count(overrides, kernel.parameters[parameter].name, &Parameter::name) > 0;
+}
+
+// Throws InputError where the manifest's expressions do not work out.
+void require_sound_launch(const Variant& variant, const ResolvedCase& resolved) {
+  try {
+    plan_launch(Binding(variant, resolved));
+  } catch (const NotLaunchable&) {
+    // It gets a result that says so.
+    return;
+  }
+}
+
 // It need not be among the manifest's own values, but it keeps to those that a config lists.
-Variant default_variant(const Manifest& kernel, const DeviceDefault& stated, const Lists& lists) {
+Variant default_variant(const Manifest& kernel, const DeviceDefault& stated, const ValueLists& lists,
+                        const std::vector<Parameter>& overrides) {
   Variant variant{&kernel, {}};
-  for (const auto* list : lists) variant.values.push_back(list->front());
+  for (const std::vector<double>& list : lists) variant.values.push_back(list.front());
   for (const auto& [parameter, value] : stated.values) {
-    if (lists[parameter] == &kernel.parameters[parameter].values ||
-        std::ranges::count(*lists[parameter], value) > 0)
+    if (!is_overridden(kernel, parameter, overrides) || std::ranges::count(lists[parameter], value) > 0)
       variant.values[parameter] = value;
   }
   return variant;
@@ -129,94 +168,113 @@ Variant default_variant(const Manifest& kernel, const DeviceDefault& stated, con
 
 class CasePlanner {
  public:
-  CasePlanner(Plan& plan, std::size_t position, ValueUses& uses)
+  CasePlanner(Plan& plan, std::size_t position, ValueUses& uses, const std::string& filter,
+              ListingLimits limits)
       : planned_(plan[position]),
         position_(position),
         uses_(uses),
-        resolved_(planned_.c),
-        known_(planned_.variants.begin(), planned_.variants.end()) {
-    for (const InputKind kind : input_kinds(planned_.c.dtype)) fits_.emplace_back(planned_.c, kind);
-  }
+        filter_(filter),
+        limits_(limits),
+        admission_(planned_.c),
+        known_(planned_.variants.begin(), planned_.variants.end()) {}
 
-  void add(const Manifest& kernel, const Lists& lists) {
-    if (const std::optional<std::string> field = unsupported_field(kernel, resolved_)) {
+  void add(const Manifest& kernel, const std::vector<Parameter>& overrides) {
+    if (const std::optional<std::string> field = unsupported_field(kernel, admission_.resolved())) {
       planned_.exclusions.push_back(fmt::format("{} does not support this {}", kernel.name, *field));
       return;
     }
+    const ValueLists lists = parameter_lists(kernel, overrides);
+    for (std::size_t parameter = 0; parameter < lists.size(); ++parameter) {
+      for (const double value : lists[parameter])
+        uses_[&kernel].try_emplace({parameter, value}, ValueUse{position_}).first->second.in_config |=
+            is_overridden(kernel, parameter, overrides);
+    }
+    const bool any = count_combinations(lists) <= limits_.combinations ? try_each(kernel, lists)
+                                                                       : seek({kernel, lists, planned_.c});
+    for (const DeviceDefault& stated : kernel.defaults) {
+      const Expression* ignored = nullptr;
+      if (any) keep(default_variant(kernel, stated, lists, overrides), ignored);
+    }
+  }
+
+ private:
+  // False if it is not admitted. `broken` is null where the quantization is the obstacle.
+  bool keep(Variant variant, const Expression*& broken) {
+    const ResolvedCase* fitted = admission_.admit(variant, broken);
+    if (fitted == nullptr) return false;
+    require_sound_launch(variant, *fitted);
+    if (known_.insert(variant).second) planned_.variants.push_back(std::move(variant));
+    return true;
+  }
+
+  void note_use(const Variant& variant, bool admitted, const Expression* broken) {
+    auto& uses = uses_[variant.kernel];
+    for (std::size_t parameter = 0; parameter < variant.values.size(); ++parameter)
+      uses.at({parameter, variant.values[parameter]}).record(parameter, admitted, broken);
+  }
+
+  void exclude(const Manifest& kernel, const Expression* broken) {
+    planned_.exclusions.push_back(fmt::format("{} requires {}", kernel.name, requirement_text(broken)));
+  }
+
+  // These two are false if no variant is admitted.
+  bool try_each(const Manifest& kernel, const ValueLists& lists) {
     Shape sizes;
-    for (const auto* list : lists) sizes.push_back(std::ssize(*list));
-    auto& uses = uses_[&kernel];
+    for (const std::vector<double>& list : lists) sizes.push_back(std::ssize(list));
     const Expression* broken = nullptr;
     bool any = false;
     for (std::int64_t point = 0; point < element_count(sizes); ++point) {
       Variant variant{&kernel, {}};
       for (const std::int64_t position : coordinates_of(point, sizes))
-        variant.values.push_back((*lists[variant.values.size()])[position]);
-      bool admitted = false;
-      // One vector length that works is enough. The device decides which it gets.
-      for (const std::int32_t bytes : kVectorLengths) {
-        variant.cpu.vector_bytes = bytes;
-        admitted = admit(variant, broken);
-        if (admitted || kernel.vector_mode == VectorMode::fixed) break;
-      }
-      for (std::size_t parameter = 0; parameter < lists.size(); ++parameter) {
-        ValueUse& use =
-            uses.try_emplace({parameter, variant.values[parameter]}, ValueUse{position_}).first->second;
-        use.in_config |= lists[parameter] != &kernel.parameters[parameter].values;
-        use.record(parameter, admitted, broken);
-      }
+        variant.values.push_back(lists[variant.values.size()][position]);
+      const bool admitted = keep(variant, broken);
+      note_use(variant, admitted, broken);
       any |= admitted;
-      if (admitted && known_.insert(variant).second) planned_.variants.push_back(std::move(variant));
     }
-    for (const DeviceDefault& stated : kernel.defaults) {
-      Variant variant = default_variant(kernel, stated, lists);
-      const Expression* ignored = nullptr;
-      if (any && admit(variant, ignored) && known_.insert(variant).second)
-        planned_.variants.push_back(std::move(variant));
-    }
-    if (!any)
-      planned_.exclusions.push_back(fmt::format("{} requires {}", kernel.name, requirement_text(broken)));
+    if (!any) exclude(kernel, broken);
+    return any;
   }
 
- private:
-  // `broken` is null where the quantization is the obstacle.
-  bool admit(const Variant& variant, const Expression*& broken) {
-    broken = Binding(variant, resolved_).broken_requirement(true);
-    if (broken != nullptr) return false;
-    for (QuantizationFit& fit : fits_) {
-      const ResolvedCase* fitted = fit.for_variant(variant);
-      if (fitted == nullptr) continue;
-      try {
-        plan_launch(Binding(variant, *fitted));
-      } catch (const NotLaunchable&) {
-        // It gets a result that says so.
-        return true;
-      }
-      return true;
+  bool seek(VariantSpace space) {
+    const Manifest& kernel = space.kernel();
+    const VariantSpace::Finding first = space.first();
+    for (auto& [value, use] : uses_[&kernel]) {
+      if (use.used || std::ranges::count(space.lists()[value.first], value.second) == 0) continue;
+      // A value is called unused only where that is certain.
+      const VariantSpace::Finding finding = space.with_value(value.first, value.second);
+      use.record(value.first, !finding.is_empty, finding.broken);
     }
-    return false;
+    if (!first.variant && !first.is_empty) {
+      planned_.exclusions.push_back(
+          fmt::format("no variant of {} was found that meets its `requires`, such as {}; "
+                      "shorten its lists",
+                      kernel.name, requirement_text(first.broken)));
+    }
+    if (first.is_empty) exclude(kernel, first.broken);
+    const Expression* ignored = nullptr;
+    if (first.variant) keep(*first.variant, ignored);
+    if (first.is_empty) return false;
+
+    space.apply_filter(filter_);
+    if (const auto listed = space.list(static_cast<std::size_t>(limits_.variants))) {
+      for (const Variant& variant : *listed) keep(variant, ignored);
+    } else if (const auto own = first.variant && !filter_.empty() ? space.first().variant : first.variant) {
+      keep(*own, ignored);
+      planned_.unlisted.push_back(std::move(space));
+    }
+    return first.variant.has_value();
   }
 
   PlannedCase& planned_;
   std::size_t position_;
   ValueUses& uses_;
-  ResolvedCase resolved_;
+  const std::string& filter_;
+  ListingLimits limits_;
+  Admission admission_;
   std::set<Variant> known_;
-  std::deque<QuantizationFit> fits_;
 };
 
 }  // namespace
-
-IdFilter id_filter(const std::string& filter) {
-  try {
-    // An id that is pasted whole works too, though its brackets mean something else in a pattern.
-    return [filter, pattern = std::regex(filter)](const std::string& id) {
-      return id.find(filter) != std::string::npos || std::regex_search(id, pattern);
-    };
-  } catch (const std::regex_error& error) {
-    throw InputError(fmt::format("--filter: '{}' is not a regular expression: {}", filter, error.what()));
-  }
-}
 
 void apply_filter(Plan& plan, const std::string& filter) {
   if (filter.empty()) return;
@@ -234,6 +292,7 @@ void keep_shard(Plan& plan, std::int64_t index, std::int64_t count) {
   for (PlannedCase& planned : plan) {
     if (planned.filtered_out || position++ % count == index - 1) continue;
     planned.variants.clear();
+    planned.unlisted.clear();
     planned.filtered_out = true;
   }
 }
@@ -252,8 +311,8 @@ bool claims(const Variant& variant, const Case& c) {
          });
 }
 
-Plan make_plan(const std::vector<Config>& configs) {
-  require_within_limits(configs);
+Plan make_plan(const std::vector<Config>& configs, const std::string& filter, Listing listing) {
+  const ListingLimits limits = listing_limits(configs, filter, listing);
   std::vector<PlannedCase> plan;
   std::map<std::string, std::size_t> position_of;
   ValueUses uses;
@@ -262,16 +321,16 @@ Plan make_plan(const std::vector<Config>& configs) {
       for (const Case& c : entry.cases) {
         const auto [position, is_new] = position_of.try_emplace(case_id(c), plan.size());
         if (is_new) plan.push_back({c, position->first, {}, false, {}});
-        CasePlanner planner(plan, position->second, uses);
+        CasePlanner planner(plan, position->second, uses, filter, limits);
         for (const auto& kernel : config.kernels) {
           if (kernel->op != c.op) continue;
-          for (const std::vector<Parameter>& overrides : entry.parameters)
-            planner.add(*kernel, parameter_lists(*kernel, overrides));
+          for (const std::vector<Parameter>& overrides : entry.parameters) planner.add(*kernel, overrides);
         }
       }
     }
   }
   note_dropped_values(uses, plan);
+  apply_filter(plan, filter);
   return plan;
 }
 

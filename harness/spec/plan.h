@@ -3,6 +3,7 @@
 #include "harness/spec/config.h"
 #include "harness/spec/ids.h"
 #include "harness/spec/resolved_case.h"
+#include "harness/spec/variant_space.h"
 
 namespace fuselab {
 
@@ -20,23 +21,26 @@ struct PlannedCase {
   Names exclusions;
   // The sentences of dropped_values for which this is the first case.
   Names dropped{};
+  // The spaces that are too large to list. `variants` has only their defaults.
+  std::vector<VariantSpace> unlisted{};
 };
 
 using Plan = std::vector<PlannedCase>;
 
+// A search and a table can do without a list of the variants. A sweep needs them all.
+enum class Listing : std::uint8_t { where_few, all };
+
 // The distinct cases of the configs, with the variants that claim them. Throws InputError for a plan
-// past the limits, and for a manifest whose expressions do not work out for a case.
-Plan make_plan(const std::vector<Config>& configs);
+// past the limits, and for a manifest whose expressions do not work out for a case. Only those whose id
+// matches the filter are kept.
+Plan make_plan(const std::vector<Config>& configs, const std::string& filter = "",
+               Listing listing = Listing::where_few);
 
 // Sentences on the values of parameters that a config or a user's manifest lists, and that `requires` rules
 // out for every case. Filters and shards make no difference.
 Names dropped_values(const Plan& plan);
 
-// Throws InputError for a pattern that is none.
-using IdFilter = std::function<bool(const std::string& id)>;
-IdFilter id_filter(const std::string& filter);
-
-// Keeps the variants whose id matches.
+// Keeps the listed variants whose id matches.
 void apply_filter(Plan& plan, const std::string& filter);
 
 // Deals the cases out in turn to `count` shards, and keeps those of one; `index` counts from 1.

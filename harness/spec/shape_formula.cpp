@@ -9,30 +9,6 @@ namespace {
 
 bool is_finite(const Range& range) { return std::isfinite(range.low) && std::isfinite(range.high); }
 
-// Interval arithmetic.
-Range range_of_result(const Operation& operation, const std::vector<ShapeFormula>& operands) {
-  const Range unknown = operation.result == Operation::Result::truth ? Range{0, 1} : Range{};
-  if (!std::ranges::all_of(operands, is_finite, &ShapeFormula::range)) return unknown;
-  const Range first = operands[operands.size() == 3 ? 1 : 0].range;
-  const Range last = operands.back().range;
-  if (operation.name == "?") return {std::min(first.low, last.low), std::max(first.high, last.high)};
-  if (operation.name == "%") {
-    const double below = operands[0].is_whole && operands[1].is_whole ? 1 : 0;
-    return first.low >= 0 && last.low > 0 ? Range{0, last.high - below} : unknown;
-  }
-  const bool divides = operation.name == "/" || operation.name == "ceil_div";
-  const bool is_function =
-      operation.form == Operation::Form::call && operation.result == Operation::Result::real;
-  const bool is_monotonic =
-      operation.apply != nullptr && !is_function && !contains({"==", "!=", "!", "abs"}, operation.name);
-  // The extremes of a monotonic operation lie at the corners.
-  if (!is_monotonic || (divides && last.holds(0))) return unknown;
-  const auto [low, high] =
-      std::minmax({operation.apply(first.low, last.low), operation.apply(first.low, last.high),
-                   operation.apply(first.high, last.low), operation.apply(first.high, last.high)});
-  return {low, high};
-}
-
 std::optional<std::size_t> only_operand_that_counts(std::string_view name, const Formulas& operands) {
   const ShapeFormula& first = operands.front();
   const ShapeFormula& last = operands.back();
@@ -54,12 +30,33 @@ std::optional<std::size_t> only_operand_that_counts(std::string_view name, const
 
 }  // namespace
 
+Range range_of_result(const Operation& operation, Range first, Range last, bool are_whole) {
+  const Range unknown = operation.result == Operation::Result::truth ? Range{0, 1} : Range{};
+  if (!is_finite(first) || !is_finite(last)) return unknown;
+  if (operation.name == "?") return {std::min(first.low, last.low), std::max(first.high, last.high)};
+  if (operation.name == "%")
+    return first.low >= 0 && last.low > 0 ? Range{0, last.high - (are_whole ? 1 : 0)} : unknown;
+  const bool divides = operation.name == "/" || operation.name == "ceil_div";
+  const bool is_function =
+      operation.form == Operation::Form::call && operation.result == Operation::Result::real;
+  const bool is_monotonic = operation.apply != nullptr && !is_function && operation.name != "==" &&
+                            operation.name != "!=" && operation.name != "!" && operation.name != "abs";
+  // The extremes of a monotonic operation lie at the corners.
+  if (!is_monotonic || (divides && last.holds(0))) return unknown;
+  const auto [low, high] =
+      std::minmax({operation.apply(first.low, last.low), operation.apply(first.low, last.high),
+                   operation.apply(first.high, last.low), operation.apply(first.high, last.high)});
+  return {low, high};
+}
+
 ShapeFormula::ShapeFormula(double value)
     : term{.symbol = {.value = value}}, range{value, value}, is_whole(std::fmod(value, 1) == 0) {}
 
 ShapeFormula::ShapeFormula(std::string_view name, std::vector<ShapeFormula> operands) {
   const Operation& operation = operation_named(name, operands.size());
-  range = range_of_result(operation, operands);
+  const bool is_open_choice = operands.size() == 3 && !is_finite(operands[0].range);
+  range = range_of_result(operation, is_open_choice ? Range{} : operands[operands.size() == 3 ? 1 : 0].range,
+                          operands.back().range, std::ranges::all_of(operands, &ShapeFormula::is_whole));
   is_whole = is_finite(range) && operation.result != Operation::Result::real &&
              (operation.result != Operation::Result::whole_if_operands_are ||
               std::ranges::all_of(operands, &ShapeFormula::is_whole));

@@ -4,6 +4,9 @@
 
 namespace fuselab {
 
+// Interval arithmetic, on the first operand and the last. For `?`, these are its two choices.
+Range range_of_result(const Operation& operation, Range first, Range last, bool are_whole = false);
+
 // An expression over the extents s0, s1 and so on of a case, with what is known of its value for all
 // extents. What is known decides comparisons early, which keeps stored conditions short.
 struct ShapeFormula {

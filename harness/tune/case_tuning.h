@@ -1,41 +1,56 @@
 #pragma once
 
 #include "harness/gate/device_runner.h"
+#include "harness/tune/case_space.h"
+#include "harness/tune/search.h"
 
 namespace fuselab {
 
-// The search for one case's winner on one device: the variants that have been tried, and the finals.
+// The search among one case's variants on one device. It starts with what the store has.
 class CaseTuning {
  public:
-  // The first variant is the default. It starts with what the store has.
-  CaseTuning(DeviceRunner& runner, const PlannedCase& planned, std::vector<Variant> variants);
+  // It tries at most `limit` variants in all. With `reaches_limit`, nothing else will stop it.
+  CaseTuning(DeviceRunner& runner, const PlannedCase& planned, Strategy strategy, std::size_t limit,
+             bool reaches_limit);
 
-  const std::vector<Variant>& variants() const { return variants_; }
   const PlannedCase& planned() const { return planned_; }
-  // Those that have been tried, by their position among the variants.
-  std::map<std::size_t, Job>& tried() { return tried_; }
-  Jobs ranking();
+  const CaseSpace& space() const { return space_; }
+  bool is_guided() const { return search_.strategy() == Strategy::bayesian; }
+  std::size_t evaluations() const { return tried_.size(); }
+  // How many more it may try.
+  std::size_t room() const { return limit_ - std::min(limit_, tried_.size()); }
+  bool has_tried(const Space::Point& point) const { return tried_.contains(point); }
 
-  // Checks each of these on one set of inputs, and times those that pass.
-  void screen(const std::vector<std::size_t>& positions);
+  Jobs tried();
+  // The best of them; null if none may win.
+  Job* best();
+  // Null if it has not been tried.
+  Job* default_variant();
+  // The recorded winner, unless it has failed or more have been tried since.
+  const Job* standing_winner() const;
 
-  // Measures the best again, puts the best of those and the default through the whole gate, and records the
-  // winner: the default, unless the other is significantly faster. Null if nothing passes.
-  const Job* hold_finals();
+  // These are tried next, though after the default.
+  void suggest(const Space::Points& points) { search_.put_first(points); }
+  // Up to `count` further variants, which are still to be screened. Cases may do this side by side.
+  Jobs propose(std::size_t count);
+  // Times those, once they have been screened.
+  void measure(const Jobs& batch);
+  // Records them, and tells the search their times.
+  void learn(const Jobs& batch);
 
  private:
-  bool is_counted() const { return runner_.device_record().emulated; }
-  // Gives each as many turns as `turns` in all. A job's first turn replaces the timing that it had.
-  void time(const Jobs& jobs, std::size_t turns);
-  Jobs rank_finalists();
-  Job* first_to_pass(const Jobs& order, Job* default_variant);
-  Ratio compare_with_default(Job& default_variant, Job& challenger);
-  const Job* mark_winner(Job& winner, TuningVerdict verdict, const std::optional<Ratio>& gain);
+  void tell(const Job& job);
 
   DeviceRunner& runner_;
   const PlannedCase& planned_;
-  std::vector<Variant> variants_;
-  std::map<std::size_t, Job> tried_;
+  CaseSpace space_;
+  std::size_t limit_;
+  Search search_;
+  // The default comes first, and so wins among equals.
+  std::map<Space::Point, Job> tried_;
+  bool has_proposed_ = false;
+  // Those that earlier finals have timed with other code than the search uses.
+  Jobs earlier_finalists_;
   std::int64_t best_median_ = std::numeric_limits<std::int64_t>::max();
 };
 

@@ -53,8 +53,8 @@ class CacheFile {
   const Space& space() const { return space_; }
 
   // Infinite for a failure.
-  double nanoseconds(std::size_t point) const {
-    const Unordered& entry = *entries_[point];
+  double nanoseconds(const Space::Point& point) const {
+    const Unordered& entry = *entries_.at(point);
     const bool has_time = entry.contains("time") && entry["time"].is_number() && !entry.contains("__error__");
     const double time = has_time ? entry["time"].get<double>() : 0;
     return time > 0 && time < kFailedMilliseconds ? time * 1e6 : kInfinity;
@@ -65,8 +65,8 @@ class CacheFile {
     return {"replay", "replay:" + name, "replay", name, "Kernel Tuner cache"};
   }
 
-  Result result(std::size_t point) const {
-    const Unordered& entry = *entries_[point];
+  Result result(const Space::Point& point) const {
+    const Unordered& entry = *entries_.at(point);
     const Unordered size = root_.value("problem_size", Unordered::array());
     Result result;
     result.device = result.case_id = "replay";
@@ -111,7 +111,6 @@ class CacheFile {
       for (const Unordered& value : lists.value(names_[parameter], Unordered::array()))
         level(parameter, value);
     }
-    std::map<Space::Point, const Unordered*> sorted;
     for (const auto& [key, entry] : root_["cache"].items()) {
       Space::Point point;
       for (const std::string& name : names_) {
@@ -119,37 +118,34 @@ class CacheFile {
           throw InputError(fmt::format("{}: $.cache.{}: the key '{}' is missing", path_.string(), key, name));
         point.push_back(level(point.size(), entry[name]));
       }
-      sorted.emplace(std::move(point), &entry);
+      entries_.emplace(std::move(point), &entry);
     }
-    for (const auto& [point, entry] : sorted) {
-      space_.points.push_back(point);
-      entries_.push_back(entry);
-    }
+    for (const auto& [point, entry] : entries_) space_.listed.push_back(point);
   }
 
   Path path_;
   Unordered root_;
   Names names_;
   Space space_;
-  std::vector<const Unordered*> entries_;
+  std::map<Space::Point, const Unordered*> entries_;
 };
 
 }  // namespace
 
 void replay(const Path& cache, Strategy strategy, std::size_t max_evals, RunRecord& run) try {
   const CacheFile file(cache);
-  const std::size_t size = file.space().points.size();
+  const std::size_t size = file.space().listed.size();
   Search search(file.space(), max_evals >= size ? Strategy::exhaustive : strategy, run.seed);
-  std::vector<std::size_t> taken;
+  Space::Points taken;
   while (taken.size() < std::min(max_evals, size)) {
     throw_if_interrupted();
-    const std::size_t point = taken.emplace_back(search.next().value());
+    const Space::Point& point = taken.emplace_back(search.next().value());
     search.tell(point, file.nanoseconds(point));
   }
-  const std::size_t best =
-      std::ranges::min(taken, {}, [&](std::size_t point) { return file.nanoseconds(point); });
+  const Space::Point best =
+      std::ranges::min(taken, {}, [&](const Space::Point& point) { return file.nanoseconds(point); });
   run.devices = {file.device()};
-  for (const std::size_t point : taken) {
+  for (const Space::Point& point : taken) {
     Result& result = run.results.emplace_back(file.result(point));
     result.is_winner = point == best && result.timing;
     if (result.is_winner)

@@ -7,109 +7,131 @@
 namespace fuselab {
 namespace {
 
-constexpr double kUsualNominalWeight = 0.1;
+constexpr float kUsualNominalWeight = 0.07F;
 // For a parameter whose values have no order to tell them apart.
-constexpr double kUsualLoneWeight = 0.25;
-constexpr double kUsualOrdinalWeight = 1;
-constexpr double kUsualPowerWeight = 0.15;
-constexpr double kUsualNoise = 0.01;
-constexpr double kLeastNoise = 1e-4;
-// Of the normal prior on each logarithm.
-constexpr double kPriorVariance = 1;
-constexpr int kLearningSteps = 8;
-constexpr double kFirstStep = 0.4;
+constexpr float kUsualLoneWeight = 0.25F;
+constexpr float kUsualOrdinalWeight = 1;
+constexpr float kUsualPowerWeight = 0.15F;
+// With more parameters than this, each is expected to matter less.
+constexpr float kUsualParameters = 7;
+constexpr float kUsualNoise = 0.003F;
+constexpr float kLeastNoise = 0.001F;
+constexpr double kLeastSize = 16;
+constexpr int kLearningSteps = 6;
+constexpr float kFirstStep = 0.4F;
 
 bool is_power_of_two(double value) {
   int exponent = 0;
   return std::frexp(value, &exponent) == 0.5;
 }
 
+auto distances(const Similarity::Features& points, Eigen::Index aspect, float position) {
+  return (points.col(aspect) - position).square().min(1.0F);
+}
+
 }  // namespace
 
-double Similarity::Aspect::distance(const Space::Point& one, const Space::Point& other) const {
-  if (is_nominal) return one[parameter] != other[parameter] ? 1 : 0;
-  const double apart = position[one[parameter]] - position[other[parameter]];
-  return apart * apart;
-}
-
-Similarity::Similarity(const Space& space) : space_(space) {
-  for (std::size_t parameter = 0; parameter < space.levels.size(); ++parameter) add_aspects(parameter);
-  usual_.resize(std::ssize(aspects_) + 1);
-  for (std::size_t index = 0; index < aspects_.size(); ++index)
-    usual_[index] = std::log(aspects_[index].usual_weight);
-  usual_[std::ssize(aspects_)] = std::log(kUsualNoise);
+Similarity::Similarity(const Space& space) {
+  float parameters = 0;
+  for (std::size_t parameter = 0; parameter < space.levels.size(); ++parameter) {
+    if (space.levels[parameter].size() < 2) continue;
+    add_aspects(parameter, space.levels[parameter]);
+    ++parameters;
+  }
+  usual_.setConstant(std::ssize(aspects_) + 1, std::log(kUsualNoise));
+  for (Eigen::Index index = 0; index < std::ssize(aspects_); ++index)
+    usual_[index] = std::log(aspects_[index].usual_weight * std::min(1.0F, kUsualParameters / parameters));
   log_weights_ = usual_;
-  weights_ = usual_.array().exp();
+  weights_ = usual_.exp();
 }
 
-void Similarity::add_aspects(std::size_t parameter) {
-  const std::vector<double>& levels = space_.levels[parameter];
-  if (levels.size() < 2) return;
+void Similarity::add_aspects(std::size_t parameter, const std::vector<double>& levels) {
   std::vector<double> numbers = levels;
   std::erase_if(numbers, [](double value) { return std::isnan(value); });
   std::ranges::sort(numbers);
   const bool is_ordered = numbers.size() > 2;
-  aspects_.push_back({parameter, {}, true, is_ordered ? kUsualNominalWeight : kUsualLoneWeight});
+  Aspect nominal{parameter, {}, is_ordered ? kUsualNominalWeight : kUsualLoneWeight};
+  while (nominal.position.size() < levels.size())
+    nominal.position.push_back(static_cast<float>(nominal.position.size()));
+  aspects_.push_back(nominal);
   if (!is_ordered) return;
-  Aspect order{parameter, {}, false, kUsualOrdinalWeight};
-  Aspect power{parameter, {}, false, kUsualPowerWeight};
+  Aspect order{parameter, {}, kUsualOrdinalWeight};
+  Aspect uneven{parameter, {}, kUsualPowerWeight};
   for (const double value : levels) {
+    // Sizes act by their ratios. Other numbers have only their order.
     const auto rank = static_cast<double>(std::ranges::lower_bound(numbers, value) - numbers.begin());
-    order.position.push_back(rank / static_cast<double>(numbers.size() - 1));
-    power.position.push_back(is_power_of_two(value) ? 1 : 0);
+    order.position.push_back(static_cast<float>(numbers.front() > 0 && value > 0
+                                                    ? std::log(value / numbers.front()) /
+                                                          std::log(numbers.back() / numbers.front())
+                                                    : rank / static_cast<double>(numbers.size() - 1)));
+    uneven.position.push_back(value > 0 && !is_power_of_two(value) ? 1 : 0);
   }
   aspects_.push_back(order);
-  if (std::ranges::any_of(numbers, is_power_of_two) && !std::ranges::all_of(numbers, is_power_of_two))
-    aspects_.push_back(power);
+  if (std::ranges::none_of(numbers, is_power_of_two) || std::ranges::max(uneven.position) == 0) return;
+  aspects_.push_back(uneven);
+  if (numbers.back() >= kLeastSize) uneven_.push_back(uneven);
 }
 
-double Similarity::between(std::size_t one, std::size_t other) const {
-  double distance = 0;
-  for (std::size_t index = 0; index < aspects_.size(); ++index)
-    distance += weights_[index] * aspects_[index].distance(space_.points[one], space_.points[other]);
-  return std::exp(-distance);
+Similarity::Features Similarity::features(const Space::Points& points) const {
+  Features all(points.size(), aspects_.size());
+  for (Eigen::Index row = 0; row < all.rows(); ++row) {
+    for (Eigen::Index index = 0; index < all.cols(); ++index)
+      all(row, index) = aspects_[index].position[points[row][aspects_[index].parameter]];
+  }
+  return all;
 }
 
-double Similarity::noise() const { return kLeastNoise + weights_[std::ssize(aspects_)]; }
+float Similarity::uneven_sizes(const Space::Point& point) const {
+  float count = 0;
+  for (const Aspect& aspect : uneven_) count += aspect.position[point[aspect.parameter]];
+  return count;
+}
 
-// Of the log posterior, by the logarithms of the weights.
-Eigen::VectorXd Similarity::gradient(std::span<const std::size_t> points,
-                                     const Eigen::VectorXd& scores) const {
+Eigen::MatrixXf Similarity::between(const Features& some, const Features& others) const {
+  Eigen::MatrixXf covariance = Eigen::MatrixXf::Zero(some.rows(), others.rows());
+  for (Eigen::Index other = 0; other < others.rows(); ++other) {
+    auto column = covariance.col(other).array();
+    for (Eigen::Index index = 0; index < some.cols(); ++index)
+      column -= weights_[index] * distances(some, index, others(other, index));
+    column = column.exp() + (kVariance - 1);
+  }
+  return covariance;
+}
+
+float Similarity::noise() const { return kLeastNoise + weights_[std::ssize(aspects_)]; }
+
+// Of the log posterior, by the logarithms of the weights. Each has a standard normal prior around its usual
+// value.
+Eigen::ArrayXf Similarity::gradient(const Features& points, const Eigen::VectorXf& scores) const {
   const Eigen::Index count = scores.size();
-  Eigen::MatrixXd covariance(count, count);
-  for (Eigen::Index column = 0; column < count; ++column) {
-    for (Eigen::Index row = column; row < count; ++row)
-      covariance(row, column) = between(points[row], points[column]) + (row == column ? noise() : 0);
-  }
-  const Eigen::MatrixXd inverse = covariance.llt().solve(Eigen::MatrixXd::Identity(count, count));
-  const Eigen::VectorXd solved = inverse * scores;
+  const Eigen::MatrixXf identity = Eigen::MatrixXf::Identity(count, count);
+  const Eigen::MatrixXf covariance = between(points, points);
+  const Eigen::MatrixXf inverse = Eigen::MatrixXf(covariance + noise() * identity).llt().solve(identity);
+  const Eigen::VectorXf solved = inverse * scores;
   // The scores' own variance is the most likely one.
-  const double variance = std::max(scores.dot(solved) / static_cast<double>(count), 1e-12);
+  const float variance = std::max(scores.dot(solved) / static_cast<float>(count), 1e-6F);
 
-  Eigen::VectorXd slope = (usual_ - log_weights_) / kPriorVariance;
-  const Eigen::Index last = std::ssize(aspects_);
-  slope[last] += weights_[last] / 2 * (solved.squaredNorm() / variance - inverse.trace());
-  for (Eigen::Index column = 0; column < count; ++column) {
-    for (Eigen::Index row = column + 1; row < count; ++row) {
-      const double pull =
-          (solved[row] * solved[column] / variance - inverse(row, column)) * covariance(row, column);
-      for (Eigen::Index index = 0; index < last; ++index)
-        slope[index] -= pull * weights_[index] *
-                        aspects_[index].distance(space_.points[points[row]], space_.points[points[column]]);
-    }
+  Eigen::ArrayXf slope = Eigen::ArrayXf::Zero(usual_.size());
+  slope[points.cols()] = solved.squaredNorm() / variance - inverse.trace();
+  for (Eigen::Index other = 0; other < count; ++other) {
+    const Eigen::ArrayXf pull = (solved * (solved[other] / variance) - inverse.col(other)).array() *
+                                (covariance.col(other).array() - (kVariance - 1));
+    for (Eigen::Index index = 0; index < points.cols(); ++index)
+      slope[index] -= (pull * distances(points, index, points(other, index))).sum();
   }
-  return slope;
+  return slope * weights_ / 2 + usual_ - log_weights_;
 }
 
-void Similarity::learn(std::span<const std::size_t> points, const Eigen::VectorXd& scores) {
+void Similarity::learn(const Features& points, const Eigen::VectorXf& scores) {
   // Only the gradient's sign is used, and a step halves when it turns: no scale has to be known.
-  Eigen::ArrayXd steps = Eigen::ArrayXd::Constant(usual_.size(), kFirstStep);
-  Eigen::ArrayXd last = Eigen::ArrayXd::Zero(usual_.size());
+  Eigen::ArrayXf steps = Eigen::ArrayXf::Constant(usual_.size(), kFirstStep);
+  Eigen::ArrayXf last = Eigen::ArrayXf::Zero(usual_.size());
   for (int round = 0; round < kLearningSteps; ++round) {
-    const Eigen::ArrayXd direction = gradient(points, scores).array().sign();
+    const Eigen::ArrayXf direction = gradient(points, scores).sign();
+    if (direction.hasNaN()) return;
     steps = (direction * last < 0).select(steps / 2, steps);
-    log_weights_.array() += steps * direction;
-    weights_ = log_weights_.array().exp();
+    log_weights_ += steps * direction;
+    weights_ = log_weights_.exp();
     last = direction;
   }
 }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <Eigen/Core>
-#include <span>
 
 #include "harness/tune/space.h"
 
@@ -12,37 +11,43 @@ namespace fuselab {
 // apart, and that only one is a power of two.
 class Similarity {
  public:
+  // A row for each configuration.
+  using Features = Eigen::ArrayXXf;
+
   explicit Similarity(const Space& space);
 
+  Features features(const Space::Points& points) const;
   // Moves the weights towards those under which these standardised scores are most probable.
-  void learn(std::span<const std::size_t> points, const Eigen::VectorXd& scores);
+  void learn(const Features& points, const Eigen::VectorXf& scores);
 
-  double between(std::size_t one, std::size_t other) const;
-  // The share of a score's variance that no parameter explains.
-  double noise() const;
+  // A row for each of `some`, and a column for each of `others`.
+  Eigen::MatrixXf between(const Features& some, const Features& others) const;
+  // Of a configuration with itself: 1 for its own part, and 1 for the mean that all share.
+  static constexpr float kVariance = 2;
+  // The part of a score's variance that no parameter explains.
+  float noise() const;
+
+  // How many of its sizes are no power of two, though they could be. A size is a parameter that reaches 16.
+  float uneven_sizes(const Space::Point& point) const;
 
  private:
-  // One way in which a parameter's values can differ.
+  // One way in which a parameter's values can differ. Positions count as 1 apart at most.
   struct Aspect {
     std::size_t parameter = 0;
     // For each level.
-    std::vector<double> position;
-    // Any difference counts as 1.
-    bool is_nominal = false;
-    double usual_weight = 0;
-
-    double distance(const Space::Point& one, const Space::Point& other) const;
+    std::vector<float> position;
+    float usual_weight = 0;
   };
 
-  void add_aspects(std::size_t parameter);
-  Eigen::VectorXd gradient(std::span<const std::size_t> points, const Eigen::VectorXd& scores) const;
+  void add_aspects(std::size_t parameter, const std::vector<double>& levels);
+  Eigen::ArrayXf gradient(const Features& points, const Eigen::VectorXf& scores) const;
 
-  const Space& space_;
   std::vector<Aspect> aspects_;
+  std::vector<Aspect> uneven_;
   // Logarithms: one for each aspect, then the noise.
-  Eigen::VectorXd usual_;
-  Eigen::VectorXd log_weights_;
-  Eigen::VectorXd weights_;
+  Eigen::ArrayXf usual_;
+  Eigen::ArrayXf log_weights_;
+  Eigen::ArrayXf weights_;
 };
 
 }  // namespace fuselab

@@ -1,23 +1,22 @@
 #include "harness/tune/surrogate.h"
 
+#include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <numeric>
-#include <set>
 
 namespace fuselab {
 namespace {
 
-// These keep a step's cost the same however long the search and however large the space.
+// This keeps a step's cost the same however long the search.
 constexpr std::size_t kMostKnown = 256;
-constexpr std::size_t kLargestPool = 12000;
-constexpr std::size_t kCentresOfPool = 8;
-
-std::size_t differing_values(const Space::Point& one, const Space::Point& other) {
-  return std::inner_product(one.begin(), one.end(), other.begin(), std::size_t{0}, std::plus<>(),
-                            std::not_equal_to<>());
-}
+constexpr double kShareBelowCeiling = 0.85;
+// Times have outliers that a Gaussian process does not expect, so its doubt is taken as this much larger.
+constexpr double kDoubt = 1.6;
+// Hardware comes in powers of two. A size that is none must promise this many times as much to be tried.
+constexpr double kOddsAgainstUneven = 12;
+// The same before there is a model, in units of similarity.
+constexpr float kSimilarityOfUneven = 0.2F;
 
 double expected_improvement(double lead, double spread) {
   const double standard = lead / spread;
@@ -25,118 +24,126 @@ double expected_improvement(double lead, double spread) {
          spread * std::exp(-standard * standard / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
 }
 
-// Standardised, and higher for faster points. Only ranks count, on a scale that spreads the top ones:
-// so failures need no made-up time, and differences among slow points do not take up the model.
-Eigen::VectorXd scores(const History& history, std::span<const std::size_t> points) {
-  std::vector<double> sorted;
-  for (const std::size_t point : points) sorted.push_back(history.cost[point]);
-  std::ranges::sort(sorted);
-  Eigen::VectorXd values(points.size());
-  for (Eigen::Index index = 0; index < values.size(); ++index) {
-    const auto [begin, end] = std::ranges::equal_range(sorted, history.cost[points[index]]);
-    values[index] = -std::log(static_cast<double>((begin - sorted.begin()) + (end - sorted.begin())));
+// Standardised logarithms, higher for faster points. The slowest and the failures all count as the same
+// ceiling, so that they do not take up the model.
+Eigen::VectorXf scores(const History& history, std::span<const std::size_t> positions) {
+  std::vector<double> times;
+  for (const std::size_t position : positions) {
+    if (std::isfinite(history.cost[position])) times.push_back(history.cost[position]);
   }
+  std::ranges::sort(times);
+  const double slow = times[static_cast<std::size_t>(kShareBelowCeiling * static_cast<double>(times.size()))];
+  const double ceiling = slow > times.front() ? slow : 2 * slow;
+  Eigen::VectorXf values(positions.size());
+  for (Eigen::Index index = 0; index < values.size(); ++index)
+    values[index] = static_cast<float>(std::log(ceiling / std::min(history.cost[positions[index]], ceiling)));
   values.array() -= values.mean();
-  return values / std::max(values.norm() / std::sqrt(static_cast<double>(points.size())), 1e-12);
+  return values / std::max(values.norm() / std::sqrt(static_cast<float>(positions.size())), 1e-6F);
 }
 
 }  // namespace
 
-// The nearest to the best configurations, and a sample of the rest.
-void Surrogate::choose_pool(const History& history, std::span<const std::size_t> ranked, Random& random) {
-  pool_.resize(space_.points.size());
-  std::iota(pool_.begin(), pool_.end(), 0);
-  if (pool_.size() <= kLargestPool) return;
-  std::vector<double> distance(pool_.size(), std::numeric_limits<double>::infinity());
-  for (const std::size_t point : pool_) {
-    if (history.is_taken[point]) continue;
-    if (random.one_in(4 * std::ssize(pool_) / static_cast<std::int64_t>(kLargestPool))) distance[point] = 0;
-    for (const std::size_t centre : ranked.first(std::min(ranked.size(), kCentresOfPool))) {
-      const auto steps = static_cast<double>(differing_values(space_.points[point], space_.points[centre]));
-      distance[point] = std::min(distance[point], steps + (centre == ranked.front() ? 0 : 0.5));
-    }
-    distance[point] += random.uniform(0, 0.5);
-  }
-  std::ranges::nth_element(pool_, pool_.begin() + kLargestPool, {},
-                           [&](std::size_t point) { return distance[point]; });
-  pool_.resize(kLargestPool);
+Similarity::Features Surrogate::features_of(const History& history,
+                                            std::span<const std::size_t> positions) const {
+  Space::Points points;
+  for (const std::size_t position : positions) points.push_back(history.taken[position]);
+  return similarity_.features(points);
+}
+
+std::size_t Surrogate::most_novel(const Space::Points& points, const History& history) const {
+  Eigen::VectorXf alike =
+      similarity_.between(similarity_.features(points), similarity_.features(history.taken)).rowwise().sum() /
+      std::max(1.0F, static_cast<float>(history.taken.size()));
+  for (Eigen::Index index = 0; index < alike.size(); ++index)
+    alike[index] += kSimilarityOfUneven * similarity_.uneven_sizes(points[index]);
+  return std::min_element(alike.begin(), alike.end()) - alike.begin();
 }
 
 void Surrogate::refit(const History& history, Random& random) {
-  std::vector<std::size_t> measured;
   std::vector<std::size_t> pending;
-  for (const std::size_t point : history.taken)
-    (history.is_measured(point) ? measured : pending).push_back(point);
-  std::ranges::stable_sort(measured, {}, [&](std::size_t point) { return history.cost[point]; });
-  // The best half stay, and a sample of the others.
-  for (std::size_t index = kMostKnown / 2; index < kMostKnown && measured.size() > kMostKnown; ++index)
-    std::swap(measured[index],
-              measured[random.whole(static_cast<std::int64_t>(index), std::ssize(measured) - 1)]);
-  measured.resize(std::min(measured.size(), kMostKnown));
-  similarity_.learn(measured, scores(history, measured));
-
-  const std::size_t until_refit = std::clamp<std::size_t>(history.taken.size() / 6, 4, kMostKnown / 2);
-  const auto room = static_cast<Eigen::Index>(measured.size() + pending.size() + until_refit);
-  choose_pool(history, measured, random);
   known_.clear();
-  factor_.resize(room, room);
-  projected_.resize(std::ssize(pool_), room);
-  variance_.setOnes(std::ssize(pool_));
-  for (const std::size_t point : measured) condition_on(point);
-  for (const std::size_t point : pending) condition_on(point);
-  seen_ = history.taken.size();
-  refit_at_ = seen_ + until_refit;
+  for (seen_ = 0; seen_ < history.taken.size(); ++seen_)
+    (history.is_measured(seen_) ? known_ : pending).push_back(seen_);
+  std::ranges::stable_sort(known_, {}, [&](std::size_t position) { return history.cost[position]; });
+  // The best half stay, and a sample of the others.
+  for (std::size_t index = kMostKnown / 2; index < kMostKnown && known_.size() > kMostKnown; ++index)
+    std::swap(known_[index], known_[random.whole(static_cast<std::int64_t>(index), std::ssize(known_) - 1)]);
+  known_.resize(std::min(known_.size(), kMostKnown));
+  if (seen_ >= learn_at_) {
+    similarity_.learn(features_of(history, known_), scores(history, known_));
+    learn_at_ = seen_ + std::clamp<std::size_t>(seen_ / 5, 4, kMostKnown / 4);
+  }
   best_at_refit_ = history.best;
+
+  pool_ = candidates_.choose(history, known_, random);
+  pool_features_ = similarity_.features(pool_);
+  belief_.clear();
+  for (const Space::Point& point : pool_)
+    belief_.push_back(std::pow(kOddsAgainstUneven, -similarity_.uneven_sizes(point)));
+
+  known_.insert(known_.end(), pending.begin(), pending.end());
+  const Similarity::Features known = features_of(history, known_);
+  const Eigen::Index count = known.rows();
+  const Eigen::Index room = count + static_cast<Eigen::Index>(learn_at_ - seen_);
+  Eigen::MatrixXf covariance = similarity_.between(known, known);
+  covariance.diagonal().array() += similarity_.noise();
+  const Eigen::LLT<Eigen::MatrixXf> cholesky(covariance);
+  factor_ = cholesky.matrixL();
+  factor_.conservativeResize(room, room);
+  projected_ = similarity_.between(pool_features_, known);
+  cholesky.matrixU().solveInPlace<Eigen::OnTheRight>(projected_);
+  variance_.setConstant(projected_.rows(), Similarity::kVariance);
+  for (Eigen::Index index = 0; index < count; ++index) variance_ -= projected_.col(index).array().square();
+  projected_.conservativeResize(Eigen::NoChange, room);
 }
 
-void Surrogate::condition_on(std::size_t point) {
+void Surrogate::condition_on(const History& history, std::size_t position) {
   const Eigen::Index count = std::ssize(known_);
-  Eigen::VectorXd row(count);
-  for (Eigen::Index index = 0; index < count; ++index) row[index] = similarity_.between(point, known_[index]);
+  const Similarity::Features point = features_of(history, {&position, 1});
+  Eigen::VectorXf row = similarity_.between(features_of(history, known_), point);
   factor_.topLeftCorner(count, count).triangularView<Eigen::Lower>().solveInPlace(row);
-  const double pivot = std::sqrt(std::max(1 + similarity_.noise() - row.squaredNorm(), similarity_.noise()));
+  const float pivot =
+      std::sqrt(std::max(Similarity::kVariance - row.squaredNorm(), 0.0F) + similarity_.noise());
   factor_.row(count).head(count) = row;
   factor_(count, count) = pivot;
 
-  Eigen::VectorXf column(pool_.size());
-  for (std::size_t index = 0; index < pool_.size(); ++index)
-    column[index] = static_cast<float>(similarity_.between(point, pool_[index]));
-  column.noalias() -= projected_.leftCols(count) * row.cast<float>();
-  projected_.col(count) = column / static_cast<float>(pivot);
+  Eigen::VectorXf column = similarity_.between(pool_features_, point);
+  column.noalias() -= projected_.leftCols(count) * row;
+  projected_.col(count) = column / pivot;
   variance_ -= projected_.col(count).array().square();
-  known_.push_back(point);
+  known_.push_back(position);
 }
 
-std::size_t Surrogate::most_promising(const History& history, Random& random) {
-  const bool is_pool_outdated = pool_.size() < space_.points.size() && history.best != best_at_refit_;
-  if (history.taken.size() >= refit_at_ || is_pool_outdated) refit(history, random);
-  for (; seen_ < history.taken.size(); ++seen_) condition_on(history.taken[seen_]);
+std::optional<Space::Point> Surrogate::most_promising(const History& history, Random& random) {
+  if (history.taken.size() >= learn_at_ || (!candidates_.is_whole() && history.best != best_at_refit_))
+    refit(history, random);
+  for (; seen_ < history.taken.size(); ++seen_) condition_on(history, seen_);
 
   std::vector<std::size_t> measured = known_;
-  std::erase_if(measured, [&](std::size_t point) { return !history.is_measured(point); });
-  const Eigen::VectorXd observed = scores(history, measured);
+  std::erase_if(measured, [&](std::size_t position) { return !history.is_measured(position); });
+  const Eigen::VectorXf observed = scores(history, measured);
   const Eigen::Index count = std::ssize(known_);
-  Eigen::VectorXd surprise = Eigen::VectorXd::Zero(count);
+  Eigen::VectorXf surprise = Eigen::VectorXf::Zero(count);
   for (Eigen::Index index = 0, next = 0; index < count; ++index) {
     if (!history.is_measured(known_[index])) continue;
     surprise[index] =
         (observed[next++] - factor_.row(index).head(index).dot(surprise.head(index))) / factor_(index, index);
   }
-  const Eigen::VectorXf mean = projected_.leftCols(count) * surprise.cast<float>();
-  const double scale = std::max(surprise.squaredNorm() / static_cast<double>(measured.size()), 1e-6);
+  const Eigen::VectorXf mean = projected_.leftCols(count) * surprise;
+  const float scale = std::max(surprise.squaredNorm() / static_cast<float>(measured.size()), 1e-6F);
 
-  const double best = observed.maxCoeff();
-  std::size_t chosen = 0;
+  const float best = observed.maxCoeff();
+  const Space::Point* chosen = nullptr;
   double greatest = -1;
-  for (std::size_t index = 0; index < pool_.size(); ++index) {
-    if (history.is_taken[pool_[index]]) continue;
-    const double gain =
-        expected_improvement(mean[index] - best, std::sqrt(scale * std::max(variance_[index], 1e-6F)));
-    if (std::max(gain, 0.0) <= greatest) continue;
-    greatest = std::max(gain, 0.0);
-    chosen = pool_[index];
+  for (Eigen::Index index = 0; index < mean.size(); ++index) {
+    const double spread = kDoubt * std::sqrt(scale * std::max(variance_[index], 1e-6F));
+    const double gain = belief_[index] * expected_improvement(mean[index] - best, spread);
+    if (gain > greatest && !history.is_taken(pool_[index])) {
+      greatest = gain;
+      chosen = &pool_[index];
+    }
   }
-  return chosen;
+  return chosen != nullptr ? std::optional(*chosen) : std::nullopt;
 }
 
 }  // namespace fuselab

@@ -31,7 +31,7 @@ def test_the_fastest_variant_wins_after_the_whole_gate(project):
 
 def test_a_search_keeps_its_limit_and_starts_from_similar_cases(project):
     project.neon("bowl", SPINS, parameters=GRID)
-    run = project.tune("--max-evals", 5, cases=[RELU | {"shape": [[64], [72], [80]]}])
+    run = project.tune("--max-evals", 5, "--jobs", 1, cases=[RELU | {"shape": [[64], [72], [80]]}])
     assert [winner["tuning"]["evaluated"] for winner in winners(run)] == [5] * 3
     for earlier, later in itertools.pairwise(winners(run)):
         assert earlier["parameters"] in [r["parameters"] for r in run.results if r["case_id"] == later["case_id"]]
@@ -69,6 +69,33 @@ def test_a_budget_ends_the_search_but_not_the_gate(project):
     run = project.tune("--budget", "0.001", cases=[RELU | {"shape": [[64], [72]]}])
     assert (run.code, len(run.results), len(winners(run))) == (0, 2, 2)
     assert "over the budget" in run.out
+    assert [winner["tuning"]["verdict"] for winner in winners(run)] == ["unchallenged"] * 2
+    assert "the fastest" not in run.out
+
+
+def test_a_space_of_a_trillion_is_searched_resumed_and_served(project):
+    names = [f"p{index}" for index in range(12)]
+    requires = ["p0 + p1 + p2 == 12", "p3 % p4 == 0", "p5 * p6 <= p7"]
+    first = "if (P11 == 10) return; for (volatile int spin = 0; spin < 50 * (9 - P10 % 10); ++spin) {}"
+    project.neon("vast", first, parameters={name: list(range(1, 11)) for name in names}, requires=requires)
+    earlier = project.tune("--max-evals", 3).results
+    run = project.tune("--max-evals", 6, "--resume")
+    assert {result["id"] for result in earlier} < {result["id"] for result in run.results}
+    assert (run.code, len(run.results), "6 of at most 1000000000000" in run.out) == (0, 6, True)
+    for p in (result["parameters"] for result in run.results):
+        assert (p["p0"] + p["p1"] + p["p2"], p["p3"] % p["p4"], p["p5"] * p["p6"] <= p["p7"]) == (12, 0, True)
+    (winner,) = winners(run)
+    assert winner["parameters"]["p10"] > 1
+
+    assert project.fuselab("table", "results.json", "-o", "table.json").code == 0
+    served = project.fuselab("run", project.config(), "--table", "table.json", "--dry-run")
+    assert winner["id"] in served.out
+    # This is how a failure's command finds its variant.
+    wrong = winner["id"].rsplit("=", 1)[0] + "=10"
+    alone = project.check("--filter", f"^{wrong}$")
+    assert (alone.code, [result["id"] for result in alone.results]) == (1, [wrong])
+    refused = project.check()
+    assert (refused.code, "the limit is 1000000" in refused.err) == (2, True)
 
 
 @pytest.mark.parametrize(

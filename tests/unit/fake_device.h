@@ -15,6 +15,7 @@ class FakeDevice {
   // Starts a command. It finds the results of the last, as a resumed run would.
   DeviceRunner& start(RunKind command);
 
+  RunnerOptions& options() { return options_; }
   const Plan& plan() const { return plan_; }
   const RunRecord& run() const { return run_; }
   // The lines of the workers' log that start with this, such as "sample 100 24": what, the cost and the size.

@@ -17,9 +17,7 @@ Names dropped_for(const std::string& kernel, const std::string& cases, const std
   const std::vector configs{ConfigReader().read(
       JsonNode::parse(R"({"kernels": ")" + kernel + R"(", "cases": [{"op": "activation", )" + cases + "}]}",
                       folder.path() / "c.json"))};
-  Plan plan = make_plan(configs);
-  apply_filter(plan, filter);
-  return dropped_values(plan);
+  return dropped_values(make_plan(configs, filter));
 }
 
 TEST(DroppedValues, AreThoseThatNoCaseUses) {

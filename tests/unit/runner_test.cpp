@@ -115,6 +115,35 @@ TEST(Tuner, KeepsTheDefaultAgainstAGainOfUnderOnePercent) {
   EXPECT_EQ(winners_of(device.run()).front()->tuning.value().verdict, TuningVerdict::tie);
 }
 
+TEST(Tuner, DoesNotPraiseADefaultThatItHasHardlyCompared) {
+  FakeDevice device("[5000, 7001, 7002, 7003, 7004, 7005, 7006, 7007, 7008, 7009, 7010]", "[[1001]]");
+  for (const auto& [evaluations, verdict] : {std::pair(1, TuningVerdict::unchallenged),
+                                             {9, TuningVerdict::unchallenged},
+                                             {10, TuningVerdict::default_is_best}}) {
+    tune(device, evaluations);
+    EXPECT_EQ(winners_of(device.run()).front()->tuning.value().verdict, verdict);
+  }
+}
+
+TEST(Tuner, SearchesAllCasesBeforeItProbesAny) {
+  FakeDevice device("[9000, 5000, 7000]", kTwoCases, "cost == 5000 ? 2001 : 0");
+  device.options().jobs = 2;
+  tune(device);
+  EXPECT_THAT(device.winners(), ElementsAre(7000, 7000));
+  EXPECT_THAT(device.log("check 5000 7"), IsEmpty());
+  EXPECT_THAT(device.log("check 7000 7"), testing::Not(IsEmpty()));
+}
+
+TEST(Tuner, EndsLongBeforeItsBudgetOnceAllIsTried) {
+  FakeDevice device("[9000, 7000, 6000, 8000, 8500, 5000]", kTwoCases);
+  DeviceRunner& runner = device.start(RunKind::tune);
+  TuneOptions options;
+  options.end = seconds_from_now(1e6);
+  tune_on_device(device.plan(), runner, options, TableLookup({}, runner.device_record()), 0);
+  EXPECT_THAT(device.run().results, SizeIs(12));
+  EXPECT_THAT(device.winners(), ElementsAre(5000, 5000));
+}
+
 TEST(Tuner, GoesOnWhenTheLimitIsRaised) {
   FakeDevice device("[9000, 5000]", "[[1001]]");
   tune(device, 1);

@@ -2,7 +2,10 @@
 
 #include <gmock/gmock.h>
 
+#include <set>
+
 #include "harness/support/statistics.h"
+#include "harness/tune/budget.h"
 #include "reference/tensor/tensor.h"
 
 namespace fuselab {
@@ -16,7 +19,7 @@ Space grid_space(const Shape& sizes) {
   }
   for (std::int64_t index = 0; index < element_count(sizes); ++index) {
     const Shape at = coordinates_of(index, sizes);
-    space.points.emplace_back(at.begin(), at.end());
+    space.listed.emplace_back(at.begin(), at.end());
   }
   return space;
 }
@@ -32,11 +35,11 @@ double best_found(const Space& space, Strategy strategy, int batches, int batch_
   Search search(space, strategy, 1);
   double best = kInfinity;
   for (int batch = 0; batch < batches; ++batch) {
-    std::vector<std::size_t> points(batch_size);
+    Space::Points points(batch_size);
     std::ranges::generate(points, [&] { return search.next().value(); });
-    for (const std::size_t point : points) {
-      search.tell(point, bowl(space.points[point]));
-      best = std::min(best, bowl(space.points[point]));
+    for (const Space::Point& point : points) {
+      search.tell(point, bowl(point));
+      best = std::min(best, bowl(point));
     }
   }
   return best;
@@ -52,18 +55,60 @@ TEST(Search, LearnsInASpaceTooLargeToPredictWhole) {
   EXPECT_LE(best_found(grid_space({10, 10, 10, 10, 10}), Strategy::bayesian, 100, 1), 2);
 }
 
+TEST(Search, LearnsInASpaceThatIsOnlyDrawnFrom) {
+  Space space = grid_space({10});
+  space.levels.resize(6, space.levels.front());
+  space.listed = {Space::Point(6, 9)};
+  space.draw = [](const Space::Point* centre, std::size_t count, Random& random) {
+    Space::Points points(count, centre != nullptr ? *centre : Space::Point(6));
+    for (Space::Point& point : points) {
+      for (std::uint32_t& level : point) {
+        if (centre == nullptr || random.one_in(4)) level = random.whole(0, 9);
+      }
+    }
+    return points;
+  };
+  EXPECT_LE(best_found(space, Strategy::bayesian, 20, 4), 3);
+  EXPECT_GT(best_found(space, Strategy::random, 20, 4), 3);
+}
+
 TEST(Search, GivesEachPointOnceAndItsStartsFirst) {
-  const Space space = grid_space({9, 9, 5});
+  const Space space = grid_space({9, 9, 2});
+  const Space::Points& all = space.listed;
   for (const Strategy strategy : {Strategy::bayesian, Strategy::random, Strategy::exhaustive}) {
-    Search search(space, strategy, 7, {40, 5, 40, 6});
-    search.tell(6, 10);
-    std::vector<std::size_t> taken;
-    while (const std::optional<std::size_t> point = search.next())
-      search.tell(taken.emplace_back(*point), bowl(space.points[*point]));
-    EXPECT_EQ(taken.size(), space.points.size() - 1);
+    Search search(space, strategy, 7, {all[5], all[40], all[6]});
+    search.put_first({all[40]});
+    search.tell(all[6], 10);
+    Space::Points taken;
+    while (const std::optional<Space::Point> point = search.next())
+      search.tell(taken.emplace_back(*point), bowl(*point));
+    EXPECT_EQ(taken.size(), all.size() - 1);
     EXPECT_EQ(std::set(taken.begin(), taken.end()).size(), taken.size());
-    EXPECT_THAT(std::vector(taken.begin(), taken.begin() + 2), testing::ElementsAre(40, 5));
+    EXPECT_THAT(std::vector(taken.begin(), taken.begin() + 2), testing::ElementsAre(all[40], all[5]));
   }
+}
+
+TEST(Budget, GoesWhereTheTimeIs) {
+  using testing::ElementsAre;
+  const auto claim = [](double weight, double seconds_each, std::size_t evaluated = 0,
+                        std::size_t room = 99) {
+    return BudgetClaim{weight, seconds_each, evaluated, 50, room};
+  };
+  EXPECT_THAT(deal_evaluations({claim(3, 1), claim(1, 1)}, 12), ElementsAre(9, 3));
+  EXPECT_THAT(deal_evaluations({claim(1, 2), claim(1, 1)}, 12), ElementsAre(3, 6));
+  EXPECT_THAT(deal_evaluations({claim(1, 1, 6), claim(1, 1)}, 12), ElementsAre(3, 9));
+  // What a case has no variants for goes to the others. What it cannot take in one batch waits for it.
+  EXPECT_THAT(deal_evaluations({claim(3, 1, 0, 2), claim(1, 1)}, 12), ElementsAre(2, 10));
+  EXPECT_THAT(deal_evaluations({claim(10, 1), claim(1, 1)}, 999), ElementsAre(50, 5));
+  EXPECT_THAT(deal_evaluations({claim(1, 1)}, 0), ElementsAre(0));
+}
+
+TEST(Budget, SearchesAgainWithWhatTheFinalsLeave) {
+  Budget budget(100);
+  EXPECT_DOUBLE_EQ(budget.seconds_of_search(100), 40);
+  budget.note_finals(15);
+  EXPECT_DOUBLE_EQ(budget.seconds_of_search(45), 30);
+  EXPECT_EQ(budget.seconds_of_search(16), 0);
 }
 
 TEST(MedianRatio, HasTheSignTestsInterval) {
