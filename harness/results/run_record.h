@@ -156,7 +156,7 @@ struct RunRecord {
   // How many were merged into it.
   std::int64_t shards = 0;
   std::vector<DeviceRecord> devices{};
-  // The report on a model, which no command reads back.
+  // The report on a model.
   Json graph{};
   std::deque<Result> results{};
 

@@ -106,7 +106,8 @@ RunRecord merge_shards(std::vector<RunRecord> parts) {
                   .acknowledged = first.acknowledged,
                   .left_out = first.left_out,
                   .shards = first.shard->count,
-                  .devices = first.devices};
+                  .devices = first.devices,
+                  .graph = first.graph};
   for (DeviceRecord& device : whole.devices) device.seconds.clear();
   for (std::int64_t index = 1; index <= whole.shards; ++index) {
     if (!present.contains(index))

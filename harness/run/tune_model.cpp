@@ -1,6 +1,7 @@
 // The command tune, on a model.
 #include <nlohmann/json.hpp>
 
+#include "harness/model/graph_text.h"
 #include "harness/results/file_kinds.h"
 #include "harness/results/winners.h"
 #include "harness/run/graph_files.h"
@@ -21,15 +22,6 @@ std::optional<std::array<double, 2>> model_costs(const RunRecord& run,
     costs = {costs[0] + cost, costs[1] + cost * (is_faster ? winner->tuning->gain : 1)};
   }
   return winners.size() == occurrences.size() ? std::optional(costs) : std::nullopt;
-}
-
-// Adds to a table the id of each node's case, by which its entry is found.
-void list_nodes(const Path& table, const std::string& model, const Graph& fused) {
-  Json document = JsonNode::load(table, kAnySize).json();
-  for (const Node& node : fused.nodes) {
-    if (node.c) document["models"][model][node.name] = case_id(*node.c);
-  }
-  write_file(table, document_text(document));
 }
 
 }  // namespace
@@ -67,12 +59,15 @@ GraphOutcome tune_model(const RunRequest& request, GraphRequest model, Progress&
   run.problems.insert(run.problems.end(), found.gaps.begin(), found.gaps.end());
   if (outcome.exit == Exit::passed) outcome.exit = exit_of(run);
   found.tuned_costs = model_costs(run, of_cases.occurrences);
-  if (!outcome.is_saved || is_stream(run.file) || winners_of(run).empty()) return found;
+  if (!outcome.is_saved || is_stream(run.file)) return found;
+  run.graph = graph_json(found.model, *found.fusion, {}, false);
+  run.graph["name"] = Path(request.files.front()).stem();
+  save_run(run);
+  if (winners_of(run).empty()) return found;
   FileRequest table;
   table.inputs = {run.file};
   table.output = beside(run.file, ".table.json");
   make_table(table, progress);
-  list_nodes(table.output, Path(request.files.front()).stem(), fused);
   return found;
 }
 

@@ -74,6 +74,8 @@ struct TableFailure {
 struct Table {
   std::vector<TableEntry> entries;
   std::vector<TableFailure> failures;
+  // For each model that was tuned: its nodes' names, each with the id of its case.
+  std::map<std::string, std::map<std::string, std::string>> models{};
 
   // By the devices' keys.
   FailedVariants failed_variants() const;
@@ -81,6 +83,7 @@ struct Table {
   static void fields(auto& self, auto& io) {
     io("entries", self.entries, Key::required);
     io("failures", self.failures);
+    io("models", self.models);
   }
 };
 

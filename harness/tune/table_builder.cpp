@@ -20,6 +20,26 @@ std::string build_key(const TableEntry& entry) {
   return join(parts, "\n");
 }
 
+// What a table takes from the report on a model.
+struct TunedModel {
+  struct Entry {
+    std::string name;
+    std::string case_id;
+
+    static void fields(auto& self, auto& io) {
+      io("name", self.name);
+      io("case_id", self.case_id);
+    }
+  };
+  std::string name;
+  std::vector<Entry> nodes;
+
+  static void fields(auto& self, auto& io) {
+    io("name", self.name);
+    io("nodes", self.nodes);
+  }
+};
+
 }  // namespace
 
 void TableBuilder::note(const std::string& device, const std::string& op, const VariantRecord& variant,
@@ -45,6 +65,13 @@ void TableBuilder::enter(TableFailure failure) {
 }
 
 void TableBuilder::add(RunRecord run) {
+  if (run.command == RunKind::tune && run.graph.is_object()) {
+    const auto model = from_json<TunedModel>(JsonNode::of(run.graph, run.file.string() + ": graph"), {});
+    models_[model.name].clear();
+    for (const auto& [node, case_id] : model.nodes) {
+      if (!case_id.empty()) models_[model.name][node] = case_id;
+    }
+  }
   for (Result& result : run.results) {
     const DeviceRecord& device = run.device_of(result);
     const VariantRecord& variant = result.variant;
@@ -84,6 +111,7 @@ void TableBuilder::add(RunRecord run) {
 }
 
 void TableBuilder::add(Table table) {
+  for (auto& [name, nodes] : table.models) models_[name] = std::move(nodes);
   for (TableEntry& entry : table.entries) {
     keep_latest(drivers_[entry.device], entry.measured, entry.driver);
     note(entry.device, entry.c.op(), entry.best, entry.measured);
@@ -218,6 +246,7 @@ Table TableBuilder::build() {
   }
   if (within_) keep_fewest_variants(table.entries);
   for (const auto& [key, failure] : failures_) table.failures.push_back(failure);
+  table.models = models_;
   return table;
 }
 

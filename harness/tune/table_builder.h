@@ -15,7 +15,7 @@ class TableBuilder {
 
   // For each device, driver and case, the best variant that has passed the whole gate and failed nowhere.
   // Where inputs hold the same variant, the latest counts. Entries that newer inputs or today's sources
-  // outdate are marked.
+  // outdate are marked. A model's nodes are those of the last input that has it.
   Table build();
 
   // After build(): kernels whose source is not here to compare with, and cases that failures have left no
@@ -58,6 +58,7 @@ class TableBuilder {
   // By the device's key, the operator and the kernel.
   std::map<std::array<std::string, 3>, Latest> sources_;
   std::map<std::array<std::string, 5>, std::optional<bool>> is_todays_;
+  decltype(Table::models) models_;
   std::set<std::string> warnings_;
 };
 

@@ -99,7 +99,8 @@ void Digest::add(const RunRecord& run, std::size_t position) {
     const Work work{device.key, run.command, run.configs};
     if (run.complete && run.problems.empty() && !run.shard)
       last_complete_[work] = std::max(last_complete_[work], moment);
-    if (run.graph.is_object() && moment >= models_[work].first) models_[work] = {moment, model_json(run)};
+    if (run.command == RunKind::graph && run.graph.is_object() && moment >= models_[work].first)
+      models_[work] = {moment, model_json(run)};
   }
   add_cases(run, moment);
 }
