@@ -19,6 +19,10 @@ kernel void pool(const global DATA_TYPE* src, global DATA_TYPE* dst, POOL_PARAME
       pooled = AVERAGE ? pooled + value : fmax(pooled, value);
     }
   }
-  if (AVERAGE) pooled *= window.weight;
+  if (AVERAGE && STORED_BYTES == 1) {
+    pooled = round((pooled + sign(pooled) * PAST_A_TIE) * window.weight);
+  } else if (AVERAGE) {
+    pooled *= window.weight;
+  }
   store_stored(dst + pixel * c + channel, from_floats(ACTIVATE(floatv, pooled)), count);
 }

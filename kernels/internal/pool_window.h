@@ -8,6 +8,10 @@
 #define POOL_ARGUMENTS \
   h, w, c, out_h, out_w, kernel_h, kernel_w, stride_h, stride_w, pad_top, pad_left, counts_padding
 
+// A sum of integers is moved this far from 0, so that a mean that is a tie rounds away from 0 although the
+// weight is rounded.
+#define PAST_A_TIE 0.25F
+
 typedef struct {
   // This is the index in src of the top left element.
   int first;
