@@ -180,6 +180,9 @@ Bounded through(Bounded x, DType type) {
 Bounded unusual_step(const Operation& operation, const StepContext& context, Bounded x, Bounded y,
                      Bounded result) {
   if (!is_bounded(x) || !is_bounded(y)) return kOutsideDomain;
+  // Frameworks mask with the lowest float. It has not overflowed, though its error reaches past the range.
+  if (result.value == traits(DType::f32).lowest && result.value == -context.highest && is_bounded(result))
+    return result;
   if (!std::isinf(x.value) && !std::isinf(y.value)) return kOutsideDomain;
   if (std::abs(result.value) + result.error <= context.highest) return result;
   const double value = operation.apply != nullptr ? operation.apply(x.value, y.value) : result.value;
