@@ -143,7 +143,7 @@ void print_end_to_end(const RunRecord& run) {
     ++outputs;
   }
   if (outputs > 0)
-    print_line(fmt::format("End to end: {} off by at most {:.3g}, and by {:.0f}% of the bound",
+    print_line(fmt::format("End to end: {} off by at most {:.3g}, and by {:.3g}% of the bound",
                            counted(outputs, "output"), error.max_abs, 100 * error.bound_used));
 }
 

@@ -258,6 +258,8 @@ std::optional<Merger> activation_into_producer(Graph& graph, const Uses& uses, s
   require_private(graph, uses, node.outputs[0]);
   require_no_activation(node);
   require_equal_quantization(graph.values[node.outputs[0]], graph.values[activation.outputs[0]]);
+  if (node.c->op->info().is_formula() && is_quantized(graph.values[node.outputs[0]].dtype))
+    throw Refusal("no kernel: {} knows no scale", node.c->op->info().name);
   if (!is_float(node.c->dtype) && !activation.c->activation.only_clamps())
     throw Refusal("no kernel: on 8-bit values, only a clamp gives the same result fused");
   node.c->activation = activation.c->activation;

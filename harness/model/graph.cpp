@@ -9,6 +9,12 @@ namespace {
 
 Shape at_least_one_axis(const Shape& shape) { return shape.empty() ? Shape{1} : shape; }
 
+// To a formula, 8-bit values are the integers that are stored.
+DType type_seen_by(const Operator& op, DType type) {
+  if (!op.info().is_formula() || !is_quantized(type)) return type;
+  return traits(type).lowest < 0 ? DType::s8 : DType::u8;
+}
+
 void take_sizes_from_weights(Case& c, const Shape& weights) {
   const bool is_depthwise = c.fields.contains("depth_multiplier");
   if (!is_depthwise) c.fields["out_channels"] = at_least_one_axis(weights).front();
@@ -35,6 +41,11 @@ Exacts Value::exact_values() const {
 
 void require_storable(const Value& value) {
   if (value.exact) throw CaseError("", value.name + ": " + storage_fault(*value.exact, *value.type).value());
+}
+
+void require_elements(const Value& value) {
+  if (element_count(value.shape) == 0)
+    throw CaseError("", value.name + " has no elements, and fuselab computes no empty tensors");
 }
 
 Uses::Uses(const Graph& graph)
@@ -84,15 +95,15 @@ void complete_case(Node& node, const Graph& graph) {
     }
     if (ids[slot] == kAbsent) continue;
     const Value& value = graph.values[ids[slot]];
+    const DType type = type_seen_by(*c.op, value.dtype);
     // A formula may start with its indices.
-    if (slot == 0 || (c.op->info().is_formula() && !is_float(c.dtype) && is_float(value.dtype)))
-      c.dtype = value.dtype;
+    if (slot == 0 || (c.op->info().is_formula() && !is_float(c.dtype) && is_float(type))) c.dtype = type;
     if (slot == 0 && !node.reshapes) c.shape = at_least_one_axis(value.shape);
     if (name == "rhs" && node.is("elementwise")) c.fields.at("rhs_shape") = at_least_one_axis(value.shape);
     if (name == "weights" && c.op->info().has_quantized_weights) take_sizes_from_weights(c, value.shape);
-    if (is_quantized(value.dtype) && !value.quantization)
+    if (is_quantized(type) && !value.quantization)
       throw CaseError(name, value.name + " needs a scale and a zero point");
-    if (is_quantized(value.dtype)) c.quantization[name] = *value.quantization;
+    if (is_quantized(type)) c.quantization[name] = *value.quantization;
   }
   c.op->canonicalize(c);
   const std::vector<TensorSpec> specs = c.op->tensors(c);
@@ -102,7 +113,7 @@ void complete_case(Node& node, const Graph& graph) {
     const bool is_output = slot >= node.inputs.size();
     const bool fits = node.reshapes ? element_count(value.shape) == specs[slot].size()
                                     : same_extents(value.shape, specs[slot].shape);
-    if (value.dtype == specs[slot].dtype && (is_output || fits)) continue;
+    if (type_seen_by(*c.op, value.dtype) == specs[slot].dtype && (is_output || fits)) continue;
     if (is_output)
       throw CaseError("dtype", fmt::format("{} would be {}, not {}", value.name,
                                            traits(specs[slot].dtype).name, traits(value.dtype).name));

@@ -79,6 +79,13 @@ struct Graph {
 // Throws CaseError for a constant that its `dtype` cannot hold.
 void require_storable(const Value& value);
 
+// Throws CaseError for a value with an extent of 0.
+void require_elements(const Value& value);
+
+inline Scaling scaling_of(const Quantization& quantization) {
+  return {{quantization.scale()}, {static_cast<double>(quantization.zero_point)}};
+}
+
 // Who makes and who reads each value.
 struct Uses {
   explicit Uses(const Graph& graph);

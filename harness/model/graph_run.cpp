@@ -51,7 +51,8 @@ std::optional<Job> GraphRun::check_on_device(const Node& node, const std::shared
                                              bool is_fused) {
   std::optional<Job> job = runner_.check(node, truth_, test);
   if (!job) return job;
-  if (is_failure(job->assessment().status)) hooks_.kernel_failed(node, job->variant(), *test);
+  if (is_failure(job->assessment().status))
+    hooks_.kernel_failed(node, job->variant(), job->test ? *job->test : *test);
   Result result = runner_.device_runner().result_of(*job);
   // Nodes may share a case and a variant, but not their tensors.
   result.node = node.name;
@@ -61,7 +62,7 @@ std::optional<Job> GraphRun::check_on_device(const Node& node, const std::shared
 }
 
 void GraphRun::check_node(const Node& node, NodeReport& report) {
-  const bool on_device = node.c && !falls_back(node);
+  report.falls_back = falls_back(node);
   // The model's own nodes that compute, with their test vectors.
   std::vector<std::pair<const Node*, std::shared_ptr<const TestVector>>> parts;
   for (const std::size_t source : node.sources) {
@@ -73,10 +74,10 @@ void GraphRun::check_node(const Node& node, NodeReport& report) {
       evaluate_on_host(part, model_, truth_);
     }
   }
-  report.where = !node.is_known() ? "nothing, being unknown"
-                 : !node.c        ? "host"
-                 : !on_device     ? "reference, by --fallback"
-                                  : "reference, for want of a kernel";
+  report.where = !node.is_known()    ? "nothing, being unknown"
+                 : !node.c           ? "host"
+                 : report.falls_back ? "reference, by --fallback"
+                                     : "reference, for want of a kernel";
   if (!node.c) return;
   const bool is_merged = node.sources.size() > 1;
   const auto test =
@@ -86,7 +87,7 @@ void GraphRun::check_node(const Node& node, NodeReport& report) {
     record_verdict("fusion", node.name, fused_.values[node.outputs.front()], fault);
     report.failed = fault.has_value();
   }
-  const std::optional<Job> job = on_device ? check_on_device(node, test, true) : std::nullopt;
+  const std::optional<Job> job = report.falls_back ? std::nullopt : check_on_device(node, test, true);
   if (!job) return;
   report = {"device",
             job->variant(),
@@ -126,11 +127,11 @@ void GraphRun::check_nodes() {
   }
 }
 
-void GraphRun::judge_output(std::size_t output, double bound, const std::optional<std::string>& obstacle) {
+void GraphRun::judge_output(std::size_t output, const Expected& expected,
+                            const std::optional<std::string>& obstacle) {
   const auto& [name, id] = fused_.outputs[output];
   const Value& value = fused_.values[id];
   if (!actual_[id]) return record_verdict("end_to_end", name, value, obstacle);
-  const Expected expected = expected_output(*truth_[id], bound);
   const Comparison comparison = compare(actual_[id]->bytes.data(), expected.size(), expected);
   const std::int64_t index = comparison.first_wrong;
   std::optional<std::string> fault;
@@ -149,8 +150,8 @@ void GraphRun::check_end_to_end() {
     return variant ? variant->kernel->allowances : Allowances{};
   };
   // Nothing is being timed any more, so the host may work meanwhile.
-  std::future<Reals> bounds = std::async(std::launch::async, [&] {
-    return output_bounds(fused_, inputs_, truth_, allowances_of, runner_.device_runner().options().seed);
+  std::future<OutputBounds> drawn = std::async(std::launch::async, [&] {
+    return OutputBounds(fused_, inputs_, truth_, allowances_of, runner_.device_runner().options().seed);
   });
   std::optional<std::string> obstacle;
   for (std::size_t position = 0; position < fused_.nodes.size() && !obstacle; ++position) {
@@ -164,8 +165,10 @@ void GraphRun::check_end_to_end() {
     }
     runner_.device_runner().progress().advance("running end to end", 0.3);
   }
-  const Reals found = bounds.get();
-  for (std::size_t output = 0; output < found.size(); ++output) judge_output(output, found[output], obstacle);
+  OutputBounds bounds = drawn.get();
+  if (std::ranges::none_of(reports_, &NodeReport::failed)) bounds.settle(actual_);
+  for (std::size_t output = 0; output < fused_.outputs.size(); ++output)
+    judge_output(output, bounds.expected(output), obstacle);
 }
 
 }  // namespace fuselab

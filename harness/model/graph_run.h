@@ -17,6 +17,7 @@ struct NodeReport {
   bool failed = false;
   // Of the default variant, where a table has chosen.
   std::optional<double> default_cost{};
+  bool falls_back = false;
 };
 
 // Fused and unfused. A node whose parts were not all timed counts as fused in both.
@@ -53,7 +54,7 @@ class GraphRun {
   // Of something other than a kernel: a fusion, or one of the graph's outputs.
   void record_verdict(const std::string& subject, const std::string& name, const Value& value,
                       const std::optional<std::string>& fault, const ErrorSummary& error = {});
-  void judge_output(std::size_t output, double bound, const std::optional<std::string>& obstacle);
+  void judge_output(std::size_t output, const Expected& expected, const std::optional<std::string>& obstacle);
 
   const Graph& model_;
   const Graph& fused_;

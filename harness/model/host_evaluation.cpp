@@ -10,7 +10,7 @@ namespace {
 // In a JSON graph, a host operator works on the real numbers that 8-bit values stand for.
 std::optional<Scaling> implied_scaling(const Value& value) {
   if (!value.quantization || value.type != nullptr) return std::nullopt;
-  return Scaling{{value.quantization->scale()}, {static_cast<double>(value.quantization->zero_point)}};
+  return scaling_of(*value.quantization);
 }
 
 Reals reals_of(const Tensor& tensor, const Value& value) {
@@ -40,6 +40,22 @@ void run_guard(const Node& node, const Tensors& tensors) {
   }
 }
 
+// A formula gives no value where it has no bound, as for a softmax of very large numbers. The next node needs
+// one, and arithmetic that rounds only where it must mostly has it.
+void add_missing_values(TestVector& test) {
+  const Case& c = test.resolved.c;
+  std::vector<Expected> exact;
+  for (std::size_t output = 0; c.op->info().is_formula() && output < test.tensors().outputs.size();
+       ++output) {
+    Expected& expected = test.tensors_to_change().outputs[output];
+    for (std::int64_t index = 0; index < expected.size(); ++index) {
+      if (!std::isnan(expected.value[index]) || expected.bound[index] < kInfinity) continue;
+      if (exact.empty()) exact = c.op->evaluate(c, test.tensors().inputs, Arithmetic({.exact_inputs = true}));
+      expected.value[index] = exact[output].value[index];
+    }
+  }
+}
+
 }  // namespace
 
 Tensors constants_of(const Graph& graph) {
@@ -52,9 +68,16 @@ TestVector test_vector_of(const Node& node, const Tensors& tensors, const Allowa
                           bool inputs_only) {
   throw_if_interrupted();
   run_guard(node, tensors);
+  const ResolvedCase resolved(node.c.value());
   Inputs inputs;
-  for (const ValueId value : node.inputs) inputs.push_back(value == kAbsent ? Tensor() : *tensors[value]);
-  return given_test_vector(ResolvedCase(node.c.value()), std::move(inputs), allowances, inputs_only);
+  for (const ValueId value : node.inputs) {
+    // A formula's 8-bit tensors are plain integers, and have the same bytes.
+    const DType type = resolved.tensors[inputs.size()].dtype;
+    inputs.emplace_back(value == kAbsent ? Tensor() : *tensors[value]).dtype = type;
+  }
+  TestVector test = given_test_vector(resolved, std::move(inputs), allowances, inputs_only);
+  add_missing_values(test);
+  return test;
 }
 
 Tensor canonical_tensor(const Expected& expected) {

@@ -64,6 +64,11 @@ std::optional<Job> NodeRunner::check(const Node& node, const Tensors& tensors,
                                      const std::shared_ptr<const TestVector>& plain) {
   std::optional<Job> job = screen_first(choices_for(node.c.value()), node, tensors, plain);
   if (!job || !job->assessment().passing()) return job;
+  if (const Evidence evidence(*job->test); evidence.unbounded() > 0 || evidence.emptiness()) {
+    Job on_drawn_inputs = job_for(*node.c, {job->variant(), job->table.value()});
+    runner_.screen({&on_drawn_inputs}, Code::exact);
+    if (is_failure(on_drawn_inputs.assessment().status)) return on_drawn_inputs;
+  }
   auto& [timed, timing] = timings_[job->planned->id];
   if (std::exchange(timed, job->variant()) != job->variant() || !timing) {
     runner_.time({&*job}, kNodeTiming, Code::exact);

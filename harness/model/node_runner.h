@@ -19,6 +19,7 @@ class NodeRunner {
 
   // Checks the node on these tensors with the first variant that can take them, and times it. `plain` is its
   // test vector without allowances. If none can, the first is skipped; nothing if no kernel claims the case.
+  // Where the tensors leave results without a bound, or make them all alike, drawn inputs are checked too.
   std::optional<Job> check(const Node& node, const Tensors& tensors,
                            const std::shared_ptr<const TestVector>& plain);
   std::optional<Timing> timing_of(const Case& c) const;

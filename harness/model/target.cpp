@@ -7,6 +7,10 @@
 
 namespace fuselab {
 
+bool Target::is_own(const Manifest* kernel) const {
+  return std::ranges::any_of(own_, [&](const auto& own) { return own.get() == kernel; });
+}
+
 const PlannedCase& Target::plan(const Case& c) {
   const std::string id = case_id(c);
   if (const auto known = plans_.find(id); known != plans_.end()) return known->second;
@@ -20,17 +24,15 @@ const PlannedCase& Target::plan(const Case& c) {
   PlannedCase planned =
       std::move(make_plan({{"", "", {{"the model", {c}, {{}}}}, kernels->second, {}}}).front());
   planned.variants = usable_(planned);
-  const auto is_own = [&](const Variant& variant) {
-    return std::ranges::any_of(own_, [&](const auto& own) { return own.get() == variant.kernel; });
-  };
-  if (std::ranges::any_of(planned.variants, is_own)) std::erase_if(planned.variants, std::not_fn(is_own));
+  const auto is_builtin = [&](const Variant& variant) { return !is_own(variant.kernel); };
+  if (!std::ranges::all_of(planned.variants, is_builtin)) std::erase_if(planned.variants, is_builtin);
   return plans_[id] = std::move(planned);
 }
 
 const Manifest* Target::own_kernel_for(const Case& c) {
   if (own_.empty() || plan(c).variants.empty()) return nullptr;
   const Manifest* kernel = plan(c).variants.front().kernel;
-  return std::ranges::any_of(own_, [&](const auto& own) { return own.get() == kernel; }) ? kernel : nullptr;
+  return is_own(kernel) ? kernel : nullptr;
 }
 
 Objection Target::objection() {

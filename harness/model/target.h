@@ -27,6 +27,7 @@ class Target {
   std::string why_unused(const Manifest& kernel, const Graph& graph);
 
  private:
+  bool is_own(const Manifest* kernel) const;
   const Manifest* own_kernel_for(const Case& c);
 
   Kernels own_;

@@ -195,9 +195,7 @@ class ModelRun {
   void note_gaps(const Graph& fused, const GraphRun& run, Target& target) {
     const auto ran = [&](std::size_t position) { return found_.nodes[position].variant.has_value(); };
     found_.coverage = coverage_of(fused, ran);
-    const auto falls_back = [&](std::size_t position) {
-      return found_.nodes[position].where.ends_with("--fallback");
-    };
+    const auto falls_back = [&](std::size_t position) { return found_.nodes[position].falls_back; };
     for (const std::string& nodes : nodes_where(fused, falls_back))
       session_->run().left_out.push_back("On the reference, by --fallback: " + nodes);
     const auto lacks_kernel = [&](std::size_t position) { return !ran(position) && !falls_back(position); };

@@ -29,7 +29,6 @@ const std::map<std::string, HostFunction>& host_functions() {
       {"sign", {1, [](Operands x) { return x[0] > 0   ? 1
                                            : x[0] < 0 ? -1
                                                       : x[0]; }}},
-      {"limit_mask", {1, [](Operands x) { return std::max(x[0], -0x1p100); }}},
       {"isnan", {1, [](Operands x) { return std::isnan(x[0]); }}},
       {"not", {1, [](Operands x) { return x[0] == 0; }}},
       {"and", {2, [](Operands x) { return x[0] != 0 && x[1] != 0; }}},

@@ -55,10 +55,17 @@ HostOp transpose_op(const Shape& from, const Shape& order);
 HostOp concat_op(const std::vector<Shape>& parts, std::int64_t axis);
 // The elements at these positions along one axis.
 HostOp take_op(const Shape& from, std::int64_t axis, const Shape& positions);
-// The same for positions that are its second input. One outside the axis gives zeros.
-HostOp gather_op(const Shape& from, std::int64_t axis, const Shape& of_positions);
 // Repeats its input along each axis until it has this shape.
 HostOp repeat_op(const Shape& from, const Shape& to);
+
+// These have positions for their second input. A negative one counts from the end, and one outside its axis
+// is passed over.
+HostOp gather_op(const Shape& from, std::int64_t axis, const Shape& of_positions);
+// Each element of the output has its own position along the axis.
+HostOp gather_elements_op(const Shape& from, std::int64_t axis, const Shape& of_positions);
+// Each row of the positions has one for each of the first axes. A scatter writes its third input there.
+HostOp gather_rows_op(const Shape& from, const Shape& of_positions);
+HostOp scatter_rows_op(const Shape& from, const Shape& of_positions);
 
 enum class PadMode : std::uint8_t { constant, reflect, edge };
 // `zero` is the value that stands for a real 0.
@@ -79,6 +86,11 @@ HostOp dequantize_op(const Shape& shape, const Scaling& scaling);
 HostOp function_op(const std::string& name, const std::vector<Shape>& inputs);
 // `name` is sum, mean, prod, max or min; or arg_max or arg_min, which give the first such position.
 HostOp reduce_op(const std::string& name, const Shape& from, const Shape& axes, bool keeps_axes);
+// Along the axis, the sum of each element and those before it.
+HostOp running_sum_op(const Shape& from, std::int64_t axis, bool includes_own);
+// Along the axis, the positions of so many of the largest or the smallest elements, in order. Ties go to the
+// first.
+HostOp top_positions_op(const Shape& from, std::int64_t axis, std::int64_t count, bool takes_largest);
 // Divides by (bias + scale * s) ^ power, where s sums the squares of `size` neighbours along the second axis.
 HostOp local_response_op(const Shape& from, std::int64_t size, double bias, double scale, double power);
 

@@ -168,26 +168,6 @@ HostOp take_op(const Shape& from, std::int64_t axis, const Shape& positions) {
   return host_op;
 }
 
-HostOp gather_op(const Shape& from, std::int64_t axis, const Shape& of_positions) {
-  const std::size_t along = axis_of(axis, from.size());
-  Shape to = from;
-  to.insert(to.erase(to.begin() + static_cast<std::ptrdiff_t>(along)), of_positions.begin(),
-            of_positions.end());
-  const auto compute = [extent = from[along],
-                        run = elements_after(from, along)](const std::vector<Reals>& inputs) {
-    Reals output;
-    for (auto block = inputs[0].begin(); block != inputs[0].end(); block += extent * run) {
-      for (const double stated : inputs[1]) {
-        const std::int64_t position = static_cast<std::int64_t>(stated) + (stated < 0 ? extent : 0);
-        output.resize(output.size() + run);
-        if (position >= 0 && position < extent) std::copy_n(block + position * run, run, output.end() - run);
-      }
-    }
-    return output;
-  };
-  return {"gather", to, compute};
-}
-
 HostOp repeat_op(const Shape& from, const Shape& to) {
   const Shape own = with_rank(from, to.size());
   if (!std::ranges::equal(own, to, [](std::int64_t part, std::int64_t whole) {

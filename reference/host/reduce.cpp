@@ -1,6 +1,7 @@
 // The host operators that compute.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <tuple>
 #include <utility>
 
@@ -130,6 +131,44 @@ HostOp reduce_op(const std::string& name, const Shape& from, const Shape& axes, 
       return reduce_op(name, permute(from, order), moved, true);
     };
   return host_op;
+}
+
+HostOp running_sum_op(const Shape& from, std::int64_t axis, bool includes_own) {
+  const std::size_t along = axis_of(axis, from.size());
+  const auto compute = [=, step = elements_after(from, along)](const std::vector<Reals>& inputs) {
+    Reals sums = includes_own ? inputs[0] : Reals(inputs[0].size());
+    for (std::int64_t index = 0; index < std::ssize(sums); ++index) {
+      if (index / step % from[along] > 0)
+        sums[index] += sums[index - step] + (includes_own ? 0 : inputs[0][index - step]);
+    }
+    return sums;
+  };
+  return {"running_sum", from, compute};
+}
+
+HostOp top_positions_op(const Shape& from, std::int64_t axis, std::int64_t count, bool takes_largest) {
+  const std::size_t along = axis_of(axis, from.size());
+  if (count < 0 || count > from[along])
+    throw CaseError("", fmt::format("an axis of {} does not have {} elements", from[along], count));
+  Shape to = from;
+  to[along] = count;
+  const auto compute = [=, step = elements_after(from, along)](const std::vector<Reals>& inputs) {
+    Reals output(element_count(to));
+    for (std::int64_t line = 0; line < std::ssize(inputs[0]) / from[along]; ++line) {
+      const auto index_of = [&](std::int64_t position, std::int64_t extent) {
+        return (line / step * extent + position) * step + line % step;
+      };
+      Shape order = counting(0, from[along]);
+      std::ranges::stable_sort(order, {}, [&](std::int64_t position) {
+        const double value = inputs[0][index_of(position, from[along])];
+        return (takes_largest ? -1 : 1) * (std::isnan(value) ? kInfinity : value);
+      });
+      for (std::int64_t rank = 0; rank < count; ++rank)
+        output[index_of(rank, count)] = static_cast<double>(order[rank]);
+    }
+    return output;
+  };
+  return {"top_positions", to, compute};
 }
 
 HostOp local_response_op(const Shape& from, std::int64_t size, double bias, double scale, double power) {

@@ -29,7 +29,8 @@ KNOWN = {
     *("Ceil", "Round", "Sign", "ReduceSum", "ReduceProd", "ReduceMax", "ReduceMin", "ReduceL1", "ReduceL2", "Where"),
     *("ReduceSumSquare", "ArgMax", "ArgMin", "Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "And", "Or"),
     *("Xor", "Not", "IsNaN", "Expand", "Tile", "Range", "Size", "DepthToSpace", "SpaceToDepth", "QLinearConv"),
-    *("QLinearMatMul", "ConvInteger", "MatMulInteger", "DynamicQuantizeLinear"),
+    *("QLinearMatMul", "ConvInteger", "MatMulInteger", "DynamicQuantizeLinear", "CumSum", "Trilu", "TopK", "GatherND"),
+    *("ScatterND", "GatherElements", "LSTM", "GRU"),
 }
 NUMPY_TYPES = {*range(TensorProto.FLOAT, TensorProto.BFLOAT16)} - {
     TensorProto.STRING,
@@ -118,6 +119,8 @@ class NodeTest:
             r"s32 cannot hold the value": lambda: "int64" in self.type_names(),
             r"Gemm on other than matrices": lambda: len(tensors[0].dims) != 2,
             r"in other than one or two dimensions": lambda: len(tensors[0].dims) not in (3, 4),
+            r"with the attribute (\w+)$": lambda name: name in attributes,
+            r"with peepholes": lambda: len(self.nodes[0].input) == 8,
             r"with select_last_index": lambda: has("select_last_index", lambda one: one.i),
             r"as in training": lambda: "training" in self.name,
             r"with antialiasing": lambda: has("antialias", lambda one: one.i),

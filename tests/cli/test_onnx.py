@@ -71,6 +71,13 @@ def test_integer_kernels_give_onnxs_values(project, name):
 
 
 RIGHT = {
+    "a running sum": (["y = CumSum x axis"], i64([[1, 0, 1], [2, 3, 4]]), {"axis": i32(1)}, [1, 1, 2, 2, 5, 9]),
+    "a running sum of what follows": (
+        [node("y = CumSum x axis", exclusive=1, reverse=1)],
+        f32([[1, 2], [3, 4], [5, 6]]),
+        {"axis": i32(-2)},
+        [8, 10, 5, 6, 0, 0],
+    ),
     "int8 wraps": (["y = Mul x x"], i8([16, -12]), {}, [0, -112]),
     "int16 wraps": (["y = Sub x c"], i16([-32768, 5]), {"c": i16(1)}, [32767, 4]),
     "uint8 divides": (["y = Div x c"], u8([255, 7]), {"c": u8(2)}, [127, 3]),

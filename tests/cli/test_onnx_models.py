@@ -135,7 +135,8 @@ def test_an_int8_model_of_qoperators_stays_8_bit(project):
     constants = {"one": f32(1), "two": f32(2), "z": i8(-3), "zero": i8(0), "zeros": i8([0, 0]), "scales": f32([1, 2])}
     result = run(project, nodes, x, constants | {"w": w, "bias": bias, "head": head})
     assert result.code == 0, result.out + result.err
-    assert ["/qasymm8_signed/" in case for case in kernel_cases(result)] == [True] * 3
+    assert ["/qasymm8_signed/" in case for case in kernel_cases(result)] == [True, True, False, True]
+    assert kernel_cases(result)[2].startswith("max_pool/s8/")
     assert not {"d", "q"} & {one["name"] for one in result.document["graph"]["nodes"]}
     sums = (np.einsum("nihw,oi->nhwo", x.astype(int) + 3, w[..., 0, 0]) + bias) * [1, 2]
     pooled = np.clip(sums, -125, 130).reshape(2, 2, 2, 2, 2).max(axis=(1, 3)).transpose(2, 0, 1)
@@ -152,6 +153,23 @@ def test_dynamic_quantization_multiplies_on_the_device(project):
 def test_a_softmax_is_checked_behind_a_mask_of_the_lowest_float(project):
     result = run(project, ["a = Add x m", "y = Softmax a"], f32([1, 5, 1]), {"m": f32([0, np.finfo(f32).min, 0])})
     assert (result.code, output(project)) == (0, pytest.approx([0.5, 0, 0.5])), result.out + result.err
+
+
+# The second has no bound on these inputs, so its kernel is also given drawn ones.
+@pytest.mark.parametrize("row", [[1, np.finfo(f32).min, 2], [np.finfo(f32).min] * 3])
+def test_a_wrong_softmax_fails_on_a_row_with_the_lowest_float(project, row):
+    project.opencl("mine", "dst[i] = 1.0f / n;", op="softmax", supports={"dtype": ["f32"], "has_mask": [False]})
+    result = run(project, ["y = Softmax x"], f32(row), {}, "--kernels", "mine.json")
+    assert (result.code, result.document["graph"]["first_wrong_node"]) == (1, "y"), result.out + result.err
+    assert project.fuselab("check", "results-node/config.json").code == 1
+
+
+def test_an_8_bit_average_pool_between_two_scales_is_one_kernel(project):
+    x = RANDOM.integers(0, 256, (1, 3, 4, 4), u8)
+    nodes = ["d = DequantizeLinear x s z", "p = GlobalAveragePool d", "y = QuantizeLinear p t z"]
+    result = run(project, nodes, x, {"s": f32(0.3), "t": f32(0.2), "z": u8(100)})
+    assert [case.split("/")[:2] for case in kernel_cases(result)] == [["depthwise", "qasymm8"]], result.out + result.err
+    assert output(project) == pytest.approx((x.mean(axis=(2, 3)).ravel() - 100) * 1.5 + 100, abs=0.75)
 
 
 def test_drawn_indices_lie_in_their_table(project):
@@ -205,3 +223,8 @@ def test_a_model_is_tuned_to_a_table_with_most_trials_for_its_costliest_case(pro
     validate(table, "table")
     assert table["models"]["m"]["b"] == "activation/f32/1048576/relu"
     assert {entry["case_id"] for entry in table["entries"]} == set(table["models"]["m"].values())
+    project.fuselab("tune", "m.onnx", "--max-evals", 1, "--shard", "1/1", "-o", "shard.json")
+    assert project.fuselab("merge", "shard.json", "-o", "merged.json").code == 0
+    for source in ("merged.json", "results.table.json"):
+        assert project.fuselab("table", source, "-o", f"of-{source}").code == 0
+        assert project.read(f"of-{source}")["models"] == table["models"]

@@ -5,7 +5,16 @@ import resource
 import numpy as np
 import pytest
 from onnx_cases import ON_REFERENCE
-from tflite_models import SINGLE_NODES, Model, X, float_block, quantized_block, single_node, sparse_product
+from tflite_models import (
+    SINGLE_NODES,
+    Model,
+    X,
+    flexible_map,
+    float_block,
+    quantized_block,
+    single_node,
+    sparse_product,
+)
 
 MEMORY_CAP = 1 << 30
 
@@ -41,6 +50,16 @@ def test_8_bit_values_stay_8_bit(project, dtype, device):
     assert (y.dtype, y.tolist()) == (dtype, compute(x).tolist())
     conv, *others = run.document["graph"]["nodes"]
     assert ("per_channel" in conv["case_id"], "/relu" in conv["case_id"], len(others)) == (dtype == "int8", True, 2)
+    assert operators_on_device(run) == ["conv", "average_pool"]
+
+
+def test_an_8_bit_mean_changes_its_scale_on_the_device(project):
+    model = Model((1, 3, 5, 20), "int8", (0.05, 3))
+    model.node("MEAN", [0, [1, 2]], (1, 20), (0.02, -7), Reducer={})
+    run = run_model(project, model)
+    assert (run.code, operators_on_device(run)) == (0, ["depthwise"]), run.out + run.err
+    x, y = dumped(project)
+    np.testing.assert_allclose(y, (x.mean(axis=(1, 2)) - 3) * 2.5 - 7, atol=0.75)
 
 
 def test_an_8_bit_operator_without_an_8_bit_form_runs_in_floats(project):
@@ -68,8 +87,7 @@ def test_an_operator_gives_its_values(project, name):
 
 def test_a_custom_operator_is_named_and_a_file_can_stand_for_it(project):
     model = Model((2, 5))
-    # Its options are the FlexBuffers map {"gain": 3}.
-    t = model.node("ScaleUp", [0], (2, 5), custom=b"gain\0\x01\x06\x01\x01\x01\x03\x04\x02\x24\x01")
+    t = model.node("ScaleUp", [0], (2, 5), custom=flexible_map(gain=3))
     model.node("RELU", [t], (2, 5))
     run = run_model(project, model)
     assert (run.code, "unknown operator ScaleUp" in run.err) == (3, True)
@@ -81,6 +99,19 @@ def test_a_custom_operator_is_named_and_a_file_can_stand_for_it(project):
     assert (run.code, "for want of a kernel: 1 scale_up node" in run.err) == (3, True)
     x, y = dumped(project)
     np.testing.assert_allclose(y, np.maximum(3 * x, 0), rtol=1e-6)
+
+
+def test_mediapipes_crop_is_the_upright_box_around_its_landmarks(project):
+    """The line from the first point to the second goes down, so the crop is turned by a right angle."""
+    points = np.float32([[[3, 1, 0], [3, 3, 0], [1, 1, 0]]])
+    options = {"left_rotation_idx": 0, "right_rotation_idx": 1, "subset_idxs": [1, 2], "target_rotation_radians": 0}
+    options |= {"output_height": 2, "output_width": 2, "scale_x": 1, "scale_y": 1}
+    model = Model((1, 4, 4, 2))
+    matrix = model.node("Landmarks2TransformMatrix", [points], (1, 4, 4), custom=flexible_map(**options))
+    model.node("TransformTensorBilinear", [0, matrix], (1, 2, 2, 2), custom=flexible_map(**options))
+    run_model(project, model, *ON_REFERENCE)
+    x, y = dumped(project)
+    np.testing.assert_allclose(y, np.rot90(x[:, 1:3, 1:3], axes=(1, 2)), atol=1e-5)
 
 
 def sparse_level(model):

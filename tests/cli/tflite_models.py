@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,15 @@ class Model:
         subprocess.run(["flatc", "--binary", "-o", folder, SCHEMA, source], check=True)
         source.unlink()
         return source.with_suffix(".tflite")
+
+
+def flexible_map(**options):
+    """The options of a custom operator, in FlexBuffers."""
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder) / "options.json"
+        source.write_text(json.dumps(options))
+        subprocess.run(["flatc", "--binary", "--flexbuffers", "-o", folder, source], check=True)
+        return source.with_suffix(".bin").read_bytes()
 
 
 def windows(x):
@@ -134,9 +144,9 @@ SINGLE_NODES = {
     "TRANSPOSE": ([0, [3, 0, 2, 1]], {}, X.transpose(3, 0, 2, 1)),
     "SLICE": ([0, [0, 1, 1, 0], [1, -1, 1, 3]], {}, X[:, 1:, 1:2, :3]),
     "STRIDED_SLICE": (
-        [0, [0, -1, 0, 0], [1, 0, 0, 4], [1, 1, -1, 2]],
-        {"StridedSlice": {"begin_mask": 4, "end_mask": 4, "shrink_mask": 2}},
-        X[:, -1, ::-1, ::2],
+        [0, [0, -1, 0, 0, 0], [0, 0, 0, 0, 4], [1, 1, -1, 1, 2]],
+        {"StridedSlice": {"begin_mask": 4, "end_mask": 4, "shrink_mask": 2, "ellipsis_mask": 1, "new_axis_mask": 8}},
+        X[..., -1, ::-1, None, ::2],
     ),
     "GATHER": ([0, [2, 0]], {"Gather": {"first": 2}}, X[:, :, [2, 0]]),
     "TILE": ([0, [1, 2, 1, 2]], {}, np.tile(X, (1, 2, 1, 2))),
@@ -161,6 +171,17 @@ SINGLE_NODES = {
     "SUB": ([0, np.float32([1])], {"Sub": {"fused": "RELU_N1_TO_1"}}, np.clip(X - 1, -1, 1)),
     "LEAKY_RELU": ([0], {"LeakyRelu": {"value": 0.25}}, np.maximum(X, X / 4)),
     "LOG_SOFTMAX": ([0], {}, X - np.log(np.exp(X).sum(-1, keepdims=True))),
+    "L2_NORMALIZATION": ([0], {}, X / np.linalg.norm(X, axis=-1, keepdims=True)),
+    "ADD_N": ([0, 0, X[..., ::-1].copy()], {}, 2 * X + X[..., ::-1]),
+    "SELECT": ([X > 1, 0, -X], {}, np.where(X > 1, X, -X)),
+    "REVERSE_V2": ([0, [1, 3]], {}, X[:, ::-1, :, ::-1]),
+    "GATHER_ND": ([0, [[0, 1, 2], [0, 0, 1]]], {}, X[0, [1, 0], [2, 1]]),
+    "EMBEDDING_LOOKUP": ([[0, 0], 0], {}, X[[0, 0]]),
+    "TransformLandmarks": (
+        [X[0, :1, :, :3].copy(), np.float32([[[0, 2, 0, 5], [3, 0, 0, 7], [0, 0, 1, 0], [0, 0, 0, 1]]])],
+        {"custom": b""},
+        X[0, :1][..., [1, 0, 2]] * [2, 3, 1] + [5, 7, 0],
+    ),
     "REDUCE_MAX": ([0, [2]], {"Reducer": {"value": True}}, X.max(2, keepdims=True)),
 }
 

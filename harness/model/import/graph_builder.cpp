@@ -110,6 +110,7 @@ void GraphBuilder::count_memory(const Value& value) {
 }
 
 ValueId GraphBuilder::add_value(Value value) {
+  if (value.name.empty()) value.name = name_;
   count_memory(value);
   return graph_.add(std::move(value));
 }
@@ -179,6 +180,7 @@ std::vector<Shape> GraphBuilder::shapes(const ValueIds& ids) const {
 void GraphBuilder::begin(const std::string& name, const std::string& type) {
   name_ = name.empty() ? type : name;
   type_ = type;
+  serial_ = 1;
 }
 
 Value GraphBuilder::like(ValueId other) const {
@@ -197,14 +199,11 @@ void GraphBuilder::add_node(Node node) {
     for (const ValueId id : node.inputs) {
       if (id != kAbsent) require_storable(graph_.values[id]);
     }
-    for (const ValueId id : {only_moves ? node.outputs.front() : node.inputs.front(), node.outputs.front()}) {
-      if (element_count(graph_.values[id].shape) == 0)
-        reject("{} has no elements, and fuselab computes no empty tensors", graph_.values[id].name);
-    }
+    if (!only_moves) require_elements(graph_.values[node.inputs.front()]);
+    require_elements(graph_.values[node.outputs.front()]);
   }
   if (is_constant && is_known) return fold_constants(node, graph_);
-  for (int serial = 2; !names_.insert(node.name).second; ++serial)
-    node.name = fmt::format("{}#{}", name_, serial);
+  while (!names_.insert(node.name).second) node.name = fmt::format("{}#{}", name_, ++serial_);
   graph_.nodes.push_back(std::move(node));
 }
 
@@ -250,6 +249,10 @@ ValueId GraphBuilder::add_host_op(HostOp host_op, const ValueIds& inputs, std::o
   const ValueId made = add_value(std::move(*output));
   add_node({name_, type_, inputs, {made}, std::nullopt, std::move(host_op)});
   return made;
+}
+
+std::string unknown_line(const Wiring& wiring, const UnknownForm& form) {
+  return std::string(trim(fmt::format("{}: unknown operator {} {}", wiring.place, wiring.type, form.what())));
 }
 
 ValueIds GraphBuilder::add_unknown(const std::string& line, const Wiring& wiring, const ValueIds& inputs,

@@ -27,6 +27,9 @@ class UnknownForm : public std::runtime_error {
   std::optional<Shape> shape_;
 };
 
+// As `Graph::unknown` has it.
+std::string unknown_line(const Wiring& wiring, const UnknownForm& form);
+
 // Gives a CaseError of the action as an InputError about this place in a model.
 void read_at(const std::string& place, const std::function<void()>& action);
 
@@ -94,6 +97,8 @@ class GraphBuilder {
   Names missing_shapes_;
   std::string name_;
   std::string type_;
+  // Of the last node that shares that name.
+  std::int64_t serial_ = 1;
   std::set<std::string> names_;
   std::map<std::string, ValueId> ids_;
   // The type of the node that writes each tensor.

@@ -308,7 +308,7 @@ class JsonGraphReader {
       const std::size_t axis = axis_of(stated_axis(node), from.size());
       if (!is_float(builder_[value].dtype)) value = builder_.apply("convert", {value}, Value{"as reals"});
       value = add_softmax(builder_, value, axis, axis, node.find("beta") ? node.at("beta").single() : 1);
-    } else if (op.ends_with("_pool") && is_float(builder_[value].dtype)) {
+    } else if (op.ends_with("_pool") && builder_[value].quantization == outputs.front().quantization) {
       value = add_pool(builder_, value, pooling_of(node, from, op == "max_pool"));
     } else {
       value = builder_.add_host_op(host_op_of(node, op, inputs), inputs, outputs.front());

@@ -32,66 +32,106 @@ Shape joined(Shape one, const Shape& other) {
   return one;
 }
 
-void require_elements(const Value& value) {
-  if (element_count(value.shape) == 0)
-    reject("{} has no elements, and fuselab computes no empty tensors", value.name);
+// The 8-bit value that an ONNX model has just turned into these floats.
+std::optional<ValueId> source_in_8_bits(const Graph& graph, ValueId real) {
+  const auto found = std::ranges::find_if(graph.nodes, [&](const Node& node) {
+    return node.is_host_op("dequantize") && node.outputs[0] == real;
+  });
+  return found != graph.nodes.end() ? std::optional(found->inputs[0]) : std::nullopt;
+}
+
+// The pools cannot change a scale, and a depthwise whose weights are all alike can.
+ValueId add_mean_as_depthwise(GraphBuilder& builder, ValueId input, const Pooling& pooling,
+                              const Value& result) {
+  Case c = default_case(operator_named("depthwise"));
+  c.fields["layout"] = std::string(pooling.layout == Layout::nchw ? "nchw" : "nhwc");
+  c.fields["stride"] = pooling.stride;
+  c.fields["dilation"] = pooling.dilation;
+  c.fields["padding"] = pooling.pads;
+  const std::int64_t channels = Image::of(builder[input].shape, pooling.layout).c;
+  const Quantization share{{1 / static_cast<float>(element_count(pooling.size))}, 0};
+  Value weights = builder.like(input);
+  weights.shape = pooling.layout == Layout::nchw ? joined({channels, 1}, pooling.size)
+                                                 : joined(joined({1}, pooling.size), {channels});
+  if (is_float(weights.dtype)) {
+    weights.as_stored = std::make_shared<std::pair<DType, Quantization>>(DType::qasymm8_signed, share);
+  } else {
+    weights.quantization = share;
+  }
+  const ValueId id = builder.add_value(weights);
+  builder[id].constant = std::make_shared<Tensor>(
+      weights.dtype, Reals(element_count(weights.shape), is_float(weights.dtype) ? share.scale() : 1));
+  return builder.add_operator(std::move(c), {input, id}, {result}).front();
+}
+
+// In NHWC, whatever the layout of its input.
+ValueId add_pool_kernel(GraphBuilder& builder, ValueId input, const Pooling& pooling, const Image& to) {
+  const Image from = Image::of(builder[input].shape, pooling.layout);
+  Case c = formula_case(pooling.is_max ? "max_pool" : "average_pool", {from.n, from.h, from.w, from.c});
+  set_pair(c, "kernel", pooling.size);
+  set_pair(c, "stride", pooling.stride);
+  set_pads(c, pooling.pads);
+  if (!pooling.is_max) c.fields.at("count_include_pad") = pooling.counts_padding;
+  if (pooling.layout == Layout::nchw) input = builder.transpose(input, order_into(Layout::nhwc));
+  return builder.add_reshaping(c, {input}, Shape{to.n, to.h, to.w, to.c});
+}
+
+// Whether a kernel's mean or maximum of it is the model's. ONNX truncates a mean of integers.
+bool has_pool_kernel(const Value& value, bool is_max) {
+  return is_float(value.dtype) ||
+         (is_max ? traits(value.dtype).bytes == 1 : value.quantization && value.type == nullptr);
 }
 
 }  // namespace
 
-ValueId add_pool(GraphBuilder& builder, ValueId input, const Pooling& pooling) {
-  HostOp on_host = pool_op(builder[input].shape, pooling);
-  const Image from = Image::of(builder[input].shape, pooling.layout);
+ValueId add_pool(GraphBuilder& builder, ValueId input, const Pooling& pooling,
+                 const std::optional<Value>& result) {
+  // The 8-bit kernels' sums stay exact up to this many values.
+  constexpr std::int64_t kLargestWindow = 1 << 16;
+  const Value value = builder[input];
+  HostOp on_host = pool_op(value.shape, pooling);
+  const Image from = Image::of(value.shape, pooling.layout);
   const Image to = Image::of(on_host.shape, pooling.layout);
   // A last window that hangs over is one with more padding.
-  Shape pads = pooling.pads;
+  Pooling padded = pooling;
+  Shape& pads = padded.pads;
   pads[1] = std::max(pads[1], (to.h - 1) * pooling.stride[0] + pooling.size[0] - from.h - pads[0]);
   pads[3] = std::max(pads[3], (to.w - 1) * pooling.stride[1] + pooling.size[1] - from.w - pads[2]);
-  // Values that were 8-bit a step ago may stay so.
-  const auto dequantizes_it = [&](const Node& node) {
-    return node.is_host_op("dequantize") && node.outputs[0] == input;
-  };
-  if (!is_float(builder[input].dtype) || pooling.dilation != Shape{1, 1} ||
-      (pooling.counts_padding && pads != pooling.pads) ||
-      std::ranges::any_of(builder.graph().nodes, dequantizes_it))
-    return builder.add_host_op(std::move(on_host), {input});
-  Case c = formula_case(on_host.name, {from.n, from.h, from.w, from.c});
-  set_pair(c, "kernel", pooling.size);
-  set_pair(c, "stride", pooling.stride);
-  set_pads(c, pads);
-  if (!pooling.is_max) c.fields.at("count_include_pad") = pooling.counts_padding;
-  const bool is_nchw = pooling.layout == Layout::nchw;
-  const ValueId made =
-      builder.add_reshaping(c, {is_nchw ? builder.transpose(input, order_into(Layout::nhwc)) : input},
-                            Shape{to.n, to.h, to.w, to.c});
-  return is_nchw ? builder.transpose(made, order_into(Layout::nchw)) : made;
+  const std::optional<ValueId> stored = source_in_8_bits(builder.graph(), input);
+  const bool rescales = !pooling.is_max && (stored || (result && result->quantization != value.quantization));
+  const bool pads_differ = pooling.counts_padding ? pads != pooling.pads : rescales && pads != Shape(4);
+  if (!has_pool_kernel(value, pooling.is_max) || pooling.dilation != Shape{1, 1} || pads_differ ||
+      ((stored || !is_float(value.dtype)) && element_count(pooling.size) > kLargestWindow))
+    return builder.add_host_op(std::move(on_host), {input}, result);
+  if (rescales) return add_mean_as_depthwise(builder, input, pooling, result.value_or(builder.like(input)));
+  ValueId made = add_pool_kernel(builder, stored.value_or(input), padded, to);
+  if (stored) {
+    // The largest stored value stands for the largest real one.
+    const Quantization own = builder[made].quantization.value();
+    made =
+        builder.add_host_op(dequantize_op(builder[made].shape, scaling_of(own)), {made}, builder.like(input));
+  }
+  return pooling.layout == Layout::nchw ? builder.transpose(made, order_into(Layout::nchw)) : made;
 }
 
 ValueId add_reduction(GraphBuilder& builder, const std::string& name, ValueId input, const Shape& axes,
-                      bool keeps_axes, Layout layout) {
+                      bool keeps_axes, Layout layout, const std::optional<Value>& result) {
   const Shape from = builder[input].shape;
   require_elements(builder[input]);
   HostOp on_host = reduce_op(name, from, axes, keeps_axes);
   std::set<std::size_t> reduced;
   for (const std::int64_t axis : axes) reduced.insert(axis_of(axis, from.size()));
   const std::size_t height = layout == Layout::nchw ? 2 : 1;
-  if ((name != "mean" && name != "max") || from.size() != 4 || reduced != std::set{height, height + 1} ||
-      !is_float(builder[input].dtype))
-    return builder.add_host_op(std::move(on_host), {input});
-  return builder.reshape(add_pool(builder, input, {name == "max", layout, {from[height], from[height + 1]}}),
-                         on_host.shape);
+  if ((name != "mean" && name != "max") || from.size() != 4 || reduced != std::set{height, height + 1})
+    return builder.add_host_op(std::move(on_host), {input}, result);
+  return builder.reshape(
+      add_pool(builder, input, {name == "max", layout, {from[height], from[height + 1]}}, result),
+      on_host.shape);
 }
 
 ValueId add_softmax(GraphBuilder& builder, ValueId input, std::size_t first, std::size_t last, float scale) {
   const Shape from = builder[input].shape;
   require_elements(builder[input]);
-  // Exporters mask with the lowest float, beside which a rounding may overflow, so that the row would have no
-  // bound. -2^100 gives the same weight of 0.
-  const auto may_mask = [&](const Node& node) {
-    return node.outputs[0] == input && (node.computes("add") || node.is_host_op("where"));
-  };
-  if (builder[input].dtype == DType::f32 && std::ranges::any_of(builder.graph().nodes, may_mask))
-    input = builder.apply("limit_mask", {input});
   const Shape axes = counting(0, std::ssize(from));
   const Shape order = joined(joined(part_of(axes, 0, first), part_of(axes, last + 1, from.size())),
                              part_of(axes, first, last + 1));
@@ -254,28 +294,45 @@ void draw_within(GraphBuilder& builder, ValueId value, const Range& numbers) {
   if (both.low <= both.high) builder[value].drawn_from = both;
 }
 
+ValueId add_indexing(GraphBuilder& builder, HostOp host_op, const ValueIds& inputs, const Shape& extents) {
+  const ValueId positions = inputs.at(1);
+  if (is_float(builder[positions].dtype)) reject("its indices must be integers");
+  const auto require_inside = [extents](const Reals& stated) {
+    for (std::size_t index = 0; index < stated.size(); ++index) {
+      const auto extent = static_cast<double>(extents[index % extents.size()]);
+      if (stated[index] >= extent || -stated[index] > extent)
+        reject("an axis of {} has no position {}", extent, stated[index]);
+    }
+  };
+  if (builder[positions].constant) require_inside(builder[positions].constant->values());
+  const ValueId made = builder.add_host_op(std::move(host_op), inputs);
+  if (builder[positions].constant) return made;
+  builder.graph().nodes.back().guard = [=](const std::vector<Reals>& values) { require_inside(values[1]); };
+  draw_within(builder, positions, {0, static_cast<double>(std::ranges::min(extents) - 1)});
+  return made;
+}
+
+ValueId add_indexing_by_rows(GraphBuilder& builder, ValueId input, ValueId positions, ValueId updates) {
+  const Shape from = builder[input].shape;
+  const Shape of_positions = builder[positions].shape;
+  HostOp gather = gather_rows_op(from, of_positions);
+  const Shape extents = part_of(from, 0, of_positions.back());
+  if (updates == kAbsent) return add_indexing(builder, std::move(gather), {input, positions}, extents);
+  if (builder[updates].shape != gather.shape) reject("its updates must be {}", shape_text(gather.shape));
+  return add_indexing(builder, scatter_rows_op(from, of_positions), {input, positions, updates}, extents);
+}
+
 ValueId add_gather(GraphBuilder& builder, ValueId input, std::int64_t axis, ValueId positions) {
   const Shape from = builder[input].shape;
   HostOp host_op = gather_op(from, axis, builder[positions].shape);
-  if (is_float(builder[positions].dtype)) reject("its indices must be integers");
-  const std::int64_t extent = from[axis_of(axis, from.size())];
-  if (builder[positions].constant) {
-    Shape stated;
-    for (const double position : builder[positions].constant->values())
-      stated.push_back(static_cast<std::int64_t>(position));
-    HostOp take = take_op(from, axis, stated);
-    take.shape = host_op.shape;
-    return builder.add_host_op(std::move(take), {input});
-  }
-  const ValueId made = builder.add_host_op(std::move(host_op), {input, positions});
-  builder.graph().nodes.back().guard = [extent](const std::vector<Reals>& values) {
-    for (const double position : values[1]) {
-      if (position >= static_cast<double>(extent) || -position > static_cast<double>(extent))
-        reject("an axis of {} has no position {}", extent, position);
-    }
-  };
-  draw_within(builder, positions, {0, static_cast<double>(extent - 1)});
-  return made;
+  if (!builder[positions].constant || is_float(builder[positions].dtype))
+    return add_indexing(builder, std::move(host_op), {input, positions}, {from[axis_of(axis, from.size())]});
+  Shape stated;
+  for (const double position : builder[positions].constant->values())
+    stated.push_back(static_cast<std::int64_t>(position));
+  HostOp take = take_op(from, axis, stated);
+  take.shape = host_op.shape;
+  return builder.add_host_op(std::move(take), {input});
 }
 
 ValueId add_broadcast(GraphBuilder& builder, ValueId input, const Shape& shape) {

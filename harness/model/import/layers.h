@@ -5,11 +5,13 @@
 // The layers that several formats have, in terms of fuselab's operators. These throw CaseError.
 namespace fuselab {
 
-// On the device if an operator file has this form of it, and otherwise on the host.
-ValueId add_pool(GraphBuilder& builder, ValueId input, const Pooling& pooling);
+// On the device if one of fuselab's operators has this form of it, and otherwise on the host. `result` has
+// the type and the quantization that are wanted, which the value that is given may still lack.
+ValueId add_pool(GraphBuilder& builder, ValueId input, const Pooling& pooling,
+                 const std::optional<Value>& result = std::nullopt);
 // As `reduce_op` names them. The mean or the largest of a whole image in this layout is a pool.
 ValueId add_reduction(GraphBuilder& builder, const std::string& name, ValueId input, const Shape& axes,
-                      bool keeps_axes, Layout layout);
+                      bool keeps_axes, Layout layout, const std::optional<Value>& result = std::nullopt);
 // Over the axes from `first` to `last` together.
 ValueId add_softmax(GraphBuilder& builder, ValueId input, std::size_t first, std::size_t last,
                     float scale = 1);
@@ -46,6 +48,11 @@ ValueIds add_split(GraphBuilder& builder, ValueId input, std::int64_t axis, cons
 // If the value is one of the graph's inputs, moved about or cast, that input is drawn from these whole
 // numbers.
 void draw_within(GraphBuilder& builder, ValueId value, const Range& numbers);
+// Adds a host operator whose second input has positions along axes with these extents, in turn.
+ValueId add_indexing(GraphBuilder& builder, HostOp host_op, const ValueIds& inputs, const Shape& extents);
+// As ONNX's GatherND, or with `updates` as its ScatterND.
+ValueId add_indexing_by_rows(GraphBuilder& builder, ValueId input, ValueId positions,
+                             ValueId updates = kAbsent);
 ValueId add_gather(GraphBuilder& builder, ValueId input, std::int64_t axis, ValueId positions);
 ValueId add_broadcast(GraphBuilder& builder, ValueId input, const Shape& shape);
 ValueId add_tile(GraphBuilder& builder, ValueId input, const Shape& repeats);

@@ -126,7 +126,7 @@ ValueIds translate_cast(OnnxNode& node) {
   return {cast_to(node, node.input(0), node.has(1) ? node.type(1) : onnx_type(node.whole("to", 0)))};
 }
 
-Scaling scaling_of(OnnxNode& node, std::size_t scale, std::int64_t axis) {
+Scaling stated_scaling(OnnxNode& node, std::size_t scale, std::int64_t axis) {
   if (node.whole("block_size", 0) != 0) throw UnknownForm("in blocks");
   Scaling scaling{node.constant(scale), node.has(scale + 1) ? node.constant(scale + 1) : Reals{0}, axis};
   if (scaling.zero_points.size() == 1)
@@ -175,7 +175,7 @@ ValueId onnx_quantize(OnnxNode& node, ValueId value, std::size_t scale, const Nu
   const NumberType& type = node.has(scale + 1) ? node.type(scale + 1) : usual;
   if (type.is_real() || (type.bits != 8 && type.bits != 16))
     throw UnknownForm(fmt::format("to {}", type.name));
-  const Scaling scaling = scaling_of(node, scale, axis);
+  const Scaling scaling = stated_scaling(node, scale, axis);
   const Range limits{static_cast<double>(type.lowest()), static_cast<double>(type.highest())};
   const ValueId made = node.builder.add_host_op(quantize_op(node.builder[value].shape, scaling, limits),
                                                 {value}, typed_value("", {}, type));
@@ -184,7 +184,7 @@ ValueId onnx_quantize(OnnxNode& node, ValueId value, std::size_t scale, const Nu
 }
 
 ValueId onnx_dequantize(OnnxNode& node, ValueId value, std::size_t scale, std::int64_t axis) {
-  return onnx_dequantize(node, value, scaling_of(node, scale, axis), node.type(scale));
+  return onnx_dequantize(node, value, stated_scaling(node, scale, axis), node.type(scale));
 }
 
 ValueId onnx_dequantize(OnnxNode& node, ValueId value, const Scaling& scaling, const NumberType& to) {

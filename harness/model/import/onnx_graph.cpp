@@ -14,10 +14,27 @@ bool is_standard(const std::string& domain) { return domain.empty() || domain ==
 
 // Operators that fuselab lacks, but whose output is known to have their input's shape.
 bool keeps_shape(const std::string& type) {
-  static const Names types{"Acos",      "Acosh",           "Asin",      "Asinh", "Atanh",   "Celu",
-                           "Cosh",      "CumSum",          "FastGelu",  "Gelu",  "Hardmax", "Mish",
-                           "QuickGelu", "ScatterElements", "ScatterND", "Selu",  "Shrink",  "Sinh",
-                           "Softsign",  "ThresholdedRelu", "Trilu"};
+  static const Names types{"Acos",
+                           "Acosh",
+                           "Asin",
+                           "Asinh",
+                           "Atanh",
+                           "Celu",
+                           "Cosh",
+                           "FastGelu",
+                           "Gelu",
+                           "Hardmax",
+                           "Mish",
+                           "QuickGelu",
+                           "RandomNormalLike",
+                           "RandomUniformLike",
+                           "ScatterElements",
+                           "ScatterND",
+                           "Selu",
+                           "Shrink",
+                           "Sinh",
+                           "Softsign",
+                           "ThresholdedRelu"};
   return contains(types, type) || type.ends_with("Normalization");
 }
 
@@ -49,6 +66,7 @@ class OnnxReader {
     translations_.merge(onnx_arithmetic());
     translations_.merge(onnx_host_ops());
     translations_.merge(onnx_functions());
+    translations_.merge(onnx_recurrent_layers());
     translations_.merge(onnx_quantized_operators(translations_));
     // The opsets come after the graph, so a file that is cut between two fields lacks them.
     if (!model_.ParseFromString(read_file(file, kLargestModelBytes)) || model_.graph().output().empty() ||
@@ -156,10 +174,8 @@ class OnnxReader {
     try {
       return translate(node);
     } catch (const UnknownForm& form) {
-      return builder_.add_unknown(
-          std::string(
-              trim(fmt::format("{}: unknown operator {} {}", wiring.place, wiring.type, form.what()))),
-          wiring, inputs, [&](const std::string& name) { return unknown_output(name, node, form); });
+      return builder_.add_unknown(unknown_line(wiring, form), wiring, inputs,
+                                  [&](const std::string& name) { return unknown_output(name, node, form); });
     }
   }
 

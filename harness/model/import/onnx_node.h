@@ -56,6 +56,7 @@ Translations onnx_operators();
 Translations onnx_arithmetic();
 Translations onnx_host_ops();
 Translations onnx_functions();
+Translations onnx_recurrent_layers();
 // In terms of the others. Those of ONNX Runtime's own domain have "com.microsoft." before their names.
 Translations onnx_quantized_operators(const Translations& of_floats);
 

@@ -213,7 +213,7 @@ Translations onnx_operators() {
   for (auto& [type, translation] : all) {
     translation = [of_floats = translation](OnnxNode& node) {
       node.require_floats();
-      if (element_count(node.shape()) == 0) reject("fuselab computes no empty tensors");
+      require_elements(node.builder[node.input(0)]);
       return of_floats(node);
     };
   }

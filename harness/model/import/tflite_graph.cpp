@@ -1,5 +1,3 @@
-#include <flatbuffers/flexbuffers.h>
-
 #include <nlohmann/json.hpp>
 
 #include "harness/model/import/operator_node.h"
@@ -39,30 +37,12 @@ const tflite::Model& verified_model(const Path& file, const std::string& content
   return *tflite::GetModel(bytes);
 }
 
-// A custom operator's options are mostly a FlexBuffers map.
-Json custom_attributes(const tflite::Node& node) {
-  Json attributes = Json::object();
-  const std::vector<std::uint8_t> bytes =
-      node.custom_options() != nullptr
-          ? std::vector(node.custom_options()->begin(), node.custom_options()->end())
-          : std::vector<std::uint8_t>{};
-  std::vector<std::uint8_t> visited;
-  if (bytes.empty() || !flexbuffers::VerifyBuffer(bytes.data(), bytes.size(), &visited)) return attributes;
-  const flexbuffers::Map map = flexbuffers::GetRoot(bytes).AsMap();
-  for (std::size_t index = 0; index < map.size(); ++index) {
-    const flexbuffers::Reference value = map.Values()[index];
-    if ((value.IsNumeric() || value.IsBool()) && std::isfinite(value.AsFloat()))
-      attributes[map.Keys()[index].AsKey()] =
-          value.IsFloat() ? single_json(value.AsFloat()) : Json(value.AsInt64());
-  }
-  return attributes;
-}
-
 class TfliteReader {
  public:
   TfliteReader(const Path& file, const std::string& content, const ImportOptions& options)
       : file_(file), content_(content), model_(verified_model(file, content)), builder_(options) {
     translations_.merge(tflite_moves());
+    translations_.merge(mediapipe_operators());
   }
 
   // The other graphs are the bodies of control flow.
@@ -157,7 +137,7 @@ class TfliteReader {
     const Declared& tensor = tensor_at(index);
     read_at(fmt::format("{}: the input '{}'", file_.string(), tensor.name), [&] {
       if (!tensor.value) reject("fuselab computes nothing {}", tensor.form);
-      if (element_count(tensor.value->shape) == 0) reject("fuselab computes no empty tensors");
+      require_elements(*tensor.value);
       if (builder_.ids().contains(tensor.name)) return;
       builder_.add_input(*tensor.value, open_shape(*tensor.source));
       is_resized_ |= builder_[builder_.graph().inputs.back()].shape != tensor.value->shape;
@@ -256,9 +236,7 @@ class TfliteReader {
     } catch (const UnknownForm& form) {
       std::size_t next = 0;
       return builder_.add_unknown(
-          std::string(
-              trim(fmt::format("{}: unknown operator {} {}", wiring.place, wiring.type, form.what()))),
-          wiring, inputs,
+          unknown_line(wiring, form), wiring, inputs,
           [&](const std::string& /*name*/) { return next < shaped.size() ? shaped[next++] : std::nullopt; });
     }
   }

@@ -111,29 +111,43 @@ ValueIds slice_of_node(TfliteNode& node) {
 
 ValueIds strided_slice_of_node(TfliteNode& node) {
   const auto& options = required_options(node.source.options_as_StridedSlice());
-  if (options.ellipsis_mask() != 0 || options.new_axis_mask() != 0 || options.ends_are_lengths())
-    throw UnknownForm("with an ellipsis, new axes or lengths");
+  if (options.ends_are_lengths()) throw UnknownForm("with lengths for its ends");
   const Shape begins = node.wholes(1);
   const Shape ends = node.wholes(2);
   const Shape steps = node.wholes(3);
-  Shape to = node.shape();
-  if (begins.size() > to.size() || ends.size() != begins.size() || steps.size() != begins.size())
+  if (begins.size() > 2 * std::size_t{kMaxRank} || ends.size() != begins.size() ||
+      steps.size() != begins.size())
     reject("it needs a begin, an end and a stride for each axis");
+  const Shape from = node.shape();
   ValueId made = node.input();
-  for (std::int64_t axis = 0; axis < std::ssize(begins); ++axis) {
-    const auto is_set = [&](std::int32_t mask) {
-      return axis < 32 && (static_cast<std::uint32_t>(mask) >> axis & 1U) != 0;
+  Shape to;
+  std::int64_t axis = 0;
+  const auto keep_axes = [&](std::int64_t end) {
+    while (axis < end) to.push_back(from[axis++]);
+  };
+  for (std::size_t part = 0; part < begins.size(); ++part) {
+    const auto is_set = [&](std::int32_t mask, std::size_t bit) {
+      return (static_cast<std::uint32_t>(mask) >> bit & 1U) != 0;
     };
-    const std::int64_t far = steps[axis] > 0 ? INT32_MAX : -INT32_MAX;
-    const std::int64_t begin = is_set(options.begin_mask()) ? -far : begins[axis];
-    const bool shrinks = is_set(options.shrink_mask());
-    const std::int64_t only = is_set(options.begin_mask()) ? 0 : begin;
-    made = shrinks ? node.builder.add_host_op(take_op(node.builder[made].shape, axis, {only}), {made})
-                   : add_slice(node.builder, made, axis, begin, is_set(options.end_mask()) ? far : ends[axis],
-                               steps[axis]);
-    to[axis] = shrinks ? -1 : node.builder[made].shape[axis];
+    const bool is_open = is_set(options.begin_mask(), part);
+    if (is_set(options.ellipsis_mask(), part)) {
+      std::int64_t end = std::ssize(from);
+      for (std::size_t later = part + 1; later < begins.size(); ++later)
+        end -= is_set(options.new_axis_mask(), later) ? 0 : 1;
+      keep_axes(end);
+    } else if (is_set(options.new_axis_mask(), part)) {
+      to.push_back(1);
+    } else if (is_set(options.shrink_mask(), part)) {
+      made = node.builder.add_host_op(take_op(node.builder[made].shape, axis++, {is_open ? 0 : begins[part]}),
+                                      {made});
+    } else {
+      const std::int64_t far = steps[part] > 0 ? INT32_MAX : -INT32_MAX;
+      made = add_slice(node.builder, made, axis, is_open ? -far : begins[part],
+                       is_set(options.end_mask(), part) ? far : ends[part], steps[part]);
+      to.push_back(node.builder[made].shape[axis++]);
+    }
   }
-  std::erase(to, -1);
+  keep_axes(std::ssize(from));
   return {node.builder.reshape(made, to)};
 }
 
@@ -174,6 +188,18 @@ TfliteTranslations tflite_moves() {
   };
   all["BROADCAST_TO"] = [](TfliteNode& node) {
     return ValueIds{add_broadcast(node.builder, node.input(), node.wholes(1))};
+  };
+  all["EMBEDDING_LOOKUP"] = [](TfliteNode& node) {
+    return ValueIds{add_gather(node.builder, node.input(1), 0, node.stored_input(0))};
+  };
+  all["GATHER_ND"] = [](TfliteNode& node) {
+    return ValueIds{add_indexing_by_rows(node.builder, node.input(), node.stored_input(1))};
+  };
+  all["REVERSE_V2"] = [](TfliteNode& node) {
+    ValueId made = node.input();
+    for (const std::int64_t axis : node.wholes(1))
+      made = add_slice(node.builder, made, axis, -1, -INT32_MAX, -1);
+    return ValueIds{made};
   };
   all["FILL"] = [](TfliteNode& node) {
     return ValueIds{add_broadcast(node.builder, node.input(1), node.wholes(0))};

@@ -19,6 +19,8 @@ struct TfliteNode {
   bool has(std::size_t index) const { return index < inputs.size() && inputs[index] != kAbsent; }
   ValueId stored_input(std::size_t index) const;
   Shape shape(std::size_t index = 0) const { return builder[stored_input(index)].shape; }
+  // Throws CaseError unless it has four axes.
+  Image image(std::size_t index) const;
   // Floats if it has a scale for each position along an axis other than `axis`, and always with `in_floats`.
   ValueId input(std::size_t index = 0, std::optional<std::int64_t> axis = std::nullopt) const;
   ValueId optional_input(std::size_t index) const { return has(index) ? input(index, 0) : kAbsent; }
@@ -36,6 +38,13 @@ const Options& required_options(const Options* options) {
   return *options;
 }
 
+// The numbers, and the lists of numbers, among a custom operator's options. Those are mostly a FlexBuffers
+// map.
+Json custom_attributes(const tflite::Node& node);
+Shape positive_pair(const char* what, std::int64_t height, std::int64_t width);
+// A transposed convolution of an image, weights and a bias, to this height and width.
+ValueId upsample(TfliteNode& node, const ValueIds& inputs, const Shape& stride, bool is_same,
+                 const Shape& extents);
 // The value after a fused activation.
 ValueId with_fused(TfliteNode& node, ValueId value, tflite::Fused fused);
 
@@ -44,5 +53,6 @@ using TfliteTranslation = std::function<ValueIds(TfliteNode&)>;
 using TfliteTranslations = std::map<std::string, TfliteTranslation>;
 TfliteTranslations tflite_operators();
 TfliteTranslations tflite_moves();
+TfliteTranslations mediapipe_operators();
 
 }  // namespace fuselab

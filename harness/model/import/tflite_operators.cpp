@@ -15,19 +15,6 @@ Activation fused_activation(tflite::Fused fused) {
   return activations.at(number);
 }
 
-Shape positive_pair(const char* what, std::int64_t height, std::int64_t width) {
-  if (std::min(height, width) < 1 || std::max(height, width) > 1 << 16)
-    reject("its {} must be from 1 to 65536, not {}x{}", what, height, width);
-  return {height, width};
-}
-
-Image image_at(const TfliteNode& node, std::size_t index) {
-  const Shape shape = node.shape(index);
-  if (shape.size() != 4 || element_count(shape) == 0)
-    reject("its input {} needs four axes, not {}", index + 1, shape_text(shape));
-  return Image::of(shape, Layout::nhwc);
-}
-
 template <typename Options>
 ValueIds convolve(TfliteNode& node, const char* op, const Options& options, std::int64_t channel_axis) {
   Case c = default_case(operator_named(op));
@@ -60,54 +47,15 @@ ValueIds translate_fully_connected(TfliteNode& node) {
   return node.builder.add_reshaping(std::move(c), inputs, std::vector{result});
 }
 
-ValueId upsample(TfliteNode& node, const ValueIds& inputs, const Shape& stride, bool is_same,
-                 const Shape& extents) {
-  const Shape filters = node.builder[inputs[1]].shape;
-  const Shape pads = is_same
-                         ? same_pads({1, extents[0], extents[1], 1}, {filters[1], filters[2]}, stride, {1, 1})
-                         : Shape(4);
-  return add_transposed_conv(node.builder, inputs[0], inputs[1], inputs[2],
-                             {stride, {1, 1}, {pads[0], pads[2]}, extents});
-}
-
 ValueIds translate_transposed_conv(TfliteNode& node) {
   const auto& options = required_options(node.source.options_as_TransposedConv());
   const Shape to = node.wholes(0);
   if (to.size() != 4) reject("its output needs four axes");
-  image_at(node, 1);
+  node.image(1);
   const ValueId made = upsample(node, {node.input(2), node.input(1), node.optional_input(3)},
                                 positive_pair("strides", options.stride_h(), options.stride_w()),
                                 options.padding() == tflite::Padding::SAME, {to[1], to[2]});
   return {with_fused(node, made, options.fused())};
-}
-
-// MediaPipe's own. Its options are three ints: 1 for "same" padding, and the strides of the width and the
-// height.
-ValueIds translate_transposed_conv_with_bias(TfliteNode& node) {
-  std::array<std::int32_t, 3> options{};
-  const auto* bytes = node.source.custom_options();
-  if (bytes == nullptr || bytes->size() < sizeof options) reject("its options are missing");
-  std::memcpy(options.data(), bytes->data(), sizeof options);
-  const Shape stride = positive_pair("strides", options[2], options[1]);
-  const Image image = image_at(node, 0);
-  const Image filters = image_at(node, 1);
-  const bool is_same = options[0] == 1;
-  const Shape extents{(image.h - 1) * stride[0] + (is_same ? stride[0] : filters.h),
-                      (image.w - 1) * stride[1] + (is_same ? stride[1] : filters.w)};
-  return {upsample(node, {node.input(), node.input(1), node.optional_input(2)}, stride, is_same, extents)};
-}
-
-// LiteRT averages the stored integers, and rounds a tie away from their 0.
-HostOp averaging_stored_values(HostOp pool, const Quantization& quantization) {
-  pool.permuted = nullptr;
-  pool.compute = [of_reals = pool.compute, scale = double{quantization.scale()},
-                  zero = quantization.zero_point](std::vector<Reals> inputs) {
-    for (double& value : inputs[0]) value = std::round(value / scale) + zero;
-    Reals means = of_reals(inputs);
-    for (double& mean : means) mean = (std::round(mean) - zero) * scale;
-    return means;
-  };
-  return pool;
 }
 
 ValueIds pool_of_node(TfliteNode& node, bool is_max) {
@@ -115,15 +63,8 @@ ValueIds pool_of_node(TfliteNode& node, bool is_max) {
   Pooling pooling{is_max, Layout::nhwc, positive_pair("window", options.size_h(), options.size_w()),
                   positive_pair("strides", options.stride_h(), options.stride_w())};
   if (options.padding() == tflite::Padding::SAME)
-    pooling.pads = same_pads(image_at(node, 0), pooling.size, pooling.stride, pooling.dilation);
-  const ValueId input = node.input();
-  const std::optional<Quantization> quantization = node.builder[input].quantization;
-  const ValueId made =
-      quantization && !is_max
-          ? node.builder.add_host_op(averaging_stored_values(pool_op(node.shape(), pooling), *quantization),
-                                     {input})
-          : add_pool(node.builder, input, pooling);
-  return {with_fused(node, made, options.fused())};
+    pooling.pads = same_pads(node.image(0), pooling.size, pooling.stride, pooling.dilation);
+  return {with_fused(node, add_pool(node.builder, node.input(), pooling), options.fused())};
 }
 
 ValueId combined(TfliteNode& node, const char* function, ValueId left, ValueId right,
@@ -167,19 +108,14 @@ float real_option(const tflite::Real* options) {
 TfliteTranslation reduction_of(const std::string& name) {
   return [=](TfliteNode& node) -> ValueIds {
     const tflite::Flag* keeps = node.source.options_as_Reducer();
-    const bool keeps_axes = keeps != nullptr && keeps->value();
-    const ValueId input = node.input();
-    if (is_float(node.builder[input].dtype) && !name.starts_with("arg"))
-      return {add_reduction(node.builder, name, input, node.wholes(1), keeps_axes, Layout::nhwc)};
-    return {node.builder.add_host_op(reduce_op(name, node.shape(), node.wholes(1), keeps_axes), {input},
-                                     node.result())};
+    return {add_reduction(node.builder, name, node.input(), node.wholes(1),
+                          keeps != nullptr && keeps->value(), Layout::nhwc, node.result())};
   };
 }
 
 TfliteTranslations layer_translations() {
   TfliteTranslations all{{"FULLY_CONNECTED", translate_fully_connected},
-                         {"TRANSPOSE_CONV", translate_transposed_conv},
-                         {"Convolution2DTransposeBias", translate_transposed_conv_with_bias}};
+                         {"TRANSPOSE_CONV", translate_transposed_conv}};
   all["CONV_2D"] = [](TfliteNode& node) {
     return convolve(node, "conv", required_options(node.source.options_as_Conv()), 0);
   };
@@ -205,6 +141,27 @@ TfliteTranslations layer_translations() {
   all["RSQRT"] = [](TfliteNode& node) -> ValueIds {
     const ValueId root = node.builder.activate(float_input(node), {ActivationType::sqrt});
     return {node.builder.combine("div", node.builder.number_like(root, 1), root)};
+  };
+  all["L2_NORMALIZATION"] = [](TfliteNode& node) -> ValueIds {
+    GraphBuilder& builder = node.builder;
+    const ValueId input = float_input(node);
+    const ValueId squares = builder.activate(input, {ActivationType::square});
+    const ValueId length = builder.activate(add_reduction(builder, "sum", squares, {-1}, true, Layout::nhwc),
+                                            {ActivationType::sqrt});
+    return {builder.combine("div", input, builder.combine("max", length, builder.number_like(input, 1e-6)))};
+  };
+  all["ADD_N"] = [](TfliteNode& node) -> ValueIds {
+    ValueId sum = float_input(node);
+    for (std::size_t index = 1; index < node.inputs.size(); ++index)
+      sum = node.builder.combine("add", sum, node.input(index));
+    return {sum};
+  };
+  all["SELECT"] = [](TfliteNode& node) -> ValueIds {
+    // A vector of conditions runs along the first axis.
+    Shape shape = node.shape();
+    shape.resize(node.shape(1).size(), 1);
+    return {node.builder.apply(
+        "where", {node.builder.reshape(node.input(), shape), node.input(1), node.input(2)}, node.result())};
   };
   all["LEAKY_RELU"] = [](TfliteNode& node) {
     return activated(node, {ActivationType::lrelu, real_option(node.source.options_as_LeakyRelu())});
