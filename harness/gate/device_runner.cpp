@@ -282,8 +282,8 @@ void DeviceRunner::gate(const Jobs& all, double weight) {
       if (probed.assessment.passing()) probed.assessment.timing = std::move(job->assessment().timing);
       job->candidate = std::move(probed);
     }
-    const auto check_all = [&](const Candidates& all) {
-      check_case(evaluator, part.front()->planned->c, all);
+    const auto check_all = [&](const Candidates& candidates) {
+      check_case(evaluator, part.front()->planned->c, candidates);
     };
     check_all(candidates_of(part));
     at_other_vector_lengths(device(), candidates_of(part), check_all);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "harness/gate/branch_search.h"
+#include "harness/gate/check_queue.h"
 #include "harness/gate/claims.h"
 #include "harness/gate/dump.h"
 #include "harness/gate/hazards.h"
@@ -60,10 +61,12 @@ class InstrumentedChecks {
     allow(0.5);
     for (const auto& [spec, coverage] : builds_)
       search_branches(kernel(), coverage, [this](const Case& c) { return search(c); });
+    queue_.finish();
     if (candidate_.assessment.passing()) record(stated);
   }
 
-  void leave_out(const std::string& reason) const {
+  void leave_out(const std::string& reason) {
+    queue_.finish();
     candidate_.assessment.leave_out("arrays", reason);
     if (is_opencl() || is_threaded_) candidate_.assessment.leave_out("races", reason);
   }
@@ -216,16 +219,18 @@ class InstrumentedChecks {
       const ResolvedCase* resolved = entry.probe.for_variant(candidate_.variant);
       if (resolved == nullptr || multiply_adds(resolved->c) > kMostWorkOfFound) continue;
       if (multiply_adds(resolved->c) > kMostProbeWork) entry.coverage = InputCoverage::one_kind;
-      bool has_run = false;
+      const auto step = [this](Candidate& candidate, const TestVector& test, const CheckOptions& options) {
+        if (judge(evaluator_, candidate, test, options) && options.guard_pages) ++candidate.assessment.probes;
+      };
+      bool is_first = true;
       for_each_input_group(entry, {&candidate_}, Kinds::all, [&](const InputGroup& group) {
-        has_run |=
-            judge(evaluator_, candidate_, *test_vector(group, false), check_options_for(group, !has_run));
+        queue_.add(candidate_, test_vector(group, false),
+                   check_options_for(group, std::exchange(is_first, false)), step);
       });
-      candidate_.assessment.probes += has_run ? 1 : 0;
     }
   }
 
-  void record(const Case& stated) const {
+  void record(const Case& stated) {
     if (finished_ == 0 && crashes_ > 0) return leave_out("it crashes when it is instrumented");
     if (finished_ == 0) return leave_out("no probe is small enough to finish when it is instrumented");
     Assessment& assessment = candidate_.assessment;
@@ -248,6 +253,8 @@ class InstrumentedChecks {
   std::size_t lane_;
   Evaluator& evaluator_;
   Candidate& candidate_;
+  // Of the cases that the search has found.
+  CheckQueue queue_{evaluator_};
   std::int64_t budget_;
   std::int64_t left_ = 0;
   std::map<BuildSpec, BlockCoverage> builds_;

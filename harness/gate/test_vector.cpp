@@ -87,8 +87,8 @@ std::shared_ptr<const TestTensors> TestVector::sample() const {
 }
 
 bool TestVector::goes_as_recipe(const Worker& worker) const {
-  if (!state_->recipe || resolved.c.op->info().is_formula() || worker.is_emulated()) return false;
-  if (!worker.is_remote()) return !state_->is_made;
+  if (!state_->recipe || resolved.c.op->info().is_formula()) return false;
+  if (!worker.is_remote()) return !state_->is_made && !worker.is_emulated();
   return is_huge() || state_->inputs_only ||
          multiply_adds(*state_->recipe->c) <= kWorkForByte * static_cast<double>(held_bytes());
 }

@@ -5,8 +5,8 @@
 
 namespace fuselab {
 
-// Builds and launches a device's kernels with instrumentation. OpenCL kernels then run on this machine,
-// whichever device they are for. Each lane is used by one thread at a time.
+// Builds and launches a device's kernels with instrumentation. Each launch depends on the last, so they run
+// on this machine, unless it can neither be nor emulate a far CPU. Each lane is used by one thread at a time.
 class Tracer {
  public:
   Tracer(const Device& device, const RunnerOptions& options);
@@ -20,7 +20,12 @@ class Tracer {
                                           const TestVector& test, const protocol::Schedule& schedule);
 
  private:
+  void choose_workers();
+
+  const Device& device_;
+  const RunnerOptions& options_;
   InstrumentedBuilder builder_;
+  std::once_flag choosing_;
   std::deque<Worker> workers_;
 };
 
