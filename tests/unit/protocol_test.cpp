@@ -3,7 +3,7 @@
 #include "harness/device/discovery.h"
 #include "harness/device/worker.h"
 #include "harness/gate/sanitizer_report.h"
-#include "tests/unit/helpers.h"
+#include "helpers.h"
 
 namespace fuselab::protocol {
 namespace {
