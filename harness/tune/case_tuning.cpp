@@ -45,9 +45,12 @@ Jobs CaseTuning::tried() {
   return jobs;
 }
 
-Job* CaseTuning::best() {
-  const Jobs ranking = runner_.ranking(tried());
-  return ranking.empty() ? nullptr : ranking.front();
+const Job* CaseTuning::best() {
+  if (best_ != nullptr && !runner_.may_win(*best_)) {
+    const Jobs ranking = runner_.ranking(tried());
+    best_ = ranking.empty() ? nullptr : ranking.front();
+  }
+  return best_;
 }
 
 Job* CaseTuning::default_variant() {
@@ -84,12 +87,14 @@ Jobs CaseTuning::propose(std::size_t count) {
 }
 
 void CaseTuning::measure(const Jobs& batch) {
-  Jobs timed = runner_.ranking(std::exchange(earlier_finalists_, {}));
-  if (!timed.empty()) best_median_ = std::numeric_limits<std::int64_t>::max();
-  for (Job* job : timed) job->assessment().timing.reset();
-  const Jobs again = timed;
+  const Jobs again = runner_.ranking(std::exchange(earlier_finalists_, {}));
+  for (Job* job : again) job->assessment().timing.reset();
+  Jobs timed = again;
   timed.insert(timed.end(), batch.begin(), batch.end());
-  runner_.time(timed, {.launches = kScreeningLaunches, .to_beat = best_median_}, Code::any_local_size);
+  const Job* leader = best();
+  const std::int64_t to_beat = leader != nullptr ? leader->assessment().timing.value().median
+                                                 : std::numeric_limits<std::int64_t>::max();
+  runner_.time(timed, {.launches = kScreeningLaunches, .to_beat = to_beat}, Code::any_local_size);
   for (Job* job : again) {
     // The store keeps the exact code's time, until there are new finals.
     if (!job->assessment().passing()) runner_.record({job});
@@ -103,10 +108,13 @@ void CaseTuning::learn(const Jobs& batch) {
 }
 
 void CaseTuning::tell(const Job& job) {
-  const bool may_win = runner_.may_win(job);
-  const std::int64_t median = may_win ? job.assessment().timing.value().median : best_median_;
-  best_median_ = std::min(best_median_, median);
-  search_.tell(space_.find(job.variant()).value(), may_win ? static_cast<double>(median) : kInfinity);
+  const auto cost = [&](const Job* one) {
+    return one != nullptr && runner_.may_win(*one)
+               ? static_cast<double>(one->assessment().timing.value().median)
+               : kInfinity;
+  };
+  if (cost(&job) < cost(best())) best_ = &job;
+  search_.tell(space_.find(job.variant()).value(), cost(&job));
 }
 
 }  // namespace fuselab

@@ -23,7 +23,7 @@ class CaseTuning {
 
   Jobs tried();
   // The best of them; null if none may win.
-  Job* best();
+  const Job* best();
   // Null if it has not been tried.
   Job* default_variant();
   // The recorded winner, unless it has failed or more have been tried since.
@@ -51,7 +51,7 @@ class CaseTuning {
   bool has_proposed_ = false;
   // Those that earlier finals have timed with other code than the search uses.
   Jobs earlier_finalists_;
-  std::int64_t best_median_ = std::numeric_limits<std::int64_t>::max();
+  const Job* best_ = nullptr;
 };
 
 }  // namespace fuselab
