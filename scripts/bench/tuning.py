@@ -18,8 +18,10 @@ from pathlib import Path
 from typing import Any
 
 from common import FUSELAB, HERE, Json, fuselab, print_table, winners
+from model_spaces import write_spaces
 
 ELEMENTS = 1 << 20
+EVALUATIONS = (50, 100, 200)
 SPACES = {
     60: {"unroll": [1, 2, 4], "vec_size": [1, 4, 8, 16], "local_x": [32, 64, 128, 256, 512]},
     1000: {"unroll": list(range(1, 11)), "vec_size": [1, 2, 4, 8, 16], "local_x": list(range(28, 257, 12))},
@@ -34,7 +36,7 @@ def write_config(folder: Path, parameters: Json, shapes: list[list[int]] | None 
 
 
 def peer_search(cache: Path, content: Json, evaluations: int, seed: int) -> list[float]:
-    """The times that Kernel Tuner's genetic algorithm, its best on these spaces, meets."""
+    """The times that Kernel Tuner's best strategy on these spaces meets."""
     import kernel_tuner
     import numpy
 
@@ -53,7 +55,7 @@ def peer_search(cache: Path, content: Json, evaluations: int, seed: int) -> list
             [],
             content["tune_params"],
             restrictions=is_measured,
-            strategy="genetic_algorithm",
+            strategy="adaptive_tabu_greywolf",
             strategy_options={"max_fevals": evaluations},
             cache=str(cache),
             simulation_mode=True,
@@ -64,7 +66,7 @@ def peer_search(cache: Path, content: Json, evaluations: int, seed: int) -> list
 
 
 def score_space(file: Path, seeds: int, with_peer: bool) -> list[float]:
-    """Mean scores at 100 and 200 evaluations. A search does not know its limit, so one run gives both."""
+    """Mean scores at each number of evaluations. A search does not know its limit, so one run gives all."""
     text = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
     content = json.loads(text)
     best = min(entry["time"] for entry in content["cache"].values() if isinstance(entry.get("time"), float))
@@ -75,10 +77,10 @@ def score_space(file: Path, seeds: int, with_peer: bool) -> list[float]:
         cache = Path(folder) / "cache.json"
         cache.write_text(json.dumps(content, indent=0))
         for seed in range(1, seeds + 1):
-            results = fuselab("tune", "--replay", cache, "--max-evals", 200, "--seed", seed)["results"]
+            results = fuselab("tune", "--replay", cache, "--max-evals", EVALUATIONS[-1], "--seed", seed)["results"]
             met = [[r["timing"]["median"] / 1e6 if "timing" in r else float("inf") for r in results]]
-            met += [peer_search(cache, content, 200, seed)] if with_peer else []
-            scores.append([best / min(times[:count]) for times in met for count in (100, 200)])
+            met += [peer_search(cache, content, EVALUATIONS[-1], seed)] if with_peer else []
+            scores.append([best / min(times[:count]) for times in met for count in EVALUATIONS])
     return [statistics.mean(column) for column in zip(*scores, strict=True)]
 
 
@@ -88,7 +90,7 @@ def search(options: argparse.Namespace) -> None:
         rows = list(pool.map(score_space, files, [options.seeds] * len(files), [not options.alone] * len(files)))
     rows.append([statistics.mean(column) for column in zip(*rows, strict=True)])
     names = [file.name.split(".")[0] for file in files] + ["Mean"]
-    heading = ["Space", "fuselab, 100", "fuselab, 200", "Kernel Tuner, 100", "Kernel Tuner, 200"]
+    heading = ["Space", *(f"{tuner}, {count}" for tuner in ("fuselab", "Kernel Tuner") for count in EVALUATIONS)]
     cells = ([name, *(f"{score:.3f}" for score in row)] for name, row in zip(names, rows, strict=True))
     print_table(heading[: len(rows[0]) + 1], cells)
 
@@ -209,6 +211,9 @@ def main() -> None:
     command.add_argument("--seeds", type=int, default=10)
     command.add_argument("--alone", action="store_true", help="without Kernel Tuner")
     command.set_defaults(run=search)
+    command = commands.add_parser("spaces", help="writes made-up spaces for search into a folder")
+    command.add_argument("folder", type=Path)
+    command.set_defaults(run=lambda options: write_spaces(options.folder))
     command = commands.add_parser("throughput", help="one space, checked and timed from cold caches")
     command.add_argument("--size", type=int, choices=SPACES, default=60)
     command.add_argument("--repeats", type=int, default=3)
