@@ -1,5 +1,7 @@
 #include "harness/tune/case_tuning.h"
 
+#include <utility>
+
 namespace fuselab {
 namespace {
 
