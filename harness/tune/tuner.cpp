@@ -49,7 +49,14 @@ std::vector<PlannedCases> waves_of(const PlannedCases& cases, std::size_t lanes)
   return waves;
 }
 
-// What each case costs with its default, in all its occurrences. These times decide nothing else.
+// What the case costs with this variant, in all its occurrences.
+double weight_with(const Job& job, const TuneOptions& options) {
+  const auto found = options.occurrences.find(job.planned->id);
+  return (found != options.occurrences.end() ? found->second : 1) *
+         std::max(1.0, static_cast<double>(job.assessment().timing.value().median));
+}
+
+// With the defaults, which are not checked yet. These times decide nothing else.
 CaseWeights weigh_cases(const PlannedCases& cases, DeviceRunner& runner, const TuneOptions& options) {
   std::deque<Job> defaults;
   for (const PlannedCase* planned : cases) {
@@ -63,10 +70,7 @@ CaseWeights weigh_cases(const PlannedCases& cases, DeviceRunner& runner, const T
   CaseWeights weights;
   double total = 0;
   for (const Job* job : jobs) {
-    const auto found = options.occurrences.find(job->planned->id);
-    if (const std::optional<Timing>& timing = job->assessment().timing)
-      total += weights[job->planned] = (found != options.occurrences.end() ? found->second : 1) *
-                                       std::max(1.0, static_cast<double>(timing->median));
+    if (job->assessment().timing) total += weights[job->planned] = weight_with(*job, options);
   }
   // A case whose default has failed gets an average share.
   const double average = weights.empty() ? 1 : total / static_cast<double>(weights.size());
@@ -85,6 +89,7 @@ class Tuner {
         cases_(cases),
         end_(end),
         weights_(weigh_cases(cases, runner, options)),
+        first_weights_(weights_),
         heaviest_(std::ranges::max(weights_ | std::views::values)) {}
 
   void run() {
@@ -167,7 +172,7 @@ class Tuner {
   }
 
   std::size_t most_evaluations(const PlannedCase& planned) const {
-    const double share = weights_.at(&planned) / heaviest_;
+    const double share = first_weights_.at(&planned) / heaviest_;
     if (share == 1 || options_.occurrences.empty() || options_.max_evals == TuneOptions{}.max_evals)
       return options_.max_evals;
     const auto evaluations = static_cast<std::size_t>(static_cast<double>(options_.max_evals) * share);
@@ -233,6 +238,7 @@ class Tuner {
   }
 
   void note_lead(const Job& job) {
+    if (end_) weights_[job.planned] = weight_with(job, options_);
     std::erase_if(leads_, [&](const Lead& lead) { return lead.planned == job.planned; });
     leads_.push_back({job.planned, job.variant()});
     if (leads_.size() > kMostRemembered) leads_.pop_front();
@@ -354,7 +360,9 @@ class Tuner {
   const PlannedCases& cases_;
   Clock::time_point start_ = Clock::now();
   std::optional<Clock::time_point> end_;
+  // With the best variants so far, and with the defaults.
   CaseWeights weights_;
+  CaseWeights first_weights_;
   double heaviest_;
 
   std::map<const PlannedCase*, Variant> table_choices_;
