@@ -32,6 +32,8 @@ SHAPES = {
     "cls_mobile": ["x=1x3x48x192"],
     "minilm": [f"{name}=1x32" for name in ("input_ids", "attention_mask", "token_type_ids")],
 }
+# Only MediaPipe has its custom operators.
+WITHOUT_ORACLE = {"face_landmark_with_attention.tflite"}
 EVERY_OPERATOR = (
     "activation,elementwise,add_mul_add,batch_norm,conv,depthwise,fully_connected,transposed_conv,matmul,"
     "max_pool,average_pool,softmax,layer_norm,rms_norm"
@@ -190,6 +192,8 @@ def measure(model: Path, options: argparse.Namespace) -> list[object]:
         seconds = time.monotonic() - start
         graph = results["graph"]
         agreement = f"{len(graph['unknown'])} unknown nodes" if "unknown" in graph else ""
+        if model.name in WITHOUT_ORACLE:
+            agreement = agreement or "LiteRT cannot run it"
         if not agreement and not options.no_oracle:
             agreement = difference(model, dump)
             if model.suffix == ".tflite" and agreement.endswith("steps"):
