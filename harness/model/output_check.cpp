@@ -12,10 +12,12 @@ constexpr int kMostOutputDraws = 32;
 
 // An 8-bit result has at most one other right value, a step away. Unless `takes_every_step`, half of them
 // stay, or else all draws would be alike.
-Tensor moved_by_bound(const Expected& expected, Random& random, bool takes_every_step) {
+Tensor moved_by_bound(const Expected& expected, const Tensor& truth, Random& random, bool takes_every_step) {
   Tensor tensor(expected.dtype, expected.size());
   for (std::int64_t index = 0; index < expected.size(); ++index) {
-    const double value = expected.canonical(index);
+    // Moved inputs may leave a node's domain, as a mask of the lowest float does. One NaN would spread to all
+    // outputs, and leave them no room at all.
+    const double value = std::isnan(expected.canonical(index)) ? truth[index] : expected.canonical(index);
     const double bound = std::isfinite(expected.bound[index]) ? expected.bound[index] : 0;
     const double sign = random.sign();
     const double by = is_float(expected.dtype)                                    ? sign * bound
@@ -51,9 +53,9 @@ void OutputBounds::draw() {
     }
     const TestVector test = test_vector_of(node, tensors, allowances_of_(node));
     for (std::size_t output = 0; output < node.outputs.size(); ++output) {
-      if (node.outputs[output] != kAbsent)
-        tensors[node.outputs[output]] =
-            std::make_shared<Tensor>(moved_by_bound(test.tensors().outputs[output], random_, draws_ == 0));
+      if (const ValueId value = node.outputs[output]; value != kAbsent)
+        tensors[value] = std::make_shared<Tensor>(
+            moved_by_bound(test.tensors().outputs[output], *truth_[value], random_, draws_ == 0));
     }
   }
   for (std::size_t output = 0; output < bounds_.size(); ++output) {

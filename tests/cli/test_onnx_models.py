@@ -155,6 +155,16 @@ def test_a_softmax_is_checked_behind_a_mask_of_the_lowest_float(project):
     assert (result.code, output(project)) == (0, pytest.approx([0.5, 0, 0.5])), result.out + result.err
 
 
+def test_a_mask_that_the_model_computes_leaves_its_output_a_tight_bound(project):
+    nodes = ["on = Slice x begin end", "off = Sub one on", "m = Mul off lowest", "a = Add x m", "s = Softmax a"]
+    nodes += ["t = Transpose s", "y = MatMul t x"]
+    x = np.stack([np.arange(32) % 3 > 0, *RANDOM.normal(size=(15, 32))]).astype(f32)
+    result = run(project, nodes, x, {"begin": i64([0]), "end": i64([1]), "one": f32(1), "lowest": np.finfo(f32).min})
+    assert result.code == 0, result.out + result.err
+    error = result.results[-1]["error"]
+    assert 0 < error["max_abs"] < 1e-3 * error["bound_used"]
+
+
 # The second has no bound on these inputs, so its kernel is also given drawn ones.
 @pytest.mark.parametrize("row", [[1, np.finfo(f32).min, 2], [np.finfo(f32).min] * 3])
 def test_a_wrong_softmax_fails_on_a_row_with_the_lowest_float(project, row):
