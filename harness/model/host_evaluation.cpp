@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "harness/support/errors.h"
 
 namespace fuselab {
@@ -40,20 +42,24 @@ void run_guard(const Node& node, const Tensors& tensors) {
   }
 }
 
-// A formula gives no value where it has no bound, as for a softmax of very large numbers. The next node needs
-// one, and arithmetic that rounds only where it must mostly has it.
+// A softmax of very large numbers has no bound, and so no value. The next node needs one, and the rows less
+// their peaks have it.
 void add_missing_values(TestVector& test) {
   const Case& c = test.resolved.c;
-  std::vector<Expected> exact;
-  for (std::size_t output = 0; c.op->info().is_formula() && output < test.tensors().outputs.size();
-       ++output) {
-    Expected& expected = test.tensors_to_change().outputs[output];
-    for (std::int64_t index = 0; index < expected.size(); ++index) {
-      if (!std::isnan(expected.value[index]) || expected.bound[index] < kInfinity) continue;
-      if (exact.empty()) exact = c.op->evaluate(c, test.tensors().inputs, Arithmetic({.exact_inputs = true}));
-      expected.value[index] = exact[output].value[index];
-    }
+  if (c.op->info().name != "softmax" || test.tensors().outputs.empty()) return;
+  Reals& values = test.tensors_to_change().outputs.front().value;
+  if (std::ranges::none_of(values, [](double value) { return std::isnan(value); })) return;
+  Inputs shifted = test.tensors().inputs;
+  Reals logits = shifted.front().values();
+  const std::int64_t length = test.resolved.tensors.front().shape.back();
+  for (auto row = logits.begin(); row != logits.end(); row += length) {
+    const double peak = *std::max_element(row, row + length);
+    std::for_each(row, row + length, [peak](double& logit) { logit -= peak; });
   }
+  shifted.front() = Tensor(shifted.front().dtype, logits);
+  const Reals found = c.op->evaluate(c, shifted, Arithmetic(Precision{})).front().value;
+  std::ranges::transform(values, found, values.begin(),
+                         [](double own, double other) { return std::isnan(own) ? other : own; });
 }
 
 }  // namespace

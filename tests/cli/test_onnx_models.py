@@ -155,6 +155,11 @@ def test_a_softmax_is_checked_behind_a_mask_of_the_lowest_float(project):
     assert (result.code, output(project)) == (0, pytest.approx([0.5, 0, 0.5])), result.out + result.err
 
 
+def test_a_softmax_without_a_bound_still_has_its_values(project):
+    result = run(project, ["y = Softmax x"], f32([[3e12, 0, 3e12], [np.finfo(f32).min] * 3]), {})
+    assert (result.code, output(project)) == (0, pytest.approx([0.5, 0, 0.5] + [1 / 3] * 3)), result.out + result.err
+
+
 def test_a_mask_that_the_model_computes_leaves_its_output_a_tight_bound(project):
     nodes = ["on = Slice x begin end", "off = Sub one on", "m = Mul off lowest", "a = Add x m", "s = Softmax a"]
     nodes += ["t = Transpose s", "y = MatMul t x"]
