@@ -11,10 +11,12 @@ using Manifests = std::vector<const Manifest*>;
 
 std::string emulated_id(std::string_view cpu) { return fmt::format("{}:{}", name_of(Backend::neon), cpu); }
 
-// Whether the default emulated CPU lacks one of its features.
+// Whether the default emulated CPU lacks one of its features. A built-in kernel is skipped instead, since
+// another one takes its cases, and the device's key must not change with the operators of a config.
 bool needs_recent_cpu(const Manifest* kernel) {
-  return std::ranges::any_of(kernel->features,
-                             [](const std::string& name) { return name != "fp16" && name != "dotprod"; });
+  return !is_builtin(*kernel) && std::ranges::any_of(kernel->features, [](const std::string& name) {
+    return name != "fp16" && name != "dotprod";
+  });
 }
 
 // The host's own CPU where it serves, and the emulator for the features and vector lengths that it lacks.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <tuple>
 
 #include "harness/spec/build_reader.h"
 #include "harness/spec/call_reader.h"
@@ -193,6 +194,13 @@ Backend read_backend(const JsonNode& root) {
   return backend;
 }
 
+// Relaxed accuracy is never a default's to choose. A CPU's feature is a faster instruction, but an OpenCL
+// extension may be emulated, so it does not count.
+auto specificity(const Manifest& kernel) {
+  return std::tuple(!kernel.allowances.relaxed, kernel.supports.fields.size(),
+                    kernel.backend == Backend::opencl ? 0 : kernel.features.size());
+}
+
 }  // namespace
 
 std::vector<double> read_parameter_values(const JsonNode& node) {
@@ -278,6 +286,8 @@ std::vector<std::shared_ptr<const Manifest>> load_builtin_manifests(const Operat
   manifests.reserve(files.size());
   for (const Path& file : files)
     manifests.push_back(std::make_shared<const Manifest>(read_manifest(JsonNode::load(file))));
+  std::ranges::stable_sort(manifests, std::greater{},
+                           [](const auto& kernel) { return specificity(*kernel); });
   return manifests;
 }
 

@@ -94,7 +94,7 @@ std::vector<double> read_parameter_values(const JsonNode& node);
 
 Path builtin_kernels_folder();
 bool is_builtin(const Manifest& kernel);
-// In the order of their names.
+// The most specific come first, so that the first to take a case is its default.
 std::vector<std::shared_ptr<const Manifest>> load_builtin_manifests(const Operator& op);
 
 }  // namespace fuselab

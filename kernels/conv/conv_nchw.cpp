@@ -60,11 +60,12 @@ extern "C" void prepare_conv_nchw(Term* packed, PACK_PARAMETERS) {
 
 // Each sample's pixels start a new panel.
 extern "C" [[gnu::flatten]] void conv_nchw(const DATA_TYPE* src, const Term* packed, int src_zero_point,
-                                           OUTPUT_PARAMETERS, SHAPE_PARAMETERS, Term* stages, int64_t thread,
-                                           int64_t first_panel,
-                                           int64_t end_panel GENERAL_PARAMETERS(const Bias*)) {
+                                           OUTPUT_PARAMETERS, Term* stages, int64_t thread,
+                                           int64_t first_panel, int64_t end_panel, SHAPE_PARAMETERS,
+                                           CHANNEL_PARAMETERS GENERAL_PARAMETERS(const Bias*)) {
   const ConvShape shape = in_groups(GIVEN_SHAPE(false), IF_GENERAL(groups, 1));
-  const Output output{OUTPUT_ARGUMENTS, IF_GENERAL(residual, nullptr), IF_GENERAL(slopes, nullptr)};
+  const Output output{OUTPUT_ARGUMENTS, IF_GENERAL(residual, nullptr), IF_GENERAL(slopes != nullptr, false)};
+  const ChannelTensors tensors{CHANNEL_ARGUMENTS, IF_GENERAL(slopes, nullptr)};
   const int64_t plane = int64_t{dst_h} * dst_w;
   const int64_t panels_per_sample = (plane + VEC_SIZE - 1) / VEC_SIZE;
   const int64_t length = int64_t{kernel_h} * kernel_w * channels;
@@ -86,13 +87,14 @@ extern "C" [[gnu::flatten]] void conv_nchw(const DATA_TYPE* src, const Term* pac
     for (int64_t channel = group * outputs; channel < end; channel += TILE_ROWS) {
       ChannelLanes lanes[TILE_ROWS];
       UNROLLED for (int row = 0; row < TILE_ROWS; ++row) {
-        lanes[row] = repeated_channel(output, least(channel + row, end - 1));
+        lanes[row] = gather_channels(tensors, channel + row, 0, end - 1);
       }
       const auto channels_at = [&](int64_t row, int64_t /*index*/) -> const ChannelLanes& {
         return lanes[row];
       };
-      multiply_tile({packed + channel * depth, depth, end - channel}, panel, channels_at, output,
-                    dst + (sample * out_channels + channel) * plane + pixel, plane);
+      multiply_tile<TILE_ROWS, kTotalsPerRow, true>(
+          {packed + channel * depth, depth, end - channel}, panel, channels_at, output,
+          dst + (sample * out_channels + channel) * plane + pixel, plane);
     }
   }
 }

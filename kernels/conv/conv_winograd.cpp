@@ -92,21 +92,17 @@ extern "C" [[gnu::flatten]] void winograd_products(const float* points, const fl
     for (int64_t out_channel = 0; out_channel < out_channels; out_channel += VEC_SIZE) {
       const Panel<float> panel{filters + (matrix % kPoints * pitch + out_channel) * depth, depth,
                                out_channels - out_channel, 0};
-      for (int64_t tile = 0; tile < tiles; tile += TILE_ROWS) {
-        const Rows rows{points + (matrix * tiles + tile) * depth, depth, tiles - tile};
-        Totals totals[TILE_ROWS][kTotalsPerRow] = {};
-        add_panel(totals, rows, panel);
-        float* const first = products + (matrix * tiles + tile) * out_channels + out_channel;
-        float edge[TILE_ROWS * VEC_SIZE];
-        const bool is_whole = rows.count >= TILE_ROWS && panel.columns >= VEC_SIZE;
-        UNROLLED for (int64_t row = 0; row < TILE_ROWS; ++row) {
-          float* const target = is_whole ? first + row * out_channels : edge + row * VEC_SIZE;
-          UNROLLED for (int64_t index = 0; index < kTotalsPerRow; ++index)
-              store_vector(target + 4 * index, totals[row][index]);
-        }
-        if (!is_whole)
-          copy_edge(first, out_channels, edge, least(rows.count, TILE_ROWS), least(panel.columns, VEC_SIZE));
-      }
+      const Rows rows{points + matrix * tiles * depth, depth, tiles};
+      float* const first = products + matrix * tiles * out_channels + out_channel;
+      for_each_tile(tiles, panel.columns, [&]<typename Size>(Size, int64_t tile) {
+        Totals totals[Size::kRows][Size::kCount] = {};
+        add_panel(totals, rows.part(tile, Size::kRows), panel);
+        store_rows(totals, Size::kRows, panel.columns, first + tile * out_channels, out_channels,
+                   [](float* address, const auto& row) {
+                     UNROLLED for (int index = 0; index < Size::kCount; ++index)
+                         store_vector(address + kTotalLanes * index, row[index]);
+                   });
+      });
     }
   }
 }

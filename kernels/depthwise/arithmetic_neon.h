@@ -2,10 +2,7 @@
 // factors: real numbers, or integers less their zero point. Padding is a term of 0 in both.
 #pragma once
 
-#include <type_traits>
-
-#include "../internal/quantized_neon.h"
-#include "activation_neon.h"
+#include "../internal/requantize_neon.h"
 #include "layer.h"
 
 #if QUANTIZED
@@ -43,33 +40,11 @@ struct Sums {
   int32x4_t high;
 };
 
-// This is Rescale without its care for negative ties, which cannot show where the activation stops at 0.
-class RectifiedRescale {
- public:
-  RectifiedRescale() = default;
-  NEON_INLINE RectifiedRescale(int32x4_t multiplier, int32x4_t shift)
-      : multiplier_(multiplier),
-        left_(-vminq_s32(shift, vdupq_n_s32(0))),
-        negated_right_(-vminq_s32(shift + left_, vdupq_n_s32(32))) {}
-
-  NEON_INLINE int32x4_t operator()(int32x4_t accumulator) const {
-    return vrshlq_s32(vqrdmulhq_s32(vqshlq_s32(accumulator, left_), multiplier_), negated_right_);
-  }
-
- private:
-  int32x4_t multiplier_;
-  int32x4_t left_;
-  int32x4_t negated_right_;
-};
-
-using Scaling = std::conditional_t<kActivation == Activation::relu || kActivation == Activation::brelu,
-                                   RectifiedRescale, Rescale>;
-
 // This says what a register of sums starts from, and how it is scaled.
 struct Channels {
   Sums bias;
-  Scaling low;
-  Scaling high;
+  Rescale low;
+  Rescale high;
 };
 
 NEON_INLINE Terms input_terms(const Layer& layer, Stored value) {
@@ -96,14 +71,17 @@ NEON_INLINE Channels load_channels(const Layer& layer, int64_t first, int64_t co
 
 NEON_INLINE Channels splat_channel(const Layer& layer, int64_t channel) {
   const int32x4_t bias = vdupq_n_s32(layer.bias != nullptr ? layer.bias[channel] : 0);
-  const Scaling scaling(vdupq_n_s32(layer.multipliers[channel]), vdupq_n_s32(layer.shifts[channel]));
+  const Rescale scaling(vdupq_n_s32(layer.multipliers[channel]), vdupq_n_s32(layer.shifts[channel]));
   return {{bias, bias}, scaling, scaling};
 }
 
 NEON_INLINE void store_sums(const Layer& layer, const Channels& channels, DATA_TYPE* address, Sums sums,
                             int64_t count = kTermLanes) {
-  const OutputStage<DATA_TYPE> stage(layer.dst_zero_point, layer.out_min, layer.out_max);
-  store_vector(address, stage.pack(channels.low(sums.low), channels.high(sums.high)), count);
+  const ActivatedStage<DATA_TYPE> stage(layer.dst_zero_point, layer.out_min, layer.out_max);
+  store_vector(
+      address,
+      stage.pack(channels.low.apply<kRectifies>(sums.low), channels.high.apply<kRectifies>(sums.high)),
+      count);
 }
 
 #else

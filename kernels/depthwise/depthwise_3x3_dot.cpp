@@ -1,7 +1,7 @@
 // Convolves 8-bit 3x3 in NHWC with one SDOT for each column of the filter. With all bytes made signed,
 //   sum (x - zx)(w - zw) = sum x w + sum x (-zw) - zx sum (w - zw)
 // The last part goes into the packed bias, and symmetric weights need no middle part.
-#include "band_nhwc_neon.h"
+#include "slide_nhwc_neon.h"
 
 // These are the bits to flip so that a stored byte is signed. Where zw would be -128, which cannot be
 // negated, all bits flip: that negates both x - zx and w - zw.

@@ -1,19 +1,13 @@
 // Convolves 3x3 in NHWC with one multiply-add for each tap.
-#include "band_nhwc_neon.h"
+#include "slide_nhwc_neon.h"
 
-struct TapFilter {
+struct TapFilter : Taps {
   struct Column {
     Terms rows[kPatchRows];
   };
 
-  Terms taps[9];
-  Channels channels;
-
   NEON_INLINE static TapFilter pack(const Layer& layer, int64_t channel) {
-    TapFilter filter{{}, load_channels(layer, channel)};
-    for (int tap = 0; tap < 9; ++tap)
-      filter.taps[tap] = weight_terms(layer, load_stored(layer.weights + tap * layer.dst_c + channel));
-    return filter;
+    return {Taps::pack(layer, channel)};
   }
 
   NEON_INLINE static Column arrange(const Layer& layer, const StoredColumn& stored) {
@@ -26,11 +20,10 @@ struct TapFilter {
   NEON_INLINE Sums add(const Layer& /*layer*/, Sums sums, const Column& column, int y, int tap_x) const {
 #pragma GCC unroll 3
     for (int tap_y = 0; tap_y < 3; ++tap_y)
-      sums = add_products(sums, column.rows[y * STRIDE + tap_y], taps[tap_y * 3 + tap_x]);
+      sums = add_products(sums, column.rows[y * STRIDE + tap_y], taps[tap_x][tap_y]);
     return sums;
   }
 };
-static_assert(sizeof(TapFilter) == (QUANTIZED != 0 ? 272 : 160), "the manifests size `filters` by this");
 
 extern "C" void prepare_3x3_nhwc(LAYER_PARAMETERS, uint8_t* filters, DATA_TYPE* padding_row) {
   prepare_bands<TapFilter>({LAYER_ARGUMENTS}, filters, padding_row);

@@ -1,6 +1,6 @@
 // Computes dst = function(lhs, rhs) for the 8-bit types, computed in float. out_min and out_max are the
 // activation.
-#include "../internal/quantized_neon.h"
+#include "../internal/requantize_neon.h"
 #include "binary_neon.h"
 #include "function_neon.h"
 
@@ -8,12 +8,23 @@ extern "C" [[gnu::flatten]] void elementwise_quantized(BINARY_PARAMETERS, float 
                                                        float rhs_scale, int rhs_zero_point,
                                                        float dst_inverse_scale, int dst_zero_point,
                                                        int out_min, int out_max) {
-  const OutputStage<DATA_TYPE> output(dst_zero_point, out_min, out_max);
+  const ActivatedStage<DATA_TYPE> output(dst_zero_point, out_min, out_max);
   map_binary(BINARY_ARGUMENTS, [&](Register<DATA_TYPE> left, Register<DATA_TYPE> right) {
-    const float32x4x4_t x = dequantize(left, lhs_scale, lhs_zero_point);
-    const float32x4x4_t y = dequantize(right, rhs_scale, rhs_zero_point);
     const auto steps = [&](int part) {
-      return quantize(combine(x.val[part], y.val[part]), dst_inverse_scale);
+#if FUNCTION_MUL
+      const int32x4_t product = vmull_s16(less_zero_point(left, lhs_zero_point, part),
+                                          less_zero_point(right, rhs_zero_point, part));
+      return quantize(vcvtq_f32_s32(product), lhs_scale * dst_inverse_scale * rhs_scale);
+#else
+      const float32x4_t x = float_steps(left, lhs_zero_point, part);
+      const float32x4_t y = float_steps(right, rhs_zero_point, part);
+#if FUNCTION_ADD || FUNCTION_SUB
+      // These are linear, so the output's scale can go into those of the inputs.
+      return vcvtaq_s32_f32(combine(x * (lhs_scale * dst_inverse_scale), y * (rhs_scale * dst_inverse_scale)));
+#else
+      return quantize(combine(x * lhs_scale, y * rhs_scale), dst_inverse_scale);
+#endif
+#endif
     };
     return output.pack(steps(0), steps(1), steps(2), steps(3));
   });

@@ -2,36 +2,42 @@
 #pragma once
 
 #include "gemm_terms_neon.h"
+#include "requantize_neon.h"
 
 #if QUANTIZED
 using Bias = int32_t;
 #else
-#include "activation_neon.h"
 using Bias = DATA_TYPE;
 #endif
 
-// This is a row of a tile, in registers of four totals.
-constexpr int64_t kTotalsPerRow = VEC_SIZE / 4;
+// This is a row of a tile, in registers.
+constexpr int64_t kTotalsPerRow = VEC_SIZE / kTotalLanes;
 
-// `bias` may be null. Float types use none of the members that follow it.
-struct Output {
-  DATA_TYPE* dst;
+// These have an entry for each output channel. `bias` may be null, and floats have no multipliers or shifts.
+// Only conv's GENERAL_FORM has a PReLU's `slopes`, which may be null.
+struct ChannelTensors {
   const Bias* bias;
   const int32_t* multipliers;
   const int32_t* shifts;
-  int zero_point;
-  float min;
-  float max;
-  // Only conv's GENERAL_FORM has these, and they may be null.
-  // `residual` lies as dst does, and `slopes` has a PReLU's slope for each channel.
-  const Bias* residual;
   const Bias* slopes;
 };
 
-#define OUTPUT_PARAMETERS                                                                                  \
-  DATA_TYPE *dst, const Bias *bias, const int32_t *multipliers, const int32_t *shifts, int dst_zero_point, \
-      float out_min, float out_max
-#define OUTPUT_ARGUMENTS dst, bias, multipliers, shifts, dst_zero_point, out_min, out_max
+#define CHANNEL_PARAMETERS const Bias *bias, const int32_t *multipliers, const int32_t *shifts
+#define CHANNEL_ARGUMENTS bias, multipliers, shifts
+
+// Float types need no zero point or bounds.
+struct Output {
+  DATA_TYPE* dst;
+  int zero_point;
+  int min;
+  int max;
+  // Only conv's GENERAL_FORM has these. `residual` lies as dst does, and may be null.
+  const Bias* residual;
+  bool has_slopes;
+};
+
+#define OUTPUT_PARAMETERS DATA_TYPE *dst, int dst_zero_point, int out_min, int out_max
+#define OUTPUT_ARGUMENTS dst, dst_zero_point, out_min, out_max
 
 // This is what one register of totals takes from its output channels.
 struct ChannelLanes {
@@ -43,66 +49,81 @@ struct ChannelLanes {
 #endif
 };
 
-// `load` gives four lanes of a per-channel tensor.
-template <typename Load>
-NEON_INLINE ChannelLanes channel_lanes(const Output& output, const Load& load) {
-  ChannelLanes lanes;
-  lanes.bias = output.bias != nullptr ? load(output.bias) : Totals{};
+// Lane i has the channel `first + i * step`, but none past `last`.
+NEON_INLINE ChannelLanes gather_channels(const ChannelTensors& tensors, int64_t first, int64_t step,
+                                         int64_t last) {
+  const auto gather = [&](const Bias* tensor) {
+    Totals lanes{};
+    if (tensor == nullptr) return lanes;
+    UNROLLED for (int lane = 0; lane < kTotalLanes; ++lane) {
+      lanes[lane] = value_as<Total>(tensor[least(first + lane * step, last)]);
+    }
+    return lanes;
+  };
 #if QUANTIZED
-  lanes.rescale = Rescale(load(output.multipliers), load(output.shifts));
+  return {gather(tensors.bias), {gather(tensors.multipliers), gather(tensors.shifts)}};
 #elif GENERAL_FORM
-  lanes.slope = output.slopes != nullptr ? load(output.slopes) : Totals{};
-#endif
-  return lanes;
-}
-
-NEON_INLINE Totals load_totals(const Bias* address, int64_t count) {
-#if QUANTIZED
-  return load_vector(address, count);
+  return {gather(tensors.bias), gather(tensors.slopes)};
 #else
-  return load_floats(address, count);
+  return {gather(tensors.bias)};
 #endif
 }
 
-// Loads `count` channels from `first` on, one in each lane.
-NEON_INLINE ChannelLanes consecutive_channels(const Output& output, int64_t first, int64_t count) {
-  return channel_lanes(output, [&](const Bias* tensor) { return load_totals(tensor + first, count); });
-}
+#if QUANTIZED
 
-NEON_INLINE ChannelLanes repeated_channel(const Output& output, int64_t channel) {
-  return channel_lanes(output, [&](const Bias* tensor) {
-    const auto value = value_as<Total>(tensor[channel]);
-    return Totals{value, value, value, value};
+// Turns totals into steps from the output's zero point.
+template <int kRows, int kCount, typename ChannelsAt>
+NEON_INLINE void rescale_tile(Totals (&totals)[kRows][kCount], const ChannelsAt& channels_at) {
+  int32x4_t signs = vdupq_n_s32(-1);
+  update_tile(totals, [&](Totals total, int row, int index) {
+    signs &= channels_at(row, index).rescale.negated_right();
+    return total;
   });
-}
-
-// Adds the residual of the `count` outputs at `address`, and applies the PReLU.
-NEON_INLINE Totals before_activation(Totals totals, [[maybe_unused]] const Output& output,
-                                     [[maybe_unused]] const ChannelLanes& lanes,
-                                     [[maybe_unused]] const DATA_TYPE* address,
-                                     [[maybe_unused]] int64_t count) {
-#if GENERAL_FORM && !QUANTIZED
-  if (output.residual != nullptr) totals += load_floats(output.residual + (address - output.dst), count);
-  if (output.slopes != nullptr) totals = where_positive(totals, totals, totals * lanes.slope);
-#endif
-  return totals;
-}
-
-// Stores eight outputs, from totals that include the bias.
-NEON_INLINE void store_outputs(DATA_TYPE* address, const Totals* totals,
-                               [[maybe_unused]] const Output& output,
-                               [[maybe_unused]] const ChannelLanes& low,
-                               [[maybe_unused]] const ChannelLanes& high) {
-#if QUANTIZED
-  const OutputStage<DATA_TYPE> stage(output.zero_point, static_cast<int>(output.min),
-                                     static_cast<int>(output.max));
-  store_vector(address, stage.pack(low.rescale(totals[0]), high.rescale(totals[1])));
-#else
-  if constexpr (sizeof(DATA_TYPE) == sizeof(float16_t)) {
-    store_vector(address, narrow_to<DATA_TYPE>(activate(totals[0]), activate(totals[1])));
+  const auto pairs = bits_as<int64_t>(vget_low_s32(signs) & vget_high_s32(signs));
+  const bool all_shift_right = (pairs & pairs << 32) < 0;
+  if (__builtin_expect(all_shift_right, 1)) {
+    update_tile(totals, [&](Totals total, int row, int index) {
+      return channels_at(row, index).rescale.template apply_right_shift<kRectifies>(total);
+    });
   } else {
-    store_vector(address, activate(totals[0]));
-    store_vector(address + 4, activate(totals[1]));
+    update_tile(totals, [&](Totals total, int row, int index) {
+      return channels_at(row, index).rescale.template apply<kRectifies>(total);
+    });
   }
-#endif
 }
+
+template <int kCount>
+NEON_INLINE void store_row(DATA_TYPE* address, const Totals (&steps)[kCount], const Output& output) {
+  const ActivatedStage<DATA_TYPE> stage(output.zero_point, output.min, output.max);
+  UNROLLED for (int index = 0; index + 4 <= kCount; index += 4) {
+    store_vector(address + kTotalLanes * index,
+                 stage.pack(steps[index], steps[index + 1], steps[index + 2], steps[index + 3]));
+  }
+  if constexpr (kCount % 4 != 0)
+    store_vector(address + kTotalLanes * (kCount - 2), stage.pack(steps[kCount - 2], steps[kCount - 1]));
+}
+
+#else
+
+template <int kCount>
+NEON_INLINE void store_row(DATA_TYPE* address, const Totals (&totals)[kCount], const Output& /*output*/) {
+  UNROLLED for (int index = 0; index < kCount; index += kLanes<DATA_TYPE> / kTotalLanes) {
+    DATA_TYPE* const target = address + kTotalLanes * index;
+#if NATIVE_HALF
+    const Totals halves = totals[index];
+    constexpr bool kConstantsFitHalf =
+        __builtin_fmaxf(__builtin_fabsf(A_VAL), __builtin_fabsf(B_VAL)) <= 65504;
+    store_vector(target, kConstantsFitHalf
+                             ? activate(halves)
+                             : narrow_to_halves(activate(widen_low(halves)), activate(widen_high(halves))));
+#else
+    if constexpr (sizeof(DATA_TYPE) == sizeof(Total)) {
+      store_vector(target, activate(totals[index]));
+    } else {
+      store_vector(target, narrow_to<DATA_TYPE>(activate(totals[index]), activate(totals[index + 1])));
+    }
+#endif
+  }
+}
+
+#endif

@@ -19,14 +19,23 @@ NEON_INLINE int16x8_t less_zero_point_high(int8x16_t value, int zero_point) {
   return vsubl_high_s8(value, vdupq_n_s8(static_cast<int8_t>(zero_point)));
 }
 
+// Gives lanes 4 * part to 4 * part + 3.
+template <typename Bytes>
+NEON_INLINE int16x4_t less_zero_point(Bytes value, int zero_point, int part) {
+  const int16x8_t half =
+      part < 2 ? less_zero_point_low(value, zero_point) : less_zero_point_high(value, zero_point);
+  return part % 2 == 0 ? vget_low_s16(half) : vget_high_s16(half);
+}
+
+template <typename Bytes>
+NEON_INLINE float32x4_t float_steps(Bytes value, int zero_point, int part) {
+  return vcvtq_f32_s32(vmovl_s16(less_zero_point(value, zero_point, part)));
+}
+
 template <typename Bytes>
 NEON_INLINE float32x4x4_t dequantize(Bytes value, float scale, int zero_point) {
-  const int16x8_t low = less_zero_point_low(value, zero_point);
-  const int16x8_t high = less_zero_point_high(value, zero_point);
-  return {{vmulq_n_f32(vcvtq_f32_s32(vmovl_s16(vget_low_s16(low))), scale),
-           vmulq_n_f32(vcvtq_f32_s32(vmovl_high_s16(low)), scale),
-           vmulq_n_f32(vcvtq_f32_s32(vmovl_s16(vget_low_s16(high))), scale),
-           vmulq_n_f32(vcvtq_f32_s32(vmovl_high_s16(high)), scale)}};
+  return {{float_steps(value, zero_point, 0) * scale, float_steps(value, zero_point, 1) * scale,
+           float_steps(value, zero_point, 2) * scale, float_steps(value, zero_point, 3) * scale}};
 }
 
 // Rounds to nearest, ties away from zero, and saturates. `inverse_scale` is 1 / scale.
@@ -41,38 +50,62 @@ class Rescale {
   Rescale() = default;
   NEON_INLINE Rescale(int32x4_t multiplier, int32x4_t shift)
       : multiplier_(multiplier),
-        left_(vmaxq_s32(vnegq_s32(shift), vdupq_n_s32(0))),
-        negated_right_(vmaxq_s32(vminq_s32(vnegq_s32(shift), vdupq_n_s32(0)), vdupq_n_s32(-32))) {}
+        negated_right_(vmaxq_s32(vminq_s32(vnegq_s32(shift), vdupq_n_s32(0)), vdupq_n_s32(-32))),
+        left_(vmaxq_s32(vnegq_s32(shift), vdupq_n_s32(0))) {}
 
-  NEON_INLINE int32x4_t operator()(int32x4_t accumulator) const {
+  // With kIsRectified, the caller stops results at 0, so negative ties may go either way.
+  template <bool kIsRectified = false>
+  NEON_INLINE int32x4_t apply(int32x4_t accumulator) const {
     const int32x4_t high = vqrdmulhq_s32(vqshlq_s32(accumulator, left_), multiplier_);
-    // SRSHL sends ties up, so negative lanes that are shifted lose 1 first. No product is INT_MIN.
-    return vrshlq_s32(vsraq_n_s32(high, vandq_s32(high, negated_right_), 31), negated_right_);
+    return shifted_right<kIsRectified>(high, vandq_s32(high, negated_right_));
+  }
+  NEON_INLINE int32x4_t operator()(int32x4_t accumulator) const { return apply(accumulator); }
+
+  // This is negative in the lanes whose shift is positive, as nearly all are.
+  NEON_INLINE int32x4_t negated_right() const { return negated_right_; }
+
+  // Needs every lane's shift to be positive.
+  template <bool kIsRectified>
+  NEON_INLINE int32x4_t apply_right_shift(int32x4_t accumulator) const {
+    const int32x4_t high = vqrdmulhq_s32(accumulator, multiplier_);
+    return shifted_right<kIsRectified>(high, high);
   }
 
  private:
+  // SRSHL sends ties up, so the lanes in which `signs` is negative lose 1 first. No product is INT_MIN.
+  template <bool kIsRectified>
+  NEON_INLINE int32x4_t shifted_right(int32x4_t high, int32x4_t signs) const {
+    return vrshlq_s32(kIsRectified ? high : vsraq_n_s32(high, signs, 31), negated_right_);
+  }
+
   int32x4_t multiplier_;
-  int32x4_t left_;
   int32x4_t negated_right_;
+  int32x4_t left_;
 };
 
-// Adds the zero point and clamps. out_min and out_max are in stored units, within the type's range.
-template <typename Element>
+// Adds the zero point and clamps. out_min and out_max are in stored units, within the type's range. Without
+// kClamps, they are that range.
+template <typename Element, bool kClamps = true>
 class OutputStage {
  public:
   NEON_INLINE OutputStage(int zero_point, int out_min, int out_max)
       : zero_point_(vdupq_n_s16(static_cast<int16_t>(zero_point))),
-        min_(vdupq_n_s16(static_cast<int16_t>(out_min))),
-        max_(vdupq_n_s16(static_cast<int16_t>(out_max))) {}
+        min_(bits_as<Bytes>(vdupq_n_u8(static_cast<uint8_t>(out_min)))),
+        max_(bits_as<Bytes>(vdupq_n_u8(static_cast<uint8_t>(out_max)))) {}
 
-  // Gives eight elements as raw bytes, for store_vector.
-  NEON_INLINE int8x8_t pack(int32x4_t low, int32x4_t high) const { return vmovn_s16(finish(low, high)); }
+  // Gives eight elements.
+  NEON_INLINE auto pack(int32x4_t low, int32x4_t high) const {
+    return clamp(narrow(low, high), lower_half(min_), lower_half(max_));
+  }
 
   // Gives sixteen elements.
   NEON_INLINE Register<Element> pack(int32x4_t first, int32x4_t second, int32x4_t third,
                                      int32x4_t fourth) const {
-    return bits_as<Register<Element>>(
-        vuzp1q_s8(vreinterpretq_s8_s16(finish(first, second)), vreinterpretq_s8_s16(finish(third, fourth))));
+    if constexpr (kIsSigned) {
+      return clamp(vcombine_s8(narrow(first, second), narrow(third, fourth)), min_, max_);
+    } else {
+      return clamp(vcombine_u8(narrow(first, second), narrow(third, fourth)), min_, max_);
+    }
   }
 
   // Quantizes sixteen real values.
@@ -82,13 +115,29 @@ class OutputStage {
   }
 
  private:
+  using Bytes = Register<Element>;
+  static constexpr bool kIsSigned = __is_same(Element, int8_t);
+
+  NEON_INLINE static int8x8_t lower_half(int8x16_t bytes) { return vget_low_s8(bytes); }
+  NEON_INLINE static uint8x8_t lower_half(uint8x16_t bytes) { return vget_low_u8(bytes); }
+
   // Every step saturates, so that the zero point cannot wrap a large value.
-  NEON_INLINE int16x8_t finish(int32x4_t low, int32x4_t high) const {
+  NEON_INLINE auto narrow(int32x4_t low, int32x4_t high) const {
     const int16x8_t shifted = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(low), high), zero_point_);
-    return vminq_s16(vmaxq_s16(shifted, min_), max_);
+    if constexpr (kIsSigned) {
+      return vqmovn_s16(shifted);
+    } else {
+      return vqmovun_s16(shifted);
+    }
+  }
+
+  template <typename Vector>
+  NEON_INLINE static Vector clamp(Vector bytes, Vector low, Vector high) {
+    const Vector raised = bytes < low ? low : bytes;
+    return kClamps ? (raised > high ? high : raised) : bytes;
   }
 
   int16x8_t zero_point_;
-  int16x8_t min_;
-  int16x8_t max_;
+  Bytes min_;
+  Bytes max_;
 };

@@ -1,6 +1,7 @@
 // Computes one tile for the channels of one register: four floats, or eight halves if NATIVE_HALF is 1.
 #pragma once
 
+#include "../internal/addresses_neon.h"
 #include "bf16_neon.h"
 
 #if defined(NATIVE_HALF) && NATIVE_HALF
@@ -20,14 +21,6 @@ NEON_INLINE realv plus_times(realv sum, realv x, float factor) {
 }
 
 #include "transform.h"
-
-// Hides how an address came about. Otherwise GCC keeps a pointer for each point of the tile and starts all
-// the loads at once, and spills both.
-template <typename Element>
-NEON_INLINE Element* opaque(Element* address) {
-  asm volatile("" : "+r"(address));
-  return address;
-}
 
 // The bias joins the point that every output takes whole, which is one addition for the tile.
 NEON_INLINE void transform_line(const DATA_TYPE* first, int64_t point_stride, const realv* bias, realv* y) {

@@ -20,14 +20,19 @@ CASES = {
     "add_mul_add": {"shape": [4, 48], "dtype": ["f32", "f16", "qasymm8"]},
     "yolo": {"shape": IMAGE | {"n": 4}, "classes": 3, "dtype": "f16", "activation": "logistic"},
     "winograd_output": {"shape": IMAGE, "layout": LAYOUTS, "tile": "2x2_3x3", "dtype": ["f32", "f16"]},
-    "depthwise": {"shape": IMAGE, "layout": LAYOUTS, "kernel_size": [3, 3], "dtype": ["f32", "f16", "qasymm8"]},
+    "depthwise": {
+        "shape": IMAGE,
+        "layout": LAYOUTS,
+        "kernel_size": [[3, 3], [5, 5]],
+        "dtype": ["f32", "f16", "qasymm8"],
+    },
     "conv": {
         "shape": IMAGE,
         "layout": LAYOUTS,
         "kernel_size": [[1, 1], [3, 3]],
         "out_channels": 8,
         "has_residual": [False, True],
-        "dtype": ["f32", "f16"],
+        "dtype": ["f32", "f16", "qasymm8_signed"],
     },
     "fully_connected": {"shape": [5, 40], "out_channels": 24, "dtype": ["qasymm8", "f16"]},
     "softmax": ROWS | {"activation": "identity"},
@@ -52,7 +57,8 @@ def test_each_default_variant_passes(project, op):
     first_ids = {}
     for result_id in re.findall(rf"^{op}/\S+$", project.check("--dry-run", cases=cases).out, re.MULTILINE):
         first_ids.setdefault(result_id.split("/")[-2], result_id)
-    run = project.check("--filter", f"^({'|'.join(map(re.escape, first_ids.values()))})$", cases=cases)
+    chosen = f"^({'|'.join(map(re.escape, first_ids.values()))})$"
+    run = project.check("--device", "opencl", "--device", "neon:max", "--filter", chosen, cases=cases)
 
     manifests = {file.stem: json.loads(file.read_text()) for file in MANIFESTS if file.parent.name == op}
     assert sorted(result["kernel"] for result in run.results) == sorted(manifests)

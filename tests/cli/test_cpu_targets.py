@@ -138,6 +138,13 @@ def test_emulation_picks_a_cpu_with_the_features(project):
     assert older == {"matrix": "the device lacks i8mm", "asks_first": ""}
 
 
+def test_a_builtin_kernel_for_i8mm_is_skipped_and_does_not_change_the_cpu(project):
+    case = {"op": "fully_connected", "shape": [4, 16], "out_channels": 8, "dtype": "qasymm8"}
+    run = project.check("--device", "neon", "--filter", "i8mm", cases=[case])
+    assert devices(run) == ["neon:neoverse-n1"]
+    assert set(run.verdicts()) == {("skipped", "feature")}
+
+
 def test_the_assembler_agrees_on_each_instructions_feature(project):
     table = (ROOT / "harness/spec/cpu_instructions.h").read_text()
     patterns = [(int(a, 16), int(b, 16), name) for a, b, name in re.findall(r'{(0x\w+), (0x\w+), "(\w*)"}', table)]

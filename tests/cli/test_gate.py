@@ -1,6 +1,7 @@
 """What a failure says, when a pass counts, and the options for CI."""
 
 import json
+import re
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
@@ -129,6 +130,19 @@ def test_a_kernel_made_for_another_type_of_device_runs_but_is_not_the_default(pr
     run = project.check("--device", "opencl:portable", command=command)
     assert (run.code, run.verdicts()) == (0, ["pass", "pass"])
     assert [result["kernel"] for result in run.results if result.get("default")] == ["for_cpus"]
+
+
+@pytest.mark.parametrize(
+    ("case", "order"),
+    [
+        ({"op": "conv", "out_channels": 8, "dtype": "qasymm8"}, ["nhwc_i8mm", "nhwc_dot", "nhwc"]),
+        ({"op": "conv", "out_channels": 8}, ["nhwc", "winograd"]),
+        ({"op": "depthwise", "kernel_size": [5, 5], "dtype": "qasymm8"}, ["large_nhwc", "quantized"]),
+    ],
+)
+def test_the_most_specific_builtin_kernel_comes_first_unless_its_accuracy_is_relaxed(project, case, order):
+    listing = project.check("--dry-run", cases=[{"shape": [1, 6, 6, 8], "kernel_size": [3, 3]} | case]).out
+    assert list(dict.fromkeys(re.findall(rf"/{case['op']}_(\w+)_neon/", listing))) == order
 
 
 def test_known_failures_do_not_fail_the_run_and_junit_stays_text(project):
