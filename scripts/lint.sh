@@ -51,16 +51,19 @@ tidy_host() {
 }
 
 lint_peers() {
-  scripts/fetch-arm64.sh trixie build/acl-headers libarm-compute-dev
+  local peer headers=build/peer-headers
+  scripts/fetch-arm64.sh trixie $headers libarm-compute-dev libxnnpack-dev libkleidiai-dev libcpuinfo-dev libpthreadpool-dev
   tidy scripts/bench/cpu_peers.cpp -- -std=c++20 -Wall -Wextra &
-  tidy scripts/bench/acl_peer.cpp -- -std=c++17 -Wall -Wextra --target=aarch64-linux-gnu -I. \
-    -isystem build/acl-headers/usr/include/aarch64-linux-gnu
+  for peer in scripts/bench/*_peer.cpp; do
+    tidy "$peer" -- -std=c++17 -Wall -Wextra --target=aarch64-linux-gnu -I. \
+      -isystem $headers/usr/include -isystem $headers/usr/include/aarch64-linux-gnu
+  done
   wait $!
 }
 
 # Takes a line of `fuselab check --dry-run --macros`: an id, a source and its macros.
 tidy_kernel() {
-  local fields language=(--target=aarch64-linux-gnu -march=armv8.2-a+fp16+dotprod+sve2)
+  local fields language=(--target=aarch64-linux-gnu -march=armv8.2-a+fp16+dotprod+i8mm+sve2)
   IFS=$'\t' read -r -a fields <<<"$1"
   case ${fields[1]} in
     # Clang's extensions, such as variadic macros, are errors to some drivers.
