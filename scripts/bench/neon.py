@@ -111,10 +111,10 @@ def print_loops(results: list[Json]) -> None:
 
 
 def networks(options: argparse.Namespace) -> None:
-    chosen = [
-        layer for layer in distinct_layers(options.network or list(NETWORKS)) if options.filter.search(str(layer))
-    ]
-    layers = list(dict.fromkeys(shrunk(layer, options.most_work) for layer in chosen[:: options.every]))
+    every = dict.fromkeys(shrunk(x, options.most_work) for x in distinct_layers(options.network or list(NETWORKS)))
+    layers = [layer for layer in every if options.filter.search(str(layer))][:: options.every]
+    if not layers:
+        raise SystemExit("No layer's name matches --filter.")
     peers = best_peers(layers, options.cpu)
     defaults = own_results(layers, options.cpu, *(["--kernels", *options.kernels] if options.kernels else []))
     ratios = {layer: count / median(defaults[layer]) for layer, (count, _) in peers.items()}
