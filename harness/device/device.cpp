@@ -53,6 +53,7 @@ Command worker_command(const Device& device, Purpose purpose, const WorkerSettin
   if (purpose == Purpose::probe && device.info.platform == "Portable Computing Language") {
     command.environment["POCL_WORK_GROUP_SPECIALIZATION"] = "0";
   }
+  if (settings.without_driver_threads) command.environment["POCL_DEVICES"] = "basic";
   // PoCL counts all processors, whichever it may use.
   if (!settings.processors.empty())
     command.environment["POCL_MAX_PTHREAD_COUNT"] = std::to_string(settings.processors.size());

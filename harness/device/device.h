@@ -35,6 +35,9 @@ struct WorkerSettings {
   double timeout_seconds = 30;
   // Empty for all, or on a CPU with several types of core for the most capable ones.
   std::vector<std::int32_t> processors{};
+  // PoCL then runs kernels in the worker's own thread. Waking others takes far longer than a small probe
+  // does.
+  bool without_driver_threads = false;
 };
 
 // Some devices need a differently started worker for each of these. The last two run under Oclgrind.

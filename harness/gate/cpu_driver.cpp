@@ -12,13 +12,14 @@ namespace {
 
 // A CPU driver takes about a second for each.
 constexpr std::size_t kMostCpuDriverBuilds = 4;
+constexpr const char* kGuardPages = "guard_pages";
 
 }  // namespace
 
 std::unique_ptr<CpuDriver> CpuDriver::beside(const Device& device, const RunnerOptions& options) {
   if (device.backend != Backend::opencl || device.info.type == protocol::DeviceType::cpu) return nullptr;
   RunnerOptions here = options;
-  here.worker = {local_host(options.cache), options.worker.timeout_seconds};
+  here.worker = {local_host(options.cache), options.worker.timeout_seconds, {}, true};
   try {
     for (const Device& other : find_devices(Backend::opencl, here.worker)) {
       if (other.info.type == protocol::DeviceType::cpu) return std::make_unique<CpuDriver>(other, here);
@@ -29,45 +30,75 @@ std::unique_ptr<CpuDriver> CpuDriver::beside(const Device& device, const RunnerO
   return nullptr;
 }
 
-void CpuDriver::check_memory(std::size_t lane, const ProbeTask& task) {
+void CpuDriver::check_memory(std::size_t lane, const ProbeTask& task, Candidate& there,
+                             const std::atomic<bool>& is_wanted) {
+  Evaluator evaluator(pool_, lane, Purpose::probe);
+  std::set<BuildSpec> builds;
+  bool has_run = false;
+  bool has_left_out = false;
+  const auto step = [&](Candidate& /*there*/, const TestVector& inputs, const CheckOptions& only_pages) {
+    const Outcome first = evaluator.evaluate(there, inputs, only_pages);
+    has_run |= first.status == Status::pass;
+    if (!is_failure(first.status)) return;
+    // Where its values are wrong, as with a kernel that needs a GPU's ways, its accesses say nothing.
+    const TestVector test =
+        make_test_vector(inputs.resolved, {inputs.kind.value(), there.allowances(), options_.seed});
+    const CheckOptions options{.guard_pages = true};
+    Outcome outcome =
+        first.kind == FaultKind::out_of_bounds ? evaluator.evaluate(there, test, options) : first;
+    if (!is_failure(outcome.status)) outcome = first;
+    there.assessment.status = outcome.status;
+    if (outcome.kind != FaultKind::out_of_bounds) return;
+    Fault fault = diagnose(evaluator, there, test, options, outcome);
+    fault.message += fmt::format("\nthat was on {}, which has guard pages", pool_.device().info.name);
+    there.assessment.stop(Status::fail, std::move(fault));
+    evaluator.retire_worker();
+  };
+  CheckQueue queue(evaluator);
+  const auto check = [&](const InputGroup& group) {
+    if (!is_wanted || multiply_adds(group.resolved.c) > kMostProbeWork) return;
+    const BuildSpec spec(Binding(there.variant, group.resolved), true);
+    if (!builds.contains(spec) && builds.size() == kMostCpuDriverBuilds) {
+      has_left_out = true;
+      return;
+    }
+    builds.insert(spec);
+    queue.add(there, test_vector_for(group, options_.seed, true), {.launches = 0, .guard_pages = true}, step);
+  };
+  for_each_input_group(probe_form(*task.cases.front()), {&there}, Kinds::first, false, check);
+  for (ProbeEntry& entry : task.probes()) for_each_input_group(entry, {&there}, Kinds::first, check);
+  queue.finish();
+  if (!has_run || !there.assessment.passing() || there.alignment == 0) return;
+  there.assessment.extras[kGuardPages] =
+      has_left_out ? fmt::format("passed in {} of its builds", builds.size()) : "passed";
+}
+
+void CpuDriver::check_memory(std::size_t lane, const ProbeTask& task,
+                             const std::function<void()>& meanwhile) {
   Names features = task.kernel().features;
   std::erase(features, "gpu");
-  if (pool_.device().missing_feature(features)) return;
-  Evaluator evaluator(pool_, lane, Purpose::probe);
-  for (Candidate* candidate : task.candidates) {
-    Candidate there{candidate->variant, true};
-    there.assessment.status = candidate->assessment.status;
-    std::set<BuildSpec> builds;
-    bool has_run = false;
-    bool has_left_out = false;
-    const auto step = [&](Candidate& /*there*/, const TestVector& test, const CheckOptions& options) {
-      const Outcome outcome = evaluator.evaluate(there, test, options);
-      has_run |= outcome.status == Status::pass;
-      if (!is_failure(outcome.status)) return;
-      there.assessment.status = outcome.status;
-      if (outcome.kind != FaultKind::out_of_bounds) return;
-      Fault fault = diagnose(evaluator, there, test, options, outcome);
-      fault.message += fmt::format("\nthat was on {}, which has guard pages", pool_.device().info.name);
-      candidate->assessment.stop(Status::fail, std::move(fault));
-      evaluator.retire_worker();
-    };
-    CheckQueue queue(evaluator);
-    const auto check = [&](const InputGroup& group) {
-      if (multiply_adds(group.resolved.c) > kMostProbeWork) return;
-      const BuildSpec spec(Binding(there.variant, group.resolved), true);
-      if (!builds.contains(spec) && builds.size() == kMostCpuDriverBuilds) {
-        has_left_out = true;
-        return;
-      }
-      builds.insert(spec);
-      queue.add(there, test_vector_for(group, options_.seed), {.guard_pages = true}, step);
-    };
-    for_each_input_group(probe_form(*task.cases.front()), {&there}, Kinds::first, false, check);
-    for (ProbeEntry& entry : task.probes()) for_each_input_group(entry, {&there}, Kinds::first, check);
-    queue.finish();
-    if (!has_run || !there.assessment.passing() || there.alignment == 0) continue;
-    candidate->assessment.extras["guard_pages"] =
-        has_left_out ? fmt::format("passed in {} of its builds", builds.size()) : "passed";
+  if (pool_.device().missing_feature(features)) return meanwhile();
+  std::deque<Candidate> copies;
+  ProbeTask own{task.cases, {}};
+  for (const Candidate* candidate : task.candidates)
+    own.candidates.push_back(&copies.emplace_back(Candidate{candidate->variant, true}));
+  std::atomic<bool> is_wanted = true;
+  on_threads(2, 2, [&](std::size_t index, std::size_t /*lane*/) {
+    if (index == 1) {
+      for (Candidate& there : copies) check_memory(lane, own, there, is_wanted);
+      return;
+    }
+    meanwhile();
+    is_wanted =
+        std::ranges::any_of(task.candidates, [](const Candidate* one) { return one->assessment.passing(); });
+  });
+  for (std::size_t at = 0; at < copies.size(); ++at) {
+    Assessment& assessment = task.candidates[at]->assessment;
+    const Assessment& found = copies[at].assessment;
+    if (!assessment.passing()) continue;
+    if (found.fault) assessment.stop(Status::fail, *found.fault);
+    if (found.passing() && copies[at].alignment > 0 && found.extras.contains(kGuardPages))
+      assessment.extras[kGuardPages] = found.extras.at(kGuardPages);
   }
 }
 

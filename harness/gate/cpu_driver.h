@@ -12,10 +12,15 @@ class CpuDriver {
   CpuDriver(const Device& cpu, RunnerOptions options) : options_(std::move(options)), pool_(cpu, options_) {}
 
   const Device& device() const { return pool_.device(); }
-  // Runs the small probes against guard pages. Only a stray access is a fault here.
-  void check_memory(std::size_t lane, const ProbeTask& task);
+  // Runs the task's small probes against guard pages, while `meanwhile` runs the checks on its own device.
+  // Only a stray access is a fault here.
+  void check_memory(std::size_t lane, const ProbeTask& task, const std::function<void()>& meanwhile);
 
  private:
+  // Leaves the candidate with its fault, or with an outcome under "guard_pages", or with neither.
+  void check_memory(std::size_t lane, const ProbeTask& task, Candidate& there,
+                    const std::atomic<bool>& is_wanted);
+
   RunnerOptions options_;
   WorkerPool pool_;
 };

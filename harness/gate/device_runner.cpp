@@ -142,14 +142,20 @@ void DeviceRunner::build(const Jobs& jobs, const std::vector<ProbeTask>& probes,
 
 void DeviceRunner::probe(const ProbeTask& task, std::size_t lane) {
   Evaluator evaluator(pool_, lane, Purpose::probe);
-  run_probes(evaluator, task);
-  at_other_vector_lengths(device(), task.candidates,
-                          [&](const Candidates& others) { run_probes(evaluator, {task.cases, others}); });
-  run_long_rows(evaluator, task);
-  large_probes_.run(evaluator, task);
-  run_instrumented(tracer_, lane, evaluator, task);
-  if (options().exhaustive) run_value_sweeps(evaluator, task);
-  if (CpuDriver* const driver = cpu_driver()) driver->check_memory(lane, task);
+  const auto probe_here = [&] {
+    run_probes(evaluator, task);
+    at_other_vector_lengths(device(), task.candidates,
+                            [&](const Candidates& others) { run_probes(evaluator, {task.cases, others}); });
+    run_long_rows(evaluator, task);
+    large_probes_.run(evaluator, task);
+    run_instrumented(tracer_, lane, evaluator, task);
+    if (options().exhaustive) run_value_sweeps(evaluator, task);
+  };
+  if (CpuDriver* const driver = cpu_driver()) {
+    driver->check_memory(lane, task, probe_here);
+  } else {
+    probe_here();
+  }
   if (sanitizer_) run_sanitizer(*sanitizer_, lane, task);
   for (Candidate* candidate : options().sanitize && !sanitizer_ ? task.candidates : Candidates{})
     candidate->assessment.leave_out("oclgrind", "it runs only OpenCL kernels");

@@ -129,6 +129,7 @@ struct Swap {
 
 struct Check {
   std::shared_ptr<const Launch> launch;
+  // With none, only those against guard pages are left, which need no expected values.
   std::int32_t launches = 1;
   // Chooses the first launch's guard bytes and integer poison; later launches alternate.
   std::uint8_t pattern = 0;

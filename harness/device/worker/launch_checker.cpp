@@ -364,6 +364,11 @@ Verdict LaunchChecker::check(const protocol::Check& request) {
     run_unguarded(*request.launch);
     return {};
   }
+  if (request.launches == 0) {
+    if (request.guard_page_alignment > 0 && device_.memory() == Memory::host)
+      run_against_guard_pages(*request.launch, request.guard_page_alignment);
+    return {};
+  }
   for (begin_check(request); launch_next();) inspect_launch();
   return end_check();
 }
