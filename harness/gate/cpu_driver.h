@@ -17,6 +17,11 @@ class CpuDriver {
   void check_memory(std::size_t lane, const ProbeTask& task, const std::function<void()>& meanwhile);
 
  private:
+  using TestVectors = std::vector<std::shared_ptr<const TestVector>>;
+
+  // True if any launch has passed.
+  bool launch_all(Evaluator& evaluator, Candidate& there, const TestVectors& tests,
+                  const std::atomic<bool>& is_wanted);
   // Leaves the candidate with its fault, or with an outcome under "guard_pages", or with neither.
   void check_memory(std::size_t lane, const ProbeTask& task, Candidate& there,
                     const std::atomic<bool>& is_wanted);

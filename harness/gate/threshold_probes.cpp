@@ -301,10 +301,23 @@ class ThresholdSearch {
       const auto is_affordable = [&](const std::optional<Case>& c) {
         return c && multiply_adds(*c) <= most_work && load_of(ResolvedCase(*c)) <= 3 * most_work;
       };
-      const std::optional<CasePoint> point =
-          is_affordable(resized(form, extents)) ? repaired(form, extents) : std::nullopt;
-      const std::optional<Case> c = point ? resized(form, point->extents) : std::nullopt;
+      std::optional<Case> c = resized(form, extents);
       if (!is_affordable(c)) continue;
+      std::optional<CasePoint> point = CasePoint{form, extents};
+      if (const ResolvedCase wanted(*c); !is_claimed(&wanted)) {
+        // A repair tries hundreds of cases, so one that was in vain is not repeated for extents close by.
+        Shape octaves(extents.size());
+        std::ranges::transform(extents, octaves.begin(),
+                               [](std::int64_t extent) { return std::ilogb(extent); });
+        const std::tuple neighbourhood{form == form_, most_work, octaves};
+        if (repaired_in_vain_.contains(neighbourhood)) continue;
+        point = repaired(form, extents);
+        c = point ? resized(form, point->extents) : std::nullopt;
+        if (!is_affordable(c)) {
+          repaired_in_vain_.insert(neighbourhood);
+          continue;
+        }
+      }
       wish(Reason::pair, *point, ResolvedCase(*c), true, false);
       return true;
     }
@@ -412,6 +425,7 @@ class ThresholdSearch {
   std::vector<Along> variables_;
   std::map<Reason, std::vector<Wish>> wishes_;
   int pairs_of_limits_ = 0;
+  std::set<std::tuple<bool, double, Shape>> repaired_in_vain_;
 };
 
 }  // namespace
