@@ -1,4 +1,4 @@
-"""Times commands beside those of another checkout that is built, in turns. Both run the other's kernels."""
+"""Times commands beside those of another checkout that is built, in turns."""
 
 import argparse
 import json
@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from common import FUSELAB, HERE, print_table
+from common import FUSELAB, HERE, ROOT, print_table
 
 Cost = tuple[float, float, float]
 # A command, and what comes before it: "cold" empties the caches, "warm" does nothing, and "edited" changes one kernel.
@@ -27,6 +27,7 @@ def install(program: Path, checkout: Path, folder: Path) -> Path:
             shutil.copy(file, folder)
     for name in ("kernels", "configs"):
         shutil.copytree(checkout / name, folder / name)
+    (folder / "operators").symlink_to(ROOT / "operators")
     return folder / "fuselab"
 
 
@@ -44,6 +45,7 @@ def measure(program: Path, words: list[str], state: str) -> Cost:
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode != 0:
         raise SystemExit(f"{program} {' '.join(words)} gave exit {process.returncode}")
+    print(f"{program.parent.name}: {' '.join(words)}: {time.monotonic() - start:.1f} s", file=sys.stderr)
     return time.monotonic() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
@@ -110,11 +112,14 @@ def main() -> None:
     parser.add_argument("other", type=Path, help="a checkout with build/fuselab")
     parser.add_argument("work", choices=[*work, "link"])
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--own-kernels", action="store_true", help="otherwise both run the other's kernels")
     options, more = parser.parse_known_args()
     other = options.other.resolve()
     with tempfile.TemporaryDirectory() as folder:
-        sources = {"other": other / "build" / "fuselab", "this": Path(FUSELAB)}
-        programs = [install(program, other, Path(folder) / name) for name, program in sources.items()]
+        programs = [
+            install(other / "build" / "fuselab", other, Path(folder) / "other"),
+            install(Path(FUSELAB), ROOT if options.own_kernels else other, Path(folder) / "this"),
+        ]
         if options.work == "link":
             return print_link_costs(programs, more)
 

@@ -17,7 +17,7 @@ using testing::HasSubstr;
 constexpr const char* kTwoByThree = R"("rows": 2, "n": 3)";
 
 std::string refusal_of(const std::string& members, const std::string& case_members = kTwoByThree) {
-  return complaint([&] { FormulaCase(members, case_members).test_vector(InputKind::ordinary); });
+  return complaint([&] { FormulaCase(members, case_members).test_vector(InputKind::ordinary).tensors(); });
 }
 
 Expected first_output(const FormulaCase& formula, const std::vector<List>& inputs) {

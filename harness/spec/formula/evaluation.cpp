@@ -115,6 +115,13 @@ class FormulaEvaluation {
     output.fill([&](std::int64_t index) { return array[index]; });
     if (statement.is_activated) output.activate(case_.activation);
     Expected expected = output.finish(case_, array.name);
+    // As with a step: at a tie, the other outcome may overflow the output's type, though this one is far from
+    // it.
+    for (std::int64_t index = 0; index < expected.size(); ++index) {
+      if (std::isfinite(expected.value[index]) && expected.bound[index] > traits(spec.dtype).highest &&
+          expected.bound[index] > std::abs(expected.value[index]))
+        expected.bound[index] = kInfinity;
+    }
     const double highest = std::min(traits(spec.dtype).highest / headroom_, context().highest);
     for (std::int64_t index = 0; index < expected.size() && headroom_ > 1; ++index) {
       // A number that the formula states, such as -1e30, does not grow with the inputs.
