@@ -7,6 +7,7 @@ foreach(file harness/spec/launch.h harness/spec/cpu_target.h harness/spec/work_s
              harness/device/worker/cache_sweep.h harness/device/worker/opencl_properties.h
              reference/tensor/half.h reference/tensor/dtype.h
              reference/tensor/tensor.h reference/tensor/expected.h reference/common/arithmetic.h
+             reference/common/bounded.h reference/common/sum.h reference/common/sum.cpp
              reference/common/arithmetic.cpp reference/common/activation_function.h
              reference/common/activation_function.cpp reference/common/quantization.h
              reference/common/quantization.cpp)

@@ -17,11 +17,14 @@ FUSELAB = os.environ.get("FUSELAB") or shutil.which("fuselab", path=ROOT / "buil
 Json = dict[str, Any]
 
 
-def fuselab(*arguments: object, output: Path | None = None, allowed: Sequence[int] = (0,)) -> Json:
+def fuselab(
+    *arguments: object, output: Path | None = None, allowed: Sequence[int] = (0,), seconds: float | None = None
+) -> Json:
     """Runs a command that writes JSON with -o, and gives what it wrote."""
     with tempfile.TemporaryDirectory() as folder:
         file = output or Path(folder) / "results.json"
-        done = subprocess.run([FUSELAB, *map(str, arguments), "-o", str(file)], capture_output=True, text=True)
+        command = [FUSELAB, *map(str, arguments), "-o", str(file)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=seconds)
         if done.returncode not in allowed:
             raise SystemExit(f"fuselab {arguments[0]} gave exit {done.returncode}:\n{done.stdout[-4000:]}{done.stderr}")
         document: Json = json.loads(file.read_text())

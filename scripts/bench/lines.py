@@ -38,12 +38,18 @@ def chosen_ids(pattern: str) -> list[str]:
     return [id for ids in zip_longest(*chosen) for id in ids if id]
 
 
+def device_for(id: str) -> str:
+    return "neon:max" if "_i8mm_neon" in id else "neon" if "_neon" in id else "opencl"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", metavar="REGEX", default="", help="only variants whose id matches")
-    parser.add_argument("--seconds", type=float, default=86400, help="no check starts after this time")
+    parser.add_argument("--seconds", type=float, default=86400, help="the time limit")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
+    # Several checks run at once, so PoCL should not start a thread for each processor in each.
+    os.environ.setdefault("POCL_MAX_PTHREAD_COUNT", "2")
     closing = time.monotonic() + arguments.seconds
     marks: dict[tuple[Path, int], bool] = defaultdict(bool)
     with tempfile.TemporaryDirectory() as dump, ThreadPoolExecutor(arguments.jobs) as pool:
@@ -51,8 +57,13 @@ def main() -> None:
         def check(id: str) -> Json:
             if time.monotonic() > closing:
                 return {"status": "not started"}
-            options = ["--filter", f"^{re.escape(id)}$", "--device", "neon" if "_neon" in id else "opencl"]
-            document = fuselab("check", CONFIG, *options, "--jobs", 1, "--dump", dump, allowed=(0, 1, 3))
+            options = ["--filter", f"^{re.escape(id)}$", "--device", device_for(id)]
+            options += ["--jobs", "1", "--dump", dump]
+            try:
+                document = fuselab("check", CONFIG, *options, allowed=(0, 1, 3), seconds=closing - time.monotonic())
+            except subprocess.TimeoutExpired:
+                print(f"UNFINISHED {id}")
+                return {"status": "not finished"}
             return dict(document["results"][0]) if document["results"] else {"status": "skipped"}
 
         results = list(pool.map(check, chosen_ids(arguments.only)))
@@ -62,7 +73,7 @@ def main() -> None:
                     marks[Path(path).resolve(), int(line)] |= count != "0"
 
     for result in results:
-        if result["status"] not in ("pass", "skipped", "not started"):
+        if result["status"] not in ("pass", "skipped", "not started", "not finished"):
             print(f"FAILED {result['id']}: {json.dumps(result['fault'])}")
     for (path, line), has_run in sorted(marks.items()):
         if not has_run:
