@@ -77,14 +77,9 @@ void DeviceRunner::run_stage(const char* stage, const std::function<void()>& wor
   record_.seconds[stage] = rounded(record_.seconds[stage] + seconds_since(start));
 }
 
-std::size_t DeviceRunner::probe_lanes() const {
-  return options().worker.host->is_remote() ? std::min(options().jobs, device().host_processors)
-                                            : options().jobs;
-}
-
 std::size_t DeviceRunner::launch_lanes() const {
-  return device().info.type == protocol::DeviceType::cpu ? probe_lanes()
-                                                         : std::min(probe_lanes(), kMostGpuLanes);
+  return device().info.type == protocol::DeviceType::cpu ? pool_.usable_lanes()
+                                                         : std::min(pool_.usable_lanes(), kMostGpuLanes);
 }
 
 Job DeviceRunner::job_for(const PlannedCase& planned, const Variant& variant) const {
@@ -169,7 +164,7 @@ CpuDriver* DeviceRunner::cpu_driver() {
 
 void DeviceRunner::probe(const std::vector<ProbeTask>& tasks, double weight) {
   if (tasks.empty()) return progress_.advance("probing", weight);
-  in_parallel(tasks.size(), probe_lanes(), [&](std::size_t index, std::size_t lane) {
+  in_parallel(tasks.size(), pool_.usable_lanes(), [&](std::size_t index, std::size_t lane) {
     probe(tasks[index], lane);
     progress_.advance("probing", weight / static_cast<double>(tasks.size()));
   });
@@ -273,7 +268,7 @@ void DeviceRunner::gate(const Jobs& all, double weight) {
   }
   std::vector<ProbeTask> tasks;
   for (const ProbeTask& group : groups) {
-    for (Candidates& part : parts_of(group.candidates, groups.size(), probe_lanes()))
+    for (Candidates& part : parts_of(group.candidates, groups.size(), pool_.usable_lanes()))
       tasks.push_back({group.cases, std::move(part)});
   }
   build(jobs, tasks, weight * 0.35);

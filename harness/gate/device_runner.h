@@ -109,7 +109,6 @@ class DeviceRunner {
 
   // Adds its duration to the device's record.
   void run_stage(const char* stage, const std::function<void()>& work);
-  std::size_t probe_lanes() const;
   std::size_t launch_lanes() const;
   // Null if the device needs none, or this machine has none. Any thread may call this.
   CpuDriver* cpu_driver();

@@ -16,6 +16,16 @@ std::unique_ptr<WorkerPool> WorkerPool::for_sanitizer(const RunnerOptions& optio
   return pool;
 }
 
+std::size_t WorkerPool::usable_lanes() const {
+  const std::size_t lanes =
+      options_.worker.host->is_remote() ? std::min(options_.jobs, device_.host_processors) : options_.jobs;
+  if (device_.info.type != protocol::DeviceType::gpu) return lanes;
+  // Each worker's context takes some of a GPU's memory, and a driver allows only so many.
+  constexpr std::int64_t kMostContexts = 16;
+  return std::min<std::size_t>(lanes,
+                               std::clamp<std::int64_t>(device_.info.memory_bytes >> 30, 2, kMostContexts));
+}
+
 Worker& WorkerPool::worker(std::size_t lane, Purpose purpose) {
   // Purposes that start a worker in the same way share it.
   if (is_sanitizer_) {
@@ -29,10 +39,7 @@ Worker& WorkerPool::worker(std::size_t lane, Purpose purpose) {
 
 void WorkerPool::build_all(const std::set<BuildSpec>& specs, const std::function<void(double)>& report) {
   builder_.build_all(
-      specs,
-      device_.backend == Backend::opencl && options_.worker.host->is_remote()
-          ? std::min(options_.jobs, device_.host_processors)
-          : options_.jobs,
+      specs, device_.backend == Backend::opencl ? usable_lanes() : options_.jobs,
       [this](std::size_t lane) -> Worker& { return worker(lane, Purpose::probe); }, report);
 }
 

@@ -33,6 +33,8 @@ class WorkerPool {
   TestVectorCache& test_vectors() { return test_vectors_; }
   bool is_sanitizer() const { return is_sanitizer_; }
 
+  // How many of the lanes the device and its host have room for.
+  std::size_t usable_lanes() const;
   Worker& worker(std::size_t lane, Purpose purpose);
   void build_all(const std::set<BuildSpec>& specs, const std::function<void(double)>& report);
   // Gives back the memory of large tensors.

@@ -13,6 +13,17 @@ add_executable(fuselab-count counter/main.cpp)
 target_link_libraries(fuselab-count PRIVATE ${own_runtime})
 target_include_directories(fuselab-count PRIVATE ${PROJECT_BINARY_DIR}/include/worker)
 set_target_properties(fuselab_worker fuselab-worker fuselab-count PROPERTIES FUSELAB_UNSANITIZED ON)
+if(FUSELAB_SANITIZE)
+  # The worker then needs a copy of the reference without the sanitizers.
+  foreach(part reference reference/common)
+    get_filename_component(name ${part} NAME)
+    file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${part}/*.cpp)
+    add_library(fuselab_worker_${name} OBJECT ${sources})
+    set_target_properties(fuselab_worker_${name} PROPERTIES FUSELAB_UNSANITIZED ON)
+    target_link_libraries(fuselab_worker_${name} PRIVATE fuselab_reference fmt::fmt-header-only)
+    target_link_libraries(fuselab-worker PRIVATE fuselab_worker_${name})
+  endforeach()
+endif()
 
 add_custom_target(fuselab_workers ALL DEPENDS fuselab-worker fuselab-count)
 

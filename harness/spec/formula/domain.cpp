@@ -44,7 +44,17 @@ Case small_case(const Case& c) {
   bare.inputs.clear();
   bare.range.reset();
   bare.tolerance.reset();
-  return resized(bare, axis_values(c.op->axes(c), &Axis::small)).value_or(bare);
+  const Shape extents = axis_values(c.op->axes(c), &Axis::small);
+  Case small = resized(bare, extents).value_or(bare);
+  if (multiply_adds(small) <= kMostTrialWork) return small;
+  // A probe's stride or filter can be in the thousands, and each would get a long search of its own.
+  for (const Field& field : c.op->info().fields) {
+    auto* const value = std::get_if<std::int64_t>(&bare.fields.at(field.name));
+    if (value == nullptr || field.values.empty()) continue;
+    *value = std::min<std::int64_t>(
+        *value, std::llround(field_number(std::ranges::max(field.values, {}, field_number))));
+  }
+  return resized(bare, extents).value_or(small);
 }
 
 }  // namespace
