@@ -29,8 +29,8 @@ from random_cases import random_cases, shape_of
 MUTANTS_OF_A_VARIANT = 5
 WIDE_CASES = 100
 MOST_WIDE_BUILDS = 6
-# A mutant that hangs takes this long. A build that does is not counted as caught.
-TIMEOUT_SECONDS = 10
+# A launch hangs if it takes this long, and longer than the original's whole check. A build that does is not caught.
+LEAST_TIMEOUT_SECONDS = 10
 # What is under way gets this share of the time to end.
 CLOSING_SHARE = 0.1
 
@@ -107,6 +107,7 @@ class Subject:
             self.source = self.tree.joinpath(*build.source.parts[-2:])
         self.seed = lot.randrange(2, 1 << 30)
         self.case: Json = {}
+        self.timeout = LEAST_TIMEOUT_SECONDS
         self.wide: list[Json] = []
         self.original: tuple[list[Json], dict[Path, bytes]] | None = None
 
@@ -142,7 +143,9 @@ class Subject:
         return results
 
     def check_original(self) -> Json:
+        started = time.monotonic()
         result = self.check(self.build.config, "--filter", f"^{re.escape(self.build.id)}$")[0]
+        self.timeout = max(self.timeout, round(time.monotonic() - started))
         self.case = result["case"] | ({"parameters": result["parameters"]} if result["parameters"] else {})
         return result
 
@@ -167,7 +170,7 @@ class Subject:
         dump = self.folder / "dump"
         shutil.rmtree(dump, ignore_errors=True)
         config = self.config(self.wide, supports={"shape": [shape_of(case) for case in self.wide]})
-        results = self.check(config, "--seed", self.seed, "--dump", dump, "--timeout", TIMEOUT_SECONDS)
+        results = self.check(config, "--seed", self.seed, "--dump", dump, "--timeout", 3 * self.timeout)
         if self.case["op"] in ("activation", "elementwise", "yolo"):
             # These have sweeps of all their values. The shapes above stand in for the tensor of 2 GiB.
             limits = ["..."] * bool(inherited(self.manifest, "requires")) + ["dst.size < 100000000"]
@@ -191,7 +194,7 @@ class Subject:
 
     def judge(self, mutation: Mutation) -> Json:
         with mutation.applied():
-            result = self.check(self.config([self.case]), "--timeout", TIMEOUT_SECONDS)[0]
+            result = self.check(self.config([self.case]), "--timeout", self.timeout)[0]
         if result["status"] == "pass":
             return self.judge_survivor(mutation)
         fault = summary_of(result)
