@@ -9,7 +9,7 @@ using Stored = Register<DATA_TYPE>;
 
 // Converts the lanes to the tensor's type.
 NEON_INLINE Stored as_stored(realv value) {
-  if constexpr (kChannelLanes == kLanes<DATA_TYPE>) {
+  if constexpr (kRealLanes == kLanes<DATA_TYPE>) {
     return bits_as<Stored>(value);
   } else if constexpr (__is_same(DATA_TYPE, uint16_t)) {
     return bits_as<Stored>(vcombine_u16(floats_to_bf16(bits_as<float32x4_t>(value)), uint16x4_t{}));
@@ -57,7 +57,7 @@ template <int64_t kColumns>
 NEON_INLINE void store_pieces(DATA_TYPE* first, int64_t plane, const Stored* registers) {
   constexpr int64_t kPieces = kLanes<DATA_TYPE> / kColumns;
 #pragma GCC unroll 8
-  for (int64_t channel = 0; channel < kChannelLanes; ++channel) {
+  for (int64_t channel = 0; channel < kRealLanes; ++channel) {
     store_piece<kColumns * sizeof(DATA_TYPE)>(first + channel * plane, registers[channel / kPieces],
                                               channel % kPieces);
   }

@@ -2,19 +2,7 @@
 #pragma once
 
 #include "../internal/addresses_neon.h"
-#include "bf16_neon.h"
-
-#if defined(NATIVE_HALF) && NATIVE_HALF
-using realv = float16x8_t;
-constexpr int64_t kChannelLanes = kLanes<float16_t>;
-NEON_INLINE realv load_reals(const DATA_TYPE* address) { return load_vector(address); }
-NEON_INLINE void store_reals(DATA_TYPE* address, realv value) { store_vector(address, value); }
-#else
-using realv = float32x4_t;
-constexpr int64_t kChannelLanes = kLanes<float>;
-NEON_INLINE realv load_reals(const DATA_TYPE* address) { return load_floats(address); }
-NEON_INLINE void store_reals(DATA_TYPE* address, realv value) { store_floats(address, value); }
-#endif
+#include "../internal/reals_neon.h"
 
 NEON_INLINE realv plus_times(realv sum, realv x, float factor) {
   return multiply_add(sum, x, splat_like(x, factor));

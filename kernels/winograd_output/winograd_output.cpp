@@ -3,7 +3,7 @@
 #include "activation_neon.h"
 #include "planes_neon.h"
 
-static_assert(VEC_SIZE % kChannelLanes == 0);
+static_assert(VEC_SIZE % kRealLanes == 0);
 
 // These are in elements.
 struct Strides {
@@ -64,7 +64,7 @@ NEON_INLINE void store_row(DATA_TYPE* first, const Strides& strides, const realv
 [[gnu::noinline]] static void make_tiles(Tile first, Geometry geometry, int64_t channels) {
   for (; first.columns > 0; first = first.next(geometry)) {
     Tile tile = first;
-    for (int64_t channel = 0; channel < channels; channel += kChannelLanes) {
+    for (int64_t channel = 0; channel < channels; channel += kRealLanes) {
       realv values[TILE_H * TILE_W];
       compute_tile(tile.src, geometry.point_stride, tile.bias != nullptr ? load_reals(tile.bias) : realv{},
                    values);
@@ -74,7 +74,7 @@ NEON_INLINE void store_row(DATA_TYPE* first, const Strides& strides, const realv
         store_row(opaque(tile.dst + row * geometry.dst.row), geometry.dst, values + row * TILE_W,
                   tile.columns);
       }
-      tile = tile.from_channel(kChannelLanes, geometry);
+      tile = tile.from_channel(kRealLanes, geometry);
     }
   }
 }
@@ -85,13 +85,13 @@ static void make_tail(const Tile& tile, const Geometry& geometry, int64_t channe
   for (int64_t point = 0; point < TILE_POINTS; ++point) {
     points[point] = load_vector(tile.src + point * geometry.point_stride, channels);
   }
-  DATA_TYPE values[kChannelLanes * TILE_H * TILE_W];
-  const Strides strides = strides_of(TILE_H, TILE_W, kChannelLanes);
+  DATA_TYPE values[kRealLanes * TILE_H * TILE_W];
+  const Strides strides = strides_of(TILE_H, TILE_W, kRealLanes);
   const Register<DATA_TYPE> bias =
       tile.bias != nullptr ? load_vector(tile.bias, channels) : Register<DATA_TYPE>{};
   make_tiles({reinterpret_cast<const DATA_TYPE*>(points), reinterpret_cast<const DATA_TYPE*>(&bias), values,
               TILE_H, TILE_W},
-             {kLanes<DATA_TYPE>, 0, strides}, kChannelLanes);
+             {kLanes<DATA_TYPE>, 0, strides}, kRealLanes);
   for (int64_t row = 0; row < TILE_H && row < tile.rows; ++row) {
     for (int64_t column = 0; column < TILE_W && column < tile.columns; ++column) {
       for (int64_t channel = 0; channel < channels; ++channel) {
@@ -106,7 +106,7 @@ extern "C" void winograd_output(const DATA_TYPE* src, const DATA_TYPE* bias, DAT
   const int64_t tiles_x = (width + TILE_W - 1) / TILE_W;
   const int64_t tiles_y = (height + TILE_H - 1) / TILE_H;
   const Geometry geometry{tiles_y * tiles_x * channels, channels, strides_of(height, width, channels)};
-  const int64_t whole = channels - channels % kChannelLanes;
+  const int64_t whole = channels - channels % kRealLanes;
   for (int64_t tile_row = begin; tile_row < end; ++tile_row) {
     const int64_t sample = tile_row / tiles_y;
     const int64_t tile_y = tile_row % tiles_y;
