@@ -10,7 +10,8 @@ kernel void pool(const global DATA_TYPE* src, global DATA_TYPE* dst, POOL_PARAME
   if (pixel >= pixels) return;
   const int channel = (item - pixel * vectors) * VEC_SIZE;
   const int count = lanes_within(c - channel);
-  const PoolWindow window = pool_window(pixel, POOL_ARGUMENTS);
+  const int line = pixel / out_w;
+  const PoolWindow window = pool_window(line, pixel - line * out_w, POOL_ARGUMENTS);
 
   floatv pooled = AVERAGE ? 0.0f : -INFINITY;
   for (int row = 0; row < window.rows; ++row) {

@@ -22,12 +22,11 @@ typedef struct {
 
 static inline int at_least_zero(int value) { return value > 0 ? value : 0; }
 
-// `pixel` counts the outputs of the whole batch.
-static inline PoolWindow pool_window(int pixel, POOL_PARAMETERS) {
-  const int line = pixel / out_w;
+// `line` counts the output rows of the whole batch.
+static inline PoolWindow pool_window(int line, int x, POOL_PARAMETERS) {
   const int sample = line / out_h;
   const int top = (line - sample * out_h) * stride_h - pad_top;
-  const int left = (pixel - line * out_w) * stride_w - pad_left;
+  const int left = x * stride_w - pad_left;
   const int rows = kernel_h - at_least_zero(-top) - at_least_zero(top + kernel_h - h);
   const int columns = kernel_w - at_least_zero(-left) - at_least_zero(left + kernel_w - w);
   const PoolWindow window = {((sample * h + at_least_zero(top)) * w + at_least_zero(left)) * c, rows, columns,
