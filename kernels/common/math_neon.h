@@ -4,12 +4,12 @@
 #include "vector_neon.h"
 
 // Coefficients run from the constant term upward.
-template <typename... Higher>
-NEON_INLINE float32x4_t polynomial(float32x4_t x, float constant, Higher... higher) {
+template <typename Vector, typename... Higher>
+NEON_INLINE Vector polynomial(Vector x, float constant, Higher... higher) {
   if constexpr (sizeof...(higher) == 0) {
-    return vdupq_n_f32(constant);
+    return splat_like(x, constant);
   } else {
-    return vfmaq_f32(vdupq_n_f32(constant), polynomial(x, higher...), x);
+    return multiply_add(splat_like(x, constant), polynomial(x, higher...), x);
   }
 }
 
@@ -39,6 +39,22 @@ NEON_INLINE float32x4_t exponential(float32x4_t x) {
   return vmulq_f32(reduced.power, polynomial(reduced.rest, 1.0F, 0.999999702F, 0.499991387F, 0.166676491F,
                                              0.041899547F, 0.00829010829F));
 }
+
+#ifdef __ARM_FEATURE_FP16_VECTOR_ARITHMETIC
+// The same for eight halves, and x up to 10.
+NEON_INLINE float16x8_t exponential(float16x8_t x) {
+  x = maximum(x, splat_like(x, -10.25F));
+  const float16x8_t rounder = splat_like(x, 0x1.8p10F + 15);
+  const float16x8_t biased = multiply_add(rounder, x, splat_like(x, 1.44269502F));
+  const float16x8_t power = vreinterpretq_f16_s16(vshlq_n_s16(vreinterpretq_s16_f16(biased), 10));
+  // No half is near enough to ln 2, so it is taken off in two parts.
+  constexpr float kLn2High = 0x1.63p-1F;
+  const float16x8_t n = biased - rounder;
+  const float16x8_t rest =
+      vfmsq_f16(vfmsq_f16(x, n, splat_like(x, kLn2High)), n, splat_like(x, kLn2 - kLn2High));
+  return multiply_add(power, power, rest * polynomial(rest, 1.0F, 0.5044F, 0.1676F));
+}
+#endif
 
 // e^x - 1 for x from kExpUnderflow to 88, accurate relative to its value near 0.
 NEON_INLINE float32x4_t exp_minus_one(float32x4_t x) {
