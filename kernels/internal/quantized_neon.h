@@ -95,16 +95,19 @@ class OutputStage {
 
   // Gives eight elements.
   NEON_INLINE auto pack(int32x4_t low, int32x4_t high) const {
-    return clamp(narrow(low, high), lower_half(min_), lower_half(max_));
+    return clamp(narrow(to_shorts(low, high)), lower_half(min_), lower_half(max_));
   }
 
   // Gives sixteen elements.
   NEON_INLINE Register<Element> pack(int32x4_t first, int32x4_t second, int32x4_t third,
                                      int32x4_t fourth) const {
+    return pack(to_shorts(first, second), to_shorts(third, fourth));
+  }
+  NEON_INLINE Register<Element> pack(int16x8_t low, int16x8_t high) const {
     if constexpr (kIsSigned) {
-      return clamp(vcombine_s8(narrow(first, second), narrow(third, fourth)), min_, max_);
+      return clamp(vcombine_s8(narrow(low), narrow(high)), min_, max_);
     } else {
-      return clamp(vcombine_u8(narrow(first, second), narrow(third, fourth)), min_, max_);
+      return clamp(vcombine_u8(narrow(low), narrow(high)), min_, max_);
     }
   }
 
@@ -122,8 +125,11 @@ class OutputStage {
   NEON_INLINE static uint8x8_t lower_half(uint8x16_t bytes) { return vget_low_u8(bytes); }
 
   // Every step saturates, so that the zero point cannot wrap a large value.
-  NEON_INLINE auto narrow(int32x4_t low, int32x4_t high) const {
-    const int16x8_t shifted = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(low), high), zero_point_);
+  NEON_INLINE static int16x8_t to_shorts(int32x4_t low, int32x4_t high) {
+    return vqmovn_high_s32(vqmovn_s32(low), high);
+  }
+  NEON_INLINE auto narrow(int16x8_t steps) const {
+    const int16x8_t shifted = vqaddq_s16(steps, zero_point_);
     if constexpr (kIsSigned) {
       return vqmovn_s16(shifted);
     } else {
