@@ -1,6 +1,7 @@
 """Lists the lines of the built-in kernels that the gate runs in none of their variants.
 
-It checks enough of tests/every_variant.json for each kernel to have each type, activation, function and parameter value.
+It takes enough of tests/every_variant.json for each kernel to have each type, activation, function and parameter value.
+Each kernel's first variant is checked, and a later one if it compiles a line that is new or has not run yet.
 """
 
 import argparse
@@ -15,31 +16,74 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import zip_longest
 from pathlib import Path
 
-from common import FUSELAB, ROOT, Json, fuselab, print_table
+from builds import Build, builds_of, compiler_of
+from common import ROOT, Json, fuselab, print_table
+from mutation import Lines
 
 CONFIG = ROOT / "tests/every_variant.json"
+KERNELS = ROOT / "kernels"
 
 
-def chosen_ids(pattern: str) -> list[str]:
+def chosen_builds(pattern: str) -> list[Build]:
     """Each kernel's first comes before any kernel's second."""
-    listed = subprocess.run([FUSELAB, "check", "--dry-run", CONFIG], capture_output=True, text=True, check=True).stdout
+    builds = {build.id: build for build in builds_of(CONFIG) if re.search(pattern, build.id)}
     parts_by_kernel: dict[str, dict[str, set[str]]] = defaultdict(dict)
-    for id in re.findall(r"^\S+/\S+$", listed, re.MULTILINE):
-        if re.search(pattern, id):
-            kernel = next(part for part in reversed(id.split("/")) if "=" not in part)
-            parts_by_kernel[kernel][id] = set(re.split(r"/|,(?=\w+=)", id))
-    chosen: list[list[str]] = []
+    for id, build in builds.items():
+        parts_by_kernel[build.kernel][id] = set(re.split(r"/|,(?=\w+=)", id))
+    chosen: list[list[Build]] = []
     for parts in parts_by_kernel.values():
         chosen.append([])
         while any(parts.values()):
             best, covered = max(parts.items(), key=lambda entry: len(entry[1]))
-            chosen[-1].append(best)
+            chosen[-1].append(builds[best])
             parts.update({id: own - covered for id, own in parts.items()})
-    return [id for ids in zip_longest(*chosen) for id in ids if id]
+    return [build for row in zip_longest(*chosen) for build in row if build]
+
+
+def compiled_lines(build: Build) -> Lines:
+    compiler = compiler_of(build, build.source, KERNELS / build.id.split("/")[0] / f"{build.kernel}.json", KERNELS)
+    compiler.instructions()
+    return compiler.compiled_lines(KERNELS)
 
 
 def device_for(id: str) -> str:
     return "neon:max" if "_i8mm_neon" in id else "neon" if "_neon" in id else "opencl"
+
+
+class Coverage:
+    def __init__(self, seconds: float) -> None:
+        self.closing = time.monotonic() + seconds
+        self.kernels: set[str] = set()
+        self.compiled: Lines = set()
+        # The instrumented builds count fewer lines than the compiler names, since they leave out declarations.
+        self.counted: Lines = set()
+        self.run: Lines = set()
+
+    def check(self, build: Build) -> Json:
+        if time.monotonic() > self.closing:
+            return {"status": "not started"}
+        lines = compiled_lines(build)
+        if build.kernel in self.kernels and lines <= self.compiled and not lines & (self.counted - self.run):
+            return {"status": "no new line"}
+        with tempfile.TemporaryDirectory() as dump:
+            options = ["--filter", f"^{re.escape(build.id)}$", "--device", device_for(build.id)]
+            options += ["--jobs", "1", "--dump", dump]
+            try:
+                run = fuselab("check", CONFIG, *options, allowed=(0, 1, 3), seconds=self.closing - time.monotonic())
+            except subprocess.TimeoutExpired:
+                print(f"UNFINISHED {build.id}")
+                return {"status": "not finished"}
+            for file in Path(dump).glob("*/lines.info"):
+                self.read(file)
+                self.kernels.add(build.kernel)
+                self.compiled |= lines
+        return dict(run["results"][0]) if run["results"] else {"status": "skipped"}
+
+    def read(self, tracefile: Path) -> None:
+        for path, record in re.findall(r"SF:(.*)\n((?:DA:.*\n)*)", tracefile.read_text()):
+            counts = {(Path(path).resolve(), int(line)): n for line, n in re.findall(r"DA:(\d+),(\d+)", record)}
+            self.counted |= counts.keys()
+            self.run |= {place for place, count in counts.items() if count != "0"}
 
 
 def main() -> None:
@@ -50,41 +94,25 @@ def main() -> None:
     arguments = parser.parse_args()
     # Several checks run at once, so PoCL should not start a thread for each processor in each.
     os.environ.setdefault("POCL_MAX_PTHREAD_COUNT", "2")
-    closing = time.monotonic() + arguments.seconds
-    marks: dict[tuple[Path, int], bool] = defaultdict(bool)
-    with tempfile.TemporaryDirectory() as dump, ThreadPoolExecutor(arguments.jobs) as pool:
-
-        def check(id: str) -> Json:
-            if time.monotonic() > closing:
-                return {"status": "not started"}
-            options = ["--filter", f"^{re.escape(id)}$", "--device", device_for(id)]
-            options += ["--jobs", "1", "--dump", dump]
-            try:
-                document = fuselab("check", CONFIG, *options, allowed=(0, 1, 3), seconds=closing - time.monotonic())
-            except subprocess.TimeoutExpired:
-                print(f"UNFINISHED {id}")
-                return {"status": "not finished"}
-            return dict(document["results"][0]) if document["results"] else {"status": "skipped"}
-
-        results = list(pool.map(check, chosen_ids(arguments.only)))
-        for file in Path(dump).glob("*/lines.info"):
-            for path, record in re.findall(r"SF:(.*)\n((?:DA:.*\n)*)", file.read_text()):
-                for line, count in re.findall(r"DA:(\d+),(\d+)", record):
-                    marks[Path(path).resolve(), int(line)] |= count != "0"
+    coverage = Coverage(arguments.seconds)
+    builds = chosen_builds(arguments.only)
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        results = list(pool.map(coverage.check, builds))
 
     for result in results:
-        if result["status"] not in ("pass", "skipped", "not started", "not finished"):
+        if "fault" in result and result["status"] != "skipped":
             print(f"FAILED {result['id']}: {json.dumps(result['fault'])}")
-    for (path, line), has_run in sorted(marks.items()):
-        if not has_run:
-            print(f"{path.parent.name}/{path.name}:{line}: {path.read_text().splitlines()[line - 1].strip()}")
+    for path, line in sorted(coverage.counted - coverage.run):
+        print(f"{path.parent.name}/{path.name}:{line}: {path.read_text().splitlines()[line - 1].strip()}")
     print()
     outcomes = Counter(
         result["checked"]["arrays"].splitlines()[0] if result["status"] == "pass" else result["status"]
         for result in results
     )
     print_table(["Instrumented build", "Variants"], outcomes.most_common())
-    print(f"{sum(marks.values())} of {len(marks)} lines ran.")
+    if missed := {build.kernel for build in builds} - coverage.kernels:
+        print(f"No lines were counted in {', '.join(sorted(missed))}.")
+    print(f"{len(coverage.run)} of {len(coverage.counted)} lines ran, in {len(coverage.kernels)} kernels.")
 
 
 if __name__ == "__main__":

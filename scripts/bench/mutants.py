@@ -19,11 +19,11 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 
+from builds import Build, builds_of, compiler_of, inherited
 from common import FUSELAB, ROOT, Json, print_table
-from mutation import Compiler, Mutation, mutations
+from mutation import Mutation, mutations
 from random_cases import random_cases, shape_of
 
 MUTANTS_OF_A_VARIANT = 5
@@ -46,38 +46,8 @@ OUTCOMES = {
 }
 
 
-@dataclass
-class Build:
-    """A line of `check --dry-run --macros`."""
-
-    config: Path
-    id: str
-    source: Path
-    macros: list[str]
-
-    @property
-    def kernel(self) -> str:
-        return next(part for part in reversed(self.id.split("/")) if "=" not in part)
-
-
 class Unfinished(Exception):
     pass
-
-
-def builds_of(config: Path) -> list[Build]:
-    done = subprocess.run([FUSELAB, "check", "--dry-run", "--macros", config], capture_output=True, text=True)
-    lines = [line.split("\t") for line in done.stdout.splitlines() if "\t" in line and done.returncode == 0]
-    return [Build(config, id, Path(source).resolve(), macros) for id, source, *macros in lines]
-
-
-def inherited(manifest: Path, key: str) -> list[str]:
-    """A list of a manifest, with those of its bases."""
-    document = json.loads(manifest.read_text())
-    bases = document.get("extends", [])
-    values = [
-        v for base in ([bases] if isinstance(bases, str) else bases) for v in inherited(manifest.parent / base, key)
-    ]
-    return values + [value for value in document.get(key) or [] if value != "..."]
 
 
 def has_failed(result: Json) -> bool:
@@ -207,9 +177,7 @@ class Subject:
         if result["status"] != "pass":
             yield {"outcome": "original_fails", "fault": summary_of(result)}
             return
-        units = [self.source, *(self.manifest.parent / name for name in inherited(self.manifest, "sources"))]
-        flags = [*self.build.macros, *inherited(self.manifest, "options"), f"-I{self.tree / 'common'}"]
-        compiler = Compiler(units, flags, inherited(self.manifest, "features"))
+        compiler = compiler_of(self.build, self.source, self.manifest, self.tree)
         code = compiler.instructions()
         judged = 0
         for mutation in mutations(compiler.compiled_lines(self.tree), self.lot)[: 4 * MUTANTS_OF_A_VARIANT]:
