@@ -359,6 +359,18 @@ class ProbeLister {
       add_with(other, mixed_extents(other), last, value);
   }
 
+  // A kernel joins axes into longer rows, which one tensor's gaps must stop, even past an axis of extent 1.
+  void add_joined_axes(const ProbeBase& form) {
+    Shape extents = axis_values(form.axes, &Axis::vector_and_tail);
+    extents.back() = form.axes.back().small;
+    for (const Case& c : memory_forms(kernel_, form.c)) {
+      if (c.in_place || (c.strided && c.spacing.size() != 1)) continue;
+      add({c, form.axes}, extents, nullptr, InputCoverage::one_kind);
+      for (std::size_t axis = 1; axis + 1 < extents.size(); ++axis)
+        add_with({c, form.axes}, extents, axis, 1, nullptr, InputCoverage::one_kind);
+    }
+  }
+
   void add_other_forms(const ProbeBase& base, const std::vector<Case>& others) {
     std::vector<ProbeBase> broadcasts;
     for (const Case& c : others) {
@@ -368,6 +380,7 @@ class ProbeLister {
       add(form, Shape(form.axes.size(), 1));
       // Equal extents let different shapes have equal sizes.
       add(form, Shape(form.axes.size(), 4), nullptr, InputCoverage::one_kind);
+      if (c.op->broadcasts(c)) add_joined_axes(form);
       const std::optional<Case> large = resized(c, axis_values(form.axes, &Axis::large));
       if (large && large->op->broadcasts(*large) && !unsupported_field(kernel_, ResolvedCase(*large)))
         broadcasts.push_back(form);
