@@ -8,14 +8,18 @@
 // product's ties go up, then the shift's ties go away from zero. A negative shift is a left shift.
 static inline storedv requantize(intv accumulator, intv multiplier, intv shift, int zero_point, int out_min,
                                  int out_max) {
-  // Shifting the product less, instead of the accumulator left, cannot overflow.
-  const longv product_shift = CONVERT(long, 31 + clamp(shift, -30, 0));
-  const longv product = CONVERT(long, accumulator) * CONVERT(long, multiplier);
-  const longv high = (product + ((longv)(1) << (product_shift - 1))) >> product_shift;
-  const longv right = CONVERT(long, clamp(shift, 0, 62));
-  const longv half_step = ((longv)(1) << right) >> 1;
-  const longv rounded = (high + max(half_step + (high >> 63), (longv)(0))) >> right;
-  return CONVERT(STORED_TYPE, clamp(rounded + (long)zero_point, (long)out_min, (long)out_max));
+  // All but one multiply-add stays in 32 bits, and all that rests on `shift` alone is shared by a channel.
+  // Without a right shift, a multiplier of at least 2^30 saturates the output from these limits on.
+  const intv limit = shift > 0 ? (intv)(INT_MAX) : (intv)(1023);
+  const intv scaled = clamp(accumulator, ~limit, limit) << clamp(1 - shift, 0, 12);
+  const intv right = clamp(shift - 1, 0, 31);
+  // Both roundings join in one addend: half of the last step, and half of the product's away from zero.
+  const intv first_half = shift > 0 ? (intv)(1 << 30) : (intv)(0);
+  const longv addend =
+      ((longv)(1) << CONVERT(long, 31 + right)) + CONVERT(long, scaled < 0 ? -first_half : first_half);
+  const intv steps =
+      CONVERT(int, (CONVERT(long, scaled) * CONVERT(long, multiplier) + addend) >> 32) >> right;
+  return CONVERT(STORED_TYPE, clamp(steps + zero_point, out_min, out_max));
 }
 
 // Loads biases, multipliers or shifts. `count` is as in load_stored.
