@@ -7,7 +7,7 @@
 #include "../internal/addresses_neon.h"
 #include "arithmetic_neon.h"
 
-constexpr int kPatchRows = (TILE_H - 1) * STRIDE + FILTER_SIDE;
+constexpr int kPatchRows = PATCH_EXTENT(TILE_H);
 constexpr int64_t kElementBytes = sizeof(DATA_TYPE);
 
 // The last register moves back to end at the last channel, and computes a few outputs again.

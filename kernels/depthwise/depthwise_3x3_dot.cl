@@ -62,5 +62,5 @@ ALWAYS_INLINE termv add_row(const Layer* layer, const Filter* filter, termv sum,
 
 kernel void depthwise_3x3_dot(LAYER_PARAMETERS) {
   const Layer layer = {LAYER_ARGUMENTS};
-  convolve_3x3_nhwc(&layer);
+  convolve_patch_nhwc(&layer);
 }

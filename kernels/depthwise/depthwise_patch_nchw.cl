@@ -1,4 +1,5 @@
-// Convolves 3x3 in NCHW. A work-item reads a patch of one plane once, for TILE_H rows of VEC_SIZE outputs.
+// Convolves a square filter in NCHW. A work-item reads a patch of one plane once, for TILE_H rows of VEC_SIZE
+// outputs.
 #include "arithmetic_cl.h"
 #include "tile_cl.h"
 
@@ -18,7 +19,8 @@ ALWAYS_INLINE void load_aligned_row(const Layer* layer, const global DATA_TYPE* 
   columns[0] = input_or_zero(layer, line, body - 1, exists & is_padded);
 #pragma unroll
   for (int offset = 0; offset < STRIDE * VEC_SIZE; offset += VEC_SIZE) {
-    const storedv inputs = load_or_pad(layer, line + body + offset, exists & (body + offset < layer->src_w));
+    const storedv inputs =
+        load_or_pad(layer, line + body + offset, exists & (body + offset < layer->src_w), true);
     VSTORE(to_reals(inputs), columns + 1 + offset);
   }
 #pragma unroll
@@ -40,7 +42,7 @@ ALWAYS_INLINE void load_any_row(const Layer* layer, const global DATA_TYPE* line
 
 ALWAYS_INLINE realv add_row(realv sum, const real* patch_row, const real* weights) {
 #pragma unroll
-  for (int tap_x = 0; tap_x < 3; ++tap_x) {
+  for (int tap_x = 0; tap_x < FILTER_SIDE; ++tap_x) {
     real lanes[VEC_SIZE];
 #pragma unroll
     for (int lane = 0; lane < VEC_SIZE; ++lane) lanes[lane] = patch_row[lane * STRIDE + tap_x];
@@ -50,9 +52,10 @@ ALWAYS_INLINE realv add_row(realv sum, const real* patch_row, const real* weight
 }
 
 ALWAYS_INLINE void add_patch(const Layer* layer, Tile tile, bool is_aligned, realv* sums) {
-  real weights[9];
+  real weights[FILTER_TAPS];
 #pragma unroll
-  for (int tap = 0; tap < 9; ++tap) weights[tap] = (real)load_float(layer->weights + tile.channel * 9L + tap);
+  for (int tap = 0; tap < FILTER_TAPS; ++tap)
+    weights[tap] = (real)load_float(layer->weights + (long)tile.channel * FILTER_TAPS + tap);
   const int top = tile.y * STRIDE - layer->pad_top;
   const global DATA_TYPE* line = nchw_row(layer, tile.sample, tile.channel, top);
 #pragma unroll
@@ -66,12 +69,12 @@ ALWAYS_INLINE void add_patch(const Layer* layer, Tile tile, bool is_aligned, rea
 #pragma unroll
     for (int y = 0; y < TILE_H; ++y) {
       const int tap_y = row - y * STRIDE;
-      if (is_within(tap_y, 3)) sums[y] = add_row(sums[y], patch_row, weights + tap_y * 3);
+      if (is_within(tap_y, FILTER_SIDE)) sums[y] = add_row(sums[y], patch_row, weights + tap_y * FILTER_SIDE);
     }
   }
 }
 
-kernel void depthwise_3x3_nchw(LAYER_PARAMETERS) {
+kernel void depthwise_patch_nchw(LAYER_PARAMETERS) {
   const Layer layer = {LAYER_ARGUMENTS};
   const Tile tile = nchw_tile(&layer, TILE_H);
   if (tile.sample >= batch) return;

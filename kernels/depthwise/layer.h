@@ -56,5 +56,6 @@ typedef struct {
   src, weights, bias, dst, batch, src_h, src_w, src_c, dst_h, dst_w, dst_c, kernel_h, kernel_w, stride_h, \
       stride_w, dilation_h, dilation_w, pad_top, pad_left, QUANTIZATION_ARGUMENTS
 
-// Counts the inputs that a 3-tap filter reads for that many neighbouring outputs.
-#define PATCH_EXTENT(outputs) (((outputs) - 1) * STRIDE + 3)
+// Counts the inputs that a filter of FILTER_SIDE taps reads for that many neighbouring outputs.
+#define PATCH_EXTENT(outputs) (((outputs) - 1) * STRIDE + FILTER_SIDE)
+#define FILTER_TAPS (FILTER_SIDE * FILTER_SIDE)

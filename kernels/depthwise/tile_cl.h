@@ -58,10 +58,12 @@ static inline const global DATA_TYPE* nchw_row(const Layer* layer, uint sample, 
 
 static inline bool is_within(int index, int extent) { return (uint)index < (uint)extent; }
 
-// Loads a whole, aligned vector, or padding. Only the load is conditional, so that a GPU predicates it and
+// Loads a whole vector, or padding. Only the load is conditional, so that a GPU predicates it and
 // keeps many in flight.
-static inline storedv load_or_pad(const Layer* layer, const global DATA_TYPE* address, bool exists) {
+ALWAYS_INLINE storedv load_or_pad(const Layer* layer, const global DATA_TYPE* address, bool exists,
+                                  bool is_aligned) {
   wordv words = pack_words((storedv)((STORED_TYPE)PADDING_OF(*layer)));
-  if (exists) words = load_words(address);
+  if (exists)
+    words = is_aligned ? load_words(address) : pack_words(VLOAD((const global STORED_TYPE*)address));
   return unpack_words(words);
 }

@@ -60,7 +60,8 @@ def cases_of(op):
     case["op"] = op
     if case.get("activation") in ("gelu", "elu"):
         case["activation"] = "relu6"
-    return [case, case | {"stride": [2, 2]}] if op == "depthwise" else [case]
+    widest = {"kernel_size": [[3, 3], [7, 7]], "stride": [2, 2]}
+    return [case, case | widest] if op == "depthwise" else [case]
 
 
 def is_for_cpus(manifest):
@@ -215,5 +216,5 @@ def test_malis_compiler_builds_each_default_without_spills(programs, tmp_path):
         spills = max(map(int, re.findall(r"(\d+):\d+ spills:fills", report)), default=0)
         faults.append(faults_of(program, report, 0 if program.needs_local_memory else spills))
     assert "spills" in faults[0][0]
-    assert [fault for own in faults[1:] for fault in own] == []
+    assert not any(faults[1:]), "\n".join(fault for own in faults[1:] for fault in own)
     print(f"{len(chosen) - 1} programs")
