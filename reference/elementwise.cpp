@@ -274,6 +274,9 @@ class Elementwise final : public Operator {
     both_orders({2, 1, 2}, {1, 2, 2});
     both_orders({2, 1}, {1, 2});
     both_orders({2, 1, 2, 1, 2, 2}, {1, 2, 2, 2, 1, 2});
+    // Inner axes that can be joined into one row, and outer ones that then need that row's stride.
+    both_orders(Shape(5, 2), {2, 1, 2, 2, 2});
+    both_orders(Shape(5, 2), {1, 2, 1, 1, 1});
     return forms;
   }
 

@@ -73,6 +73,12 @@ TEST(Probes, BroadcastEachOperandOnEachAxis) {
   }
 }
 
+TEST(Probes, BroadcastBetweenAxesThatCanBeJoinedAndOneThatCannot) {
+  const auto shapes = seen(probes_of(kAdd, R"("supports": {"broadcast": true})"),
+                           [](const ResolvedCase& resolved) { return resolved.tensors[1].shape; });
+  EXPECT_THAT(shapes, IsSupersetOf({Shape{2, 1, 2, 3, 5}, Shape{2, 1, 2, 1, 5}}));
+}
+
 TEST(Probes, ReachTheRankThatTheManifestCanDescribe) {
   const auto highest = [](const std::string& members) {
     const auto rank = [](const ResolvedCase& resolved) { return resolved.first_output().shape.size(); };
