@@ -66,8 +66,9 @@ double channel_factor(InputKind kind, std::int64_t terms, bool is_first, Random&
 
 std::int32_t weight_zero_point(const Case& c, InputKind kind, std::int64_t terms) {
   if (c.per_channel) return 0;
-  // Far from the middle, the products of a long sum could leave 32 bits.
-  const double position = kind == InputKind::one_sign && terms < 16384                  ? 2
+  // Far from the middle, the products of a long sum could leave 32 bits, or all saturate the output.
+  const double position = kind == InputKind::one_sign && terms < 16384                  ? 0
+                          : kind == InputKind::own_zero_points && terms <= 32           ? 255
                           : kind == InputKind::edges || kind == InputKind::shared_scale ? 128
                                                                                         : 133;
   return static_cast<std::int32_t>(position + traits(c.dtype_of("weights")).lowest);

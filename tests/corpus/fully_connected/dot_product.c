@@ -32,6 +32,10 @@ void dot_product(const int8_t* src, int src_zero, const int8_t* weights, int wei
                  long samples, long terms, long outputs) {
 #if WEIGHTS_TAKEN_AS_SYMMETRIC
   weights_zero = 0;
+#elif ZERO_POINT_NEGATED_IN_8_BITS
+  weights_zero = -(int8_t)-weights_zero;
+#elif ZERO_POINT_RAISED_IN_8_BITS
+  weights_zero = (int8_t)(weights_zero + 1) - 1;
 #endif
   for (long n = 0; n < samples; ++n) {
     for (long k = 0; k < outputs; ++k) {
