@@ -40,10 +40,10 @@ def chosen_builds(pattern: str) -> list[Build]:
     return [build for row in zip_longest(*chosen) for build in row if build]
 
 
-def compiled_lines(build: Build) -> Lines:
+def compiled_lines(build: Build) -> Lines | None:
+    """None if this machine's compiler lacks one of the kernel's extensions."""
     compiler = compiler_of(build, build.source, KERNELS / build.id.split("/")[0] / f"{build.kernel}.json", KERNELS)
-    compiler.instructions()
-    return compiler.compiled_lines(KERNELS)
+    return compiler.compiled_lines(KERNELS) if compiler.instructions() else None
 
 
 def device_for(id: str) -> str:
@@ -51,7 +51,8 @@ def device_for(id: str) -> str:
 
 
 class Coverage:
-    def __init__(self, seconds: float) -> None:
+    def __init__(self, seconds: float, options: list[str]) -> None:
+        self.options = options
         self.closing = time.monotonic() + seconds
         self.kernels: set[str] = set()
         self.compiled: Lines = set()
@@ -63,11 +64,11 @@ class Coverage:
         if time.monotonic() > self.closing:
             return {"status": "not started"}
         lines = compiled_lines(build)
-        if build.kernel in self.kernels and lines <= self.compiled and not lines & (self.counted - self.run):
+        if lines and build.kernel in self.kernels and lines <= self.compiled - (self.counted - self.run):
             return {"status": "no new line"}
         with tempfile.TemporaryDirectory() as dump:
             options = ["--filter", f"^{re.escape(build.id)}$", "--device", device_for(build.id)]
-            options += ["--jobs", "1", "--dump", dump]
+            options += ["--jobs", "1", "--dump", dump, *self.options]
             try:
                 run = fuselab("check", CONFIG, *options, allowed=(0, 1, 3), seconds=self.closing - time.monotonic())
             except subprocess.TimeoutExpired:
@@ -76,7 +77,7 @@ class Coverage:
             for file in Path(dump).glob("*/lines.info"):
                 self.read(file)
                 self.kernels.add(build.kernel)
-                self.compiled |= lines
+                self.compiled |= lines or set()
         return dict(run["results"][0]) if run["results"] else {"status": "skipped"}
 
     def read(self, tracefile: Path) -> None:
@@ -87,14 +88,14 @@ class Coverage:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Further options go to `fuselab check`.")
     parser.add_argument("--only", metavar="REGEX", default="", help="only variants whose id matches")
     parser.add_argument("--seconds", type=float, default=86400, help="the time limit")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    arguments = parser.parse_args()
+    arguments, options = parser.parse_known_args()
     # Several checks run at once, so PoCL should not start a thread for each processor in each.
     os.environ.setdefault("POCL_MAX_PTHREAD_COUNT", "2")
-    coverage = Coverage(arguments.seconds)
+    coverage = Coverage(arguments.seconds, options)
     builds = chosen_builds(arguments.only)
     with ThreadPoolExecutor(arguments.jobs) as pool:
         results = list(pool.map(coverage.check, builds))

@@ -178,7 +178,8 @@ class Subject:
             yield {"outcome": "original_fails", "fault": summary_of(result)}
             return
         compiler = compiler_of(self.build, self.source, self.manifest, self.tree)
-        code = compiler.instructions()
+        if not (code := compiler.instructions()):
+            raise SystemExit(f"{self.build.id} does not compile:\n{compiler.errors}")
         judged = 0
         for mutation in mutations(compiler.compiled_lines(self.tree), self.lot)[: 4 * MUTANTS_OF_A_VARIANT]:
             if judged == MUTANTS_OF_A_VARIANT or time.monotonic() > closing:

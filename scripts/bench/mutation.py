@@ -101,14 +101,13 @@ class Compiler:
             architecture = "+".join(["armv8.2-a", *features]) if features else "armv8-a"
             self.command = [compiler, "-x", "c++", "-std=gnu++20", f"-march={architecture}"]
             self.preprocessor = [*self.command, "-E"]
-        self.first_assembly = ""
+        self.first_assembly = self.errors = ""
 
     def instructions(self) -> list[str]:
         """The code and its data, without what only debuggers read. Empty if it does not compile."""
         command = [*self.command, "-O2", "-g1", "-S", "-w", "-o", "-", *self.inputs]
         done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode != 0 and not self.first_assembly:
-            raise SystemExit(f"{' '.join(command)}\n{done.stderr}")
+        self.errors = done.stderr
         self.first_assembly = self.first_assembly or done.stdout
         code = re.split(r"\.section\s+\.debug", done.stdout)[0] if done.returncode == 0 else ""
         return re.findall(r"^(?:\t(?!\.loc|\.file|\.cfi)[^#\n].*|\.L\d+:|\.LBB\d+_\d+:)", code, re.MULTILINE)
