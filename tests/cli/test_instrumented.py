@@ -33,6 +33,12 @@ def test_races_name_both_accesses(project):
     assert all(text in messages(run)[0] for text in ("local memory kept", "staged.cl:4", "staged.cl:5", "no barrier"))
 
 
+def test_opencl_c_3_gets_the_checks_too(project):
+    project.opencl("right", options=["-cl-std=CL3.0"])
+    (result,) = project.check().results
+    assert (result["checked"]["races"], result["checked"]["arrays"]) == ("passed", "passed")
+
+
 def test_unordered_accesses_that_change_no_output_pass(project):
     project.opencl("dropped", HARMLESS_RACE + RIGHT)
     project.opencl("same_value", "dst[n - 1] = fmax(src[n - 1], 0.0f);" + RIGHT)

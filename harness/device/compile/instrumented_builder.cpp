@@ -67,9 +67,13 @@ Names instrumentation_flags(bool is_clang, bool is_64_bit) {
 
 // The driver's other options only choose how code is generated.
 Names opencl_flags(const Manifest& kernel, const protocol::DeviceInfo& device) {
-  std::string extensions = "-cl-ext=-all";
-  for (const std::string& feature : device.features)
-    extensions += feature.starts_with("cl_") ? ",+" + feature : "";
+  std::string extensions = "-cl-ext=-all,+__opencl_c_images";
+  for (const std::string& feature : device.features) {
+    if (feature.starts_with("cl_")) extensions += ",+" + feature;
+    // In OpenCL C 3.0, Clang wants these extensions together with the features of the same name.
+    if (contains({"cl_khr_fp64", "cl_khr_3d_image_writes"}, feature))
+      extensions += ",+__opencl_c_" + feature.substr(std::string_view("cl_khr_").size());
+  }
   // C99 would give an `inline` function no code of its own.
   Names flags{"-fgnu89-inline", "-D__OPENCL_VERSION__=120", "-D__IMAGE_SUPPORT__=1", "-Xclang", extensions};
   static const std::regex kept("-[DU].*|-include|-cl-(std=.*|single-precision-constant|fast-relaxed-math)");
