@@ -2,9 +2,7 @@
 // `points` and `products` are [sample][point][tile][channel], and `filters` is
 // [point][panel][channel][VEC_SIZE]. `depth` is the input channels, rounded up to whole registers.
 #include "../internal/gemm_tile_neon.h"
-
-using realv = float32x4_t;
-
+#include "../internal/reals_neon.h"
 #include "winograd.h"
 
 namespace {

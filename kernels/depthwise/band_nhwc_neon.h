@@ -70,11 +70,11 @@ struct Taps {
 
   NEON_INLINE static Taps pack(const Layer& layer, int64_t channel) {
     Taps filter{{}, load_channels(layer, channel)};
-    for (int tap = 0; tap < FILTER_SIDE * FILTER_SIDE; ++tap)
+    for (int tap = 0; tap < FILTER_TAPS; ++tap)
       filter.taps[tap % FILTER_SIDE][tap / FILTER_SIDE] =
           weight_terms(layer, load_stored(layer.weights + tap * layer.dst_c + channel));
     return filter;
   }
 };
-static_assert(sizeof(Taps) == 16 * (FILTER_SIDE * FILTER_SIDE + (QUANTIZED != 0 ? 8 : 1)),
+static_assert(sizeof(Taps) == 16 * (FILTER_TAPS + (QUANTIZED != 0 ? 8 : 1)),
               "the manifests size `filters` by this");
