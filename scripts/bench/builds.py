@@ -22,6 +22,10 @@ class Build:
     def kernel(self) -> str:
         return next(part for part in reversed(self.id.split("/")) if "=" not in part)
 
+    def manifest_in(self, tree: Path) -> Path:
+        """For a built-in kernel."""
+        return tree / self.id.split("/")[0] / f"{self.kernel}.json"
+
 
 def builds_of(config: Path) -> list[Build]:
     done = subprocess.run([FUSELAB, "check", "--dry-run", "--macros", config], capture_output=True, text=True)

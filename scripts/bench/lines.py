@@ -42,7 +42,7 @@ def chosen_builds(pattern: str) -> list[Build]:
 
 def compiled_lines(build: Build) -> Lines | None:
     """None if this machine's compiler lacks one of the kernel's extensions."""
-    compiler = compiler_of(build, build.source, KERNELS / build.id.split("/")[0] / f"{build.kernel}.json", KERNELS)
+    compiler = compiler_of(build, build.source, build.manifest_in(KERNELS), KERNELS)
     return compiler.compiled_lines(KERNELS) if compiler.instructions() else None
 
 
@@ -97,6 +97,8 @@ def main() -> None:
     os.environ.setdefault("POCL_MAX_PTHREAD_COUNT", "2")
     coverage = Coverage(arguments.seconds, options)
     builds = chosen_builds(arguments.only)
+    if not builds:
+        raise SystemExit(f"`fuselab check --dry-run {CONFIG}` lists no variant that matches '{arguments.only}'")
     with ThreadPoolExecutor(arguments.jobs) as pool:
         results = list(pool.map(coverage.check, builds))
 

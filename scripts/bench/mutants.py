@@ -73,7 +73,7 @@ class Subject:
             self.manifest = self.tree / build.config.parent.relative_to(tree) / f"{build.source.stem}.json"
             self.source = self.tree / build.source.relative_to(tree)
         else:
-            self.manifest = self.tree / build.id.split("/")[0] / f"{build.kernel}.json"
+            self.manifest = build.manifest_in(self.tree)
             self.source = self.tree.joinpath(*build.source.parts[-2:])
         self.seed = lot.randrange(2, 1 << 30)
         self.case: Json = {}
@@ -202,11 +202,7 @@ def runnable_builds(tree: Path, pattern: str) -> dict[str, list[Build]]:
     builds = builds_of(ROOT / "tests/every_variant.json")
     devices = subprocess.run([FUSELAB, "devices"], capture_output=True, text=True, check=True).stdout
     offered = " ".join(line for line in devices.splitlines()[1:] if line.split()[1] != "-").split()
-    builds = [
-        build
-        for build in builds
-        if set(inherited(tree / build.id.split("/")[0] / f"{build.kernel}.json", "features")) <= set(offered)
-    ]
+    builds = [build for build in builds if set(inherited(build.manifest_in(tree), "features")) <= set(offered)]
     for op in sorted({build.id.split("/")[0] for build in builds}):
         for backend in ("opencl", "neon"):
             folder = tree / op / "starter" / backend
