@@ -80,12 +80,13 @@ void print_kernel(const Manifest& kernel) {
   add("arch", listed(kernel.targets, [](const CpuTarget* target) { return target->arch; }));
   add("features", join(kernel.features, " "));
   add("made for", kernel.made_for.value_or(""));
+  add("default if", kernel.default_if ? kernel.default_if->text() : "");
   add("parameters", listed(kernel.parameters, [](const Parameter& parameter) {
         return parameter.name + "=" + listed(parameter.values, value_text, ",");
       }));
   for (const DeviceDefault& stated : kernel.defaults) {
     add("default", stated.feature + ": " + listed(stated.values, [&](const auto& entry) {
-                     return kernel.parameters[entry.first].name + "=" + value_text(entry.second);
+                     return kernel.parameters[entry.first].name + "=" + entry.second.text();
                    }));
   }
   print_table(rows, "    ");

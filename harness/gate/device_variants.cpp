@@ -17,16 +17,19 @@ bool is_made_for(const Manifest& kernel, const Device& device) {
 }
 
 // Moves the variant that has most of the kernel's defaults for this device in front of its others.
-void put_default_first(std::vector<Variant>& variants, const Manifest& kernel, const Device& device) {
+void put_default_first(std::vector<Variant>& variants, const Manifest& kernel, const Device& device,
+                       const ResolvedCase& resolved) {
   const auto stated = std::ranges::find_if(
       kernel.defaults, [&](const DeviceDefault& one) { return !device.missing_feature({one.feature}); });
   if (stated == kernel.defaults.end()) return;
+  const auto first = std::ranges::find(variants, &kernel, &Variant::kernel);
+  const std::map<std::size_t, double> values = Binding(*first, resolved).values_of(*stated);
   const auto best = std::ranges::max_element(variants, {}, [&](const Variant& variant) {
-    return variant.kernel != &kernel ? -1 : std::ranges::count_if(stated->values, [&](const auto& entry) {
+    return variant.kernel != &kernel ? -1 : std::ranges::count_if(values, [&](const auto& entry) {
       return variant.values[entry.first] == entry.second;
     });
   });
-  std::rotate(std::ranges::find(variants, &kernel, &Variant::kernel), best, best + 1);
+  std::rotate(first, best, best + 1);
 }
 
 }  // namespace
@@ -67,11 +70,16 @@ std::optional<std::string> fit_to_device(Variant& variant, const Case& c, const 
 std::vector<Variant> variants_on(const PlannedCase& planned, const Device& device) {
   std::vector<Variant> variants = variants_for(planned, device.backend);
   std::erase_if(variants, [&](const Variant& variant) { return !is_for(*variant.kernel, device); });
+  const ResolvedCase resolved(planned.c);
+  std::ranges::stable_partition(variants, [&](const Variant& variant) {
+    return !variant.kernel->default_if ||
+           Binding(variant, resolved).evaluate(*variant.kernel->default_if) != 0;
+  });
   std::ranges::stable_partition(variants,
                                 [&](const Variant& variant) { return is_made_for(*variant.kernel, device); });
   std::set<const Manifest*> kernels;
   for (const Variant& variant : variants) kernels.insert(variant.kernel);
-  for (const Manifest* kernel : kernels) put_default_first(variants, *kernel, device);
+  for (const Manifest* kernel : kernels) put_default_first(variants, *kernel, device, resolved);
   return variants;
 }
 

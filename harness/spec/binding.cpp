@@ -90,6 +90,17 @@ std::int64_t Binding::whole(const Expression& expression, double least, double m
                       is_whole && value > most);
 }
 
+std::map<std::size_t, double> Binding::values_of(const DeviceDefault& stated) const {
+  std::map<std::size_t, double> values;
+  for (const auto& [parameter, expression] : stated.values) {
+    if (!std::isfinite(values[parameter] = evaluate(expression)))
+      throw ManifestError(fmt::format("{}: {} is not finite for {}", expression.place(), expression.text(),
+                                      case_id(resolved_.c)),
+                          false);
+  }
+  return values;
+}
+
 const Expression* Binding::broken_requirement(bool quantization_is_open) const {
   for (const Expression& requirement : kernel().requirements) {
     if (quantization_is_open && is_quantized(resolved_.c.dtype) &&

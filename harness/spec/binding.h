@@ -35,6 +35,8 @@ class Binding {
   double evaluate(const Expression& expression) const;
   // Throws ManifestError unless the value is whole and within the limits.
   std::int64_t whole(const Expression& expression, double least, double most) const;
+  // By the parameter's position. Throws ManifestError for one that is not finite.
+  std::map<std::size_t, double> values_of(const DeviceDefault& stated) const;
   void set_share(std::int64_t begin, std::int64_t end) { share_ = {begin, end}; }
 
   // The first entry of `requires` that does not hold. While the quantization is still open, entries

@@ -142,7 +142,20 @@ std::string read_feature(const JsonNode& node, Backend backend) {
   return names[node.one_of(names, "CPU feature")];
 }
 
-void read_defaults(const JsonNode& root, Manifest& manifest) {
+// A default is chosen before a variant, a quantization or a vector length is.
+Expression read_default_expression(const JsonNode& node, const Scope& scope) {
+  Expression expression(node, scope);
+  if (expression.mentions([](const Symbol& symbol) {
+        return symbol.kind == Symbol::Kind::parameter || symbol.kind == Symbol::Kind::vector_bytes ||
+               symbol.depends_on_quantization();
+      }))
+    node.fail("a default can depend on the case, but not on a parameter, the quantization or vl");
+  return expression;
+}
+
+void read_defaults(const JsonNode& root, Manifest& manifest, const Scope& scope) {
+  if (const std::optional<JsonNode> condition = root.find("default_if"))
+    manifest.default_if = read_default_expression(*condition, scope);
   Names names;
   for (const Parameter& parameter : manifest.parameters) names.push_back(parameter.name);
   for (const auto& [feature, stated] : root.members_of("defaults")) {
@@ -150,9 +163,8 @@ void read_defaults(const JsonNode& root, Manifest& manifest) {
     for (const auto& [name, node] : stated.members()) {
       const auto found = std::ranges::find(names, to_lower(name));
       if (found == names.end()) node.fail(unknown_name("parameter", name, names));
-      const std::vector<double> values = read_parameter_values(node);
-      if (values.size() != 1) node.fail("a default is one value");
-      one.values[found - names.begin()] = values.front();
+      if (node.is_array()) node.fail("a default is one value");
+      one.values.emplace(found - names.begin(), read_default_expression(node, scope));
     }
   }
 }
@@ -176,12 +188,12 @@ void read_cpu(const JsonNode& root, Manifest& manifest) {
 }
 
 Backend read_backend(const JsonNode& root) {
-  const Names common{"version",    "name",     "op",       "backend",       "source",     "supports",
-                     "parameters", "requires", "features", "tiles",         "defines",    "options",
-                     "includes",   "buffers",  "prepare",  "padding",       "arithmetic", "accuracy",
-                     "accumulate", "range",    "nan",      "deterministic", "made_for",   "extends",
-                     "sources",    "link",     "steps",    "layouts",       "let",        "defaults",
-                     "arch"};
+  const Names common{"version",    "name",      "op",       "backend",       "source",     "supports",
+                     "parameters", "requires",  "features", "tiles",         "defines",    "options",
+                     "includes",   "buffers",   "prepare",  "padding",       "arithmetic", "accuracy",
+                     "accumulate", "range",     "nan",      "deterministic", "made_for",   "extends",
+                     "sources",    "link",      "steps",    "layouts",       "let",        "defaults",
+                     "arch",       "default_if"};
   Names keys = common;
   for (const Backend backend : {Backend::opencl, Backend::neon})
     std::ranges::copy(call_keys(backend), std::back_inserter(keys));
@@ -234,9 +246,9 @@ Manifest read_manifest(const JsonNode& file, const Operators& own) {
 
   Scope scope(*manifest.op);
   read_parameters(root, manifest, scope);
-  read_defaults(root, manifest);
   if (manifest.backend != Backend::opencl) scope.add_vector_length();
   read_lets(root, scope);
+  read_defaults(root, manifest, scope);
   for (const JsonNode& requirement : root.elements_of("requires"))
     manifest.requirements.emplace_back(requirement, scope);
   for (const JsonNode& tile : root.elements_of("tiles")) manifest.tiles.emplace_back(tile, scope);

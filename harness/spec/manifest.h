@@ -49,7 +49,7 @@ struct Define {
 struct DeviceDefault {
   std::string feature;
   // By the parameter's position.
-  std::map<std::size_t, double> values;
+  std::map<std::size_t, Expression> values;
 };
 
 // A kernel: its source, what it claims to handle, and how it is built and launched.
@@ -73,6 +73,8 @@ struct Manifest {
   VectorMode vector_mode = VectorMode::fixed;
   // The type of device, such as gpu or local_memory, outside which other kernels come first.
   std::optional<std::string> made_for;
+  // Where this does not hold for a case, other kernels come first too.
+  std::optional<Expression> default_if;
   std::vector<DeviceDefault> defaults;
   std::vector<Define> defines;
   Names options;

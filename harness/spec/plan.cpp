@@ -156,10 +156,10 @@ void require_sound_launch(const Variant& variant, const ResolvedCase& resolved) 
 
 // It need not be among the manifest's own values, but it keeps to those that a config lists.
 Variant default_variant(const Manifest& kernel, const DeviceDefault& stated, const ValueLists& lists,
-                        const std::vector<Parameter>& overrides) {
+                        const std::vector<Parameter>& overrides, const ResolvedCase& resolved) {
   Variant variant{&kernel, {}};
   for (const std::vector<double>& list : lists) variant.values.push_back(list.front());
-  for (const auto& [parameter, value] : stated.values) {
+  for (const auto& [parameter, value] : Binding(variant, resolved).values_of(stated)) {
     if (!is_overridden(kernel, parameter, overrides) || std::ranges::count(lists[parameter], value) > 0)
       variant.values[parameter] = value;
   }
@@ -193,7 +193,7 @@ class CasePlanner {
                                                                        : seek({kernel, lists, planned_.c});
     for (const DeviceDefault& stated : kernel.defaults) {
       const Expression* ignored = nullptr;
-      if (any) keep(default_variant(kernel, stated, lists, overrides), ignored);
+      if (any) keep(default_variant(kernel, stated, lists, overrides, admission_.resolved()), ignored);
     }
   }
 
