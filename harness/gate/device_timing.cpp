@@ -13,10 +13,15 @@ constexpr std::int64_t kEmulatedCopyBytes = 1 << 20;
 // Cold caches still absorb some writes, so a real kernel may beat the copy rate, but not by this much.
 constexpr double kImpossibleShare = 20;
 constexpr std::size_t kMostTakingTurns = 512;
+// A turn of another case means sending its tensors to a GPU again, which takes far longer than the launch.
+constexpr std::int64_t kMostBytesSharingGpu = 32 << 20;
 
 // The jobs that take turns with each other: as many as a worker can hold the tensors of. Counts gain nothing
 // from turns, so there each case can have a lane.
-std::vector<Jobs> turn_groups(const Jobs& jobs, bool counted) {
+std::vector<Jobs> turn_groups(const Jobs& jobs, const Device& device) {
+  const std::int64_t most_bytes = device.emulated()                               ? 0
+                                  : device.info.type == protocol::DeviceType::cpu ? kMostBytesPutAside
+                                                                                  : kMostBytesSharingGpu;
   std::vector<Jobs> groups;
   std::int64_t bytes = 0;
   for (Job* job : jobs) {
@@ -24,8 +29,7 @@ std::vector<Jobs> turn_groups(const Jobs& jobs, bool counted) {
     const bool is_new_case = groups.empty() || groups.back().back()->planned != job->planned;
     const std::int64_t own_bytes = ResolvedCase(job->planned->c).bytes();
     bytes += is_new_case ? own_bytes : 0;
-    if (groups.empty() || groups.back().size() == kMostTakingTurns ||
-        (is_new_case && (counted || bytes > kMostBytesPutAside))) {
+    if (groups.empty() || groups.back().size() == kMostTakingTurns || (is_new_case && bytes > most_bytes)) {
       groups.emplace_back();
       bytes = own_bytes;
     }
@@ -123,7 +127,7 @@ void DeviceRunner::take_turns(Evaluator& evaluator, const Jobs& jobs, TimingPoli
 
 void DeviceRunner::time(const Jobs& jobs, TimingPolicy policy, Code code, double weight,
                         const std::function<void(const Jobs&)>& on_timed) {
-  const std::vector<Jobs> groups = turn_groups(jobs, record_.emulated);
+  const std::vector<Jobs> groups = turn_groups(jobs, device());
   if (groups.empty()) return progress_.advance("timing", weight);
   if (record_.copy_rate == 0) run_stage("copying", [&] { measure_copy_rate(); });
   run_stage("timing", [&] {
