@@ -3,7 +3,7 @@
 #include "../internal/streaming_cl.h"
 #include "activation_cl.h"
 
-ALWAYS_INLINE storedv activated(storedv value, InputQuantization from, OutputQuantization to) {
+ALWAYS_INLINE wordv activated(wordv value, InputQuantization from, OutputQuantization to) {
   const realv x = decode(value, from);
   return encode(ACTIVATE(realv, x), to);
 }
@@ -18,14 +18,14 @@ kernel void activation(const global DATA_TYPE* src, long src_offset, long src_ro
   if (rows == 1 && has_whole_vector(row_length) && is_word_aligned(at_bytes(src, src_offset)) &&
       is_word_aligned(at_bytes(dst, dst_offset))) {
     const long first = get_global_id(0) * VEC_SIZE;
-    store_aligned(at_bytes(dst, dst_offset) + first,
-                  activated(load_aligned(at_bytes(src, src_offset) + first), from, to));
+    store_words(at_bytes(dst, dst_offset) + first,
+                activated(load_words(at_bytes(src, src_offset) + first), from, to));
   } else {
     const Span span = find_span(row_length, rows);
     if (span.count > 0) {
       global DATA_TYPE* output = at_bytes(dst, dst_offset + span.row * dst_row_stride) + span.column;
       const global DATA_TYPE* input = at_bytes(src, src_offset + span.row * src_row_stride) + span.column;
-      store_stored(output, activated(load_stored(input, span.count), from, to), span.count);
+      store_span(output, activated(load_span(input, span.count), from, to), span.count);
     }
   }
 }

@@ -7,8 +7,8 @@ kernel void fill_activation_table(global DATA_TYPE* table, float src_scale, int 
   const InputQuantization from = {src_scale, src_zero_point};
   const OutputQuantization to = {dst_inverse_scale, dst_zero_point, out_min, out_max};
   const int entry = get_global_id(0);
-  const floatv x = decode((storedv)((STORED_TYPE)entry), from);
-  store_stored(table + entry, encode(ACTIVATE(floatv, x), to), 1);
+  const floatv x = decode(pack_words((storedv)((STORED_TYPE)entry)), from);
+  store_span(table + entry, encode(ACTIVATE(floatv, x), to), 1);
 }
 
 ALWAYS_INLINE storedv looked_up(storedv value, const global DATA_TYPE* restrict table) {

@@ -42,20 +42,20 @@ kernel void add_mul_add(const global DATA_TYPE* lhs, const global DATA_TYPE* rhs
   if (has_whole_vector_in_each_part(part_size) && has_aligned_entries(table) && is_word_aligned(lhs) &&
       is_word_aligned(rhs) && is_word_aligned(dst) && is_word_aligned(sum)) {
     const long first = get_global_id(0) * VEC_SIZE;
-    storedv left[PARTS];
-    storedv right[PARTS];
+    wordv left[PARTS];
+    wordv right[PARTS];
 #pragma unroll
     for (int part = 0; part < PARTS; ++part) {
-      left[part] = load_aligned(lhs + part * part_size + first);
-      right[part] = load_aligned(rhs + part * part_size + first);
+      left[part] = load_words(lhs + part * part_size + first);
+      right[part] = load_words(rhs + part * part_size + first);
     }
     const Coefficients mul_add = load_coefficients(table, 2, first);
 #pragma unroll
     for (int part = 0; part < PARTS; ++part) {
       const long index = part * part_size + first;
       const realv total = decode(left[part], from_lhs) + decode(right[part], from_rhs);
-      if (sum) store_aligned(sum + index, encode(total, to_sum));
-      store_aligned(dst + index, encode(scaled_and_activated(total, mul_add), to_dst));
+      if (sum) store_words(sum + index, encode(total, to_sum));
+      store_words(dst + index, encode(scaled_and_activated(total, mul_add), to_dst));
     }
   } else {
     const Span span = find_span(part_size, 1);
@@ -63,12 +63,12 @@ kernel void add_mul_add(const global DATA_TYPE* lhs, const global DATA_TYPE* rhs
 #pragma unroll 1
       for (long part = 0; part < PARTS; ++part) {
         const long index = part * part_size + span.column;
-        const storedv left = load_stored(lhs + index, span.count);
-        const storedv right = load_stored(rhs + index, span.count);
+        const wordv left = load_span(lhs + index, span.count);
+        const wordv right = load_span(rhs + index, span.count);
         const Coefficients mul_add = load_coefficients(table, 2, span.column);
         const realv total = decode(left, from_lhs) + decode(right, from_rhs);
-        if (sum) store_stored(sum + index, encode(total, to_sum), span.count);
-        store_stored(dst + index, encode(scaled_and_activated(total, mul_add), to_dst), span.count);
+        if (sum) store_span(sum + index, encode(total, to_sum), span.count);
+        store_span(dst + index, encode(scaled_and_activated(total, mul_add), to_dst), span.count);
       }
     }
   }

@@ -17,7 +17,7 @@
 #define STEP_VECTORS (4 * STEP_QUADS * LOCAL_X)
 #define LOADERS_PER_QUAD (GROUP_SIZE / STEP_QUADS)
 #define PIXEL_LOADS (BLOCK_PIXELS / LOADERS_PER_QUAD)
-#define WEIGHT_LOADS (STEP_VECTORS / GROUP_SIZE)
+#define WEIGHT_LOADS ((STEP_VECTORS + GROUP_SIZE - 1) / GROUP_SIZE)
 #define FOR_EACH_LOAD(load, loads) _Pragma("unroll") for (int load = 0; load < loads; ++load)
 
 typedef struct {
@@ -105,6 +105,9 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void conv_local(
         window_of(shape, min(first_pixel + loaded_row + load * LOADERS_PER_QUAD, output.rows - 1));
   }
 
+  // A narrow block has fewer vectors of weights than work-items.
+  const bool loads_weights = STEP_VECTORS >= GROUP_SIZE || item < STEP_VECTORS;
+
   // Each pass fetches one step while it multiplies the one before, which hides the latency of the loads.
   Tile tile = empty_tile();
   for (int step = 0; step <= steps; ++step) {
@@ -114,7 +117,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void conv_local(
       fetch_quads(quads, src, src_zero_point, shape, channels_last, windows, step * STEP_QUADS + loaded_quad);
       const long vector = ((long)panel * steps + step) * STEP_VECTORS + item;
       FOR_EACH_LOAD(load, WEIGHT_LOADS)
-      weights[load] = load_aligned(packed + (vector + load * GROUP_SIZE) * VEC_SIZE);
+      if (loads_weights) weights[load] = load_aligned(packed + (vector + load * GROUP_SIZE) * VEC_SIZE);
     }
     if (step > 0) add_stage(&tile, &memory.stage, slice, first_row, column);
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -124,7 +127,8 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void conv_local(
             to_term4(quads[load], src_zero_point);
       }
       FOR_EACH_LOAD(load, WEIGHT_LOADS) {
-        memory.stage.weights[item + load * GROUP_SIZE] = to_termv(weights[load], weights_zero_point);
+        if (loads_weights)
+          memory.stage.weights[item + load * GROUP_SIZE] = to_termv(weights[load], weights_zero_point);
       }
     }
     barrier(CLK_LOCAL_MEM_FENCE);

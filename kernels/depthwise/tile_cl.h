@@ -60,10 +60,15 @@ static inline bool is_within(int index, int extent) { return (uint)index < (uint
 
 // Loads a whole vector, or padding. Only the load is conditional, so that a GPU predicates it and
 // keeps many in flight.
-ALWAYS_INLINE storedv load_or_pad(const Layer* layer, const global DATA_TYPE* address, bool exists,
-                                  bool is_aligned) {
+ALWAYS_INLINE wordv load_words_or_pad(const Layer* layer, const global DATA_TYPE* address, bool exists,
+                                      bool is_aligned) {
   wordv words = pack_words((storedv)((STORED_TYPE)PADDING_OF(*layer)));
   if (exists)
     words = is_aligned ? load_words(address) : pack_words(VLOAD((const global STORED_TYPE*)address));
-  return unpack_words(words);
+  return words;
+}
+
+ALWAYS_INLINE storedv load_or_pad(const Layer* layer, const global DATA_TYPE* address, bool exists,
+                                  bool is_aligned) {
+  return unpack_words(load_words_or_pad(layer, address, exists, is_aligned));
 }

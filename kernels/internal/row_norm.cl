@@ -11,69 +11,80 @@ typedef struct {
   global DATA_TYPE* dst;
 } Tensors;
 
-// Lanes past the row's end are 0.
-ALWAYS_INLINE floatv load_input(Tensors tensors, Row row, long step) {
-  const int count = count_at(row, step);
-  if (count <= 0) return 0.0f;
-  const floatv x = load_floats(tensors.src + column_at(row, step), count);
-  return ADDS_RESIDUAL ? x + load_floats(tensors.residual + column_at(row, step), count) : x;
+// What a work-item knows of its own elements. The squares are taken around their mean, so they do not cancel.
+typedef struct {
+  float count;
+  float mean;
+  float squares;
+  floatv chunk[KEPT];
+} Moments;
+
+ALWAYS_INLINE void load_inputs(floatv* x, Tensors tensors, Row row, int first, bool is_aligned) {
+  FOR_EACH_VECTOR(vector) {
+    x[vector] = load_step(tensors.src, row, first + vector, is_aligned);
+    if (ADDS_RESIDUAL) x[vector] += load_step(tensors.residual, row, first + vector, is_aligned);
+  }
 }
 
-static inline floatv shifted(floatv x, float shift, Row row, long step) {
-  return SUBTRACTS_MEAN ? padded(x - shift, count_at(row, step), 0.0f) : x;
+// Joins the chunks' moments by the formula of Chan, Golub and LeVeque.
+ALWAYS_INLINE void find_moments(Moments* own, Tensors tensors, Row row, bool is_aligned) {
+  for (int first = last_chunk(row, is_aligned); first >= 0; first -= CHUNK_VECTORS) {
+    load_inputs(own->chunk, tensors, row, first, is_aligned);
+    int count = 0;
+    floatv sums = 0.0f;
+    FOR_EACH_VECTOR(vector) {
+      count += count_at(row, first + vector);
+      sums += own->chunk[vector];
+    }
+    const float mean = SUBTRACTS_MEAN ? reduce_lanes(SUM, sums) / max(count, 1) : 0.0f;
+    floatv squares = 0.0f;
+    FOR_EACH_VECTOR(vector) {
+      const floatv centred = own->chunk[vector] - within_row(mean, 0.0f, row, first + vector, is_aligned);
+      squares += centred * centred;
+    }
+    own->squares += reduce_lanes(SUM, squares);
+    if (!SUBTRACTS_MEAN) continue;
+    const float distance = mean - own->mean;
+    const float shift = own->count > 0.0f ? distance * (count / (own->count + count)) : distance;
+    own->squares += own->count * shift * distance;
+    own->mean += shift;
+    own->count += count;
+  }
 }
 
-ALWAYS_INLINE void store_output(Tensors tensors, Row row, long step, floatv x) {
-  const long column = column_at(row, step);
-  const int count = count_at(row, step);
-  if (tensors.gamma) x *= load_floats(tensors.gamma + column, count);
-  if (SUBTRACTS_MEAN && tensors.beta) x += load_floats(tensors.beta + column, count);
-  store_stored(tensors.dst + column, from_floats(ACTIVATE(floatv, x)), count);
+ALWAYS_INLINE void store_outputs(floatv* x, float mean, float scale, Tensors tensors, Row row,
+                                 bool is_aligned) {
+  for (int first = 0; has_step(row, first); first += CHUNK_VECTORS) {
+    if (first > 0) load_inputs(x, tensors, row, first, is_aligned);
+    FOR_EACH_VECTOR(vector) x[vector] = (x[vector] - mean) * scale;
+    if (tensors.gamma)
+      FOR_EACH_VECTOR(vector) x[vector] *= load_step(tensors.gamma, row, first + vector, is_aligned);
+    if (SUBTRACTS_MEAN && tensors.beta)
+      FOR_EACH_VECTOR(vector) x[vector] += load_step(tensors.beta, row, first + vector, is_aligned);
+    FOR_EACH_VECTOR(vector)
+    store_step(tensors.dst, ACTIVATE(floatv, x[vector]), row, first + vector, is_aligned);
+  }
 }
 
 kernel void row_norm(const global DATA_TYPE* src, long src_offset, long src_stride,
                      const global DATA_TYPE* residual, long residual_offset, long residual_stride,
                      const global DATA_TYPE* gamma, const global DATA_TYPE* beta, global DATA_TYPE* dst,
-                     long dst_offset, long dst_stride, float epsilon, long rows, long n, int width) {
+                     long dst_offset, long dst_stride, float epsilon, long rows, int n, int width) {
   local Scratch scratch;
   const Row row = find_row(rows, n, width);
   const Tensors tensors = {at_bytes(src, src_offset + row.index * src_stride),
                            at_bytes(residual, residual_offset + row.index * residual_stride), gamma, beta,
                            at_bytes(dst, dst_offset + row.index * dst_stride)};
+  const bool is_aligned = has_aligned_vectors(row, (size_t)tensors.src | (size_t)tensors.residual |
+                                                       (size_t)gamma | (size_t)beta | (size_t)tensors.dst);
 
-  floatv kept[KEPT];
-#pragma unroll
-  for (int step = 0; step < KEPT; ++step) kept[step] = load_input(tensors, row, step);
-
-  // The mean of the kept elements lies close enough to the row's that the moments around it do not cancel.
-  float shift = 0.0f;
+  Moments own = {0};
+  WITH_CONSTANT_ALIGNMENT(find_moments(&own, tensors, row, is_aligned));
+  float mean = 0.0f;
   if (SUBTRACTS_MEAN) {
-    floatv kept_sum = 0.0f;
-#pragma unroll
-    for (int step = 0; step < KEPT; ++step) kept_sum += kept[step];
-    shift = reduce_row(SUM, kept_sum, row, &scratch) / min(n, (long)width * KEPT * VEC_SIZE);
+    mean = reduce_row(SUM, own.count * own.mean, row, &scratch) / n;
+    own.squares += own.count * (own.mean - mean) * (own.mean - mean);
   }
-
-  floatv sum = 0.0f;
-  floatv squares = 0.0f;
-#pragma unroll
-  for (int step = 0; step < KEPT; ++step) {
-    kept[step] = shifted(kept[step], shift, row, step);
-    sum += kept[step];
-    squares += kept[step] * kept[step];
-  }
-  for (long step = KEPT; count_at(row, step) > 0; ++step) {
-    const floatv x = shifted(load_input(tensors, row, step), shift, row, step);
-    sum += x;
-    squares += x * x;
-  }
-  const float mean = SUBTRACTS_MEAN ? reduce_row(SUM, sum, row, &scratch) / n : 0.0f;
-  const float scale = rsqrt(fmax(reduce_row(SUM, squares, row, &scratch) / n - mean * mean, 0.0f) + epsilon);
-
-#pragma unroll
-  for (int step = 0; step < KEPT; ++step) {
-    if (count_at(row, step) > 0) store_output(tensors, row, step, (kept[step] - mean) * scale);
-  }
-  for (long step = KEPT; count_at(row, step) > 0; ++step)
-    store_output(tensors, row, step, (load_input(tensors, row, step) - shift - mean) * scale);
+  const float scale = rsqrt(reduce_row(SUM, own.squares, row, &scratch) / n + epsilon);
+  WITH_CONSTANT_ALIGNMENT(store_outputs(own.chunk, mean, scale, tensors, row, is_aligned));
 }

@@ -6,22 +6,24 @@
 // Arrays and structs stay in registers only if every function that takes them is inlined.
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
-// For each DATA_TYPE, these give its bytes and the type that holds it in registers. Without cl_khr_fp16 no
-// variable may be a half, so halves are held as their bits.
-#define ELEMENT_float(pick) pick(4, float)
-#define ELEMENT_half(pick) pick(2, ushort)
-#define ELEMENT_ushort(pick) pick(2, ushort)
-#define ELEMENT_uchar(pick) pick(1, uchar)
-#define ELEMENT_char(pick) pick(1, char)
-#define ELEMENT_short(pick) pick(2, short)
-#define ELEMENT_int(pick) pick(4, int)
-#define PICK_BYTES(bytes, type) bytes
-#define PICK_TYPE(bytes, type) type
+// For each DATA_TYPE, these give its bytes, the type that holds it in registers, and the signed integer of
+// that size. Without cl_khr_fp16 no variable may be a half, so halves are held as their bits.
+#define ELEMENT_float(pick) pick(4, float, int)
+#define ELEMENT_half(pick) pick(2, ushort, short)
+#define ELEMENT_ushort(pick) pick(2, ushort, short)
+#define ELEMENT_uchar(pick) pick(1, uchar, char)
+#define ELEMENT_char(pick) pick(1, char, char)
+#define ELEMENT_short(pick) pick(2, short, short)
+#define ELEMENT_int(pick) pick(4, int, int)
+#define PICK_BYTES(bytes, type, bits) bytes
+#define PICK_TYPE(bytes, type, bits) type
+#define PICK_BITS(bytes, type, bits) bits
 #define IS_HALF_half 1
 #define IS_BF16_ushort 1
 
 #define STORED_BYTES JOIN(ELEMENT_, DATA_TYPE)(PICK_BYTES)
 #define STORED_TYPE JOIN(ELEMENT_, DATA_TYPE)(PICK_TYPE)
+#define STORED_BITS JOIN(ELEMENT_, DATA_TYPE)(PICK_BITS)
 #define STORED_IS_HALF JOIN(IS_HALF_, DATA_TYPE)
 #define STORED_IS_BF16 JOIN(IS_BF16_, DATA_TYPE)
 #define VECTOR_BYTES (VEC_SIZE * STORED_BYTES)
@@ -163,6 +165,20 @@ static inline void store_stored(global DATA_TYPE* address, storedv value, int co
     for (int lane = 0; lane < VEC_SIZE; ++lane) {
       if (lane < count) elements[lane] = lanes[lane];
     }
+  }
+}
+
+// The same two, for words. A GPU's compiler does not see that unpacking and packing cancel.
+static inline wordv load_span(const global DATA_TYPE* address, int count) {
+  return count >= VEC_SIZE && is_word_aligned(address) ? load_words(address)
+                                                       : pack_words(load_stored(address, count));
+}
+
+static inline void store_span(global DATA_TYPE* address, wordv words, int count) {
+  if (count >= VEC_SIZE && is_word_aligned(address)) {
+    store_words(address, words);
+  } else {
+    store_stored(address, unpack_words(words), count);
   }
 }
 

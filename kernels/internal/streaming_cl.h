@@ -1,7 +1,7 @@
 // This header serves the kernels that only stream through memory. Each work-item takes VEC_SIZE elements.
 //
 // Such a kernel has two paths. Nearly all work-items have a whole, aligned vector of a dense tensor, and run
-// code with no further branch. The others find their Span, and use load_stored and store_stored.
+// code with no further branch. The others find their Span, and use load_span and store_span.
 #pragma once
 
 #include "storage_cl.h"
@@ -48,24 +48,21 @@ typedef struct {
 } OutputQuantization;
 
 #if STORED_BYTES == 1
-// A float's low bits hold any small integer that is added to this, which is cheaper than a conversion.
-#define ROUNDING_BIAS 0x1.8p23f
+#include "bytes_cl.h"
 
-static inline realv decode(storedv value, InputQuantization from) {
-  const floatv biased = REINTERPRET(float, CONVERT(int, value) + as_int(ROUNDING_BIAS));
-  return (biased - (ROUNDING_BIAS + (float)from.zero_point)) * from.scale;
+static inline realv decode(wordv words, InputQuantization from) {
+  return less_zero_point(words, from.zero_point) * from.scale;
 }
 
 // This rounds to nearest. As integers, floats keep their order against a positive bound, and need no test
 // for NaN.
-static inline storedv encode(realv value, OutputQuantization to) {
+static inline wordv encode(realv value, OutputQuantization to) {
   const intv bits = REINTERPRET(int, value* to.inverse_scale + (ROUNDING_BIAS + (float)to.zero_point));
-  return CONVERT(STORED_TYPE,
-                 min(max(bits, as_int(ROUNDING_BIAS) + to.low), as_int(ROUNDING_BIAS) + to.high));
+  return low_bytes(min(max(bits, as_int(ROUNDING_BIAS) + to.low), as_int(ROUNDING_BIAS) + to.high));
 }
 #else
-static inline realv decode(storedv value, InputQuantization from) { return to_reals(value); }
-static inline storedv encode(realv value, OutputQuantization to) { return from_reals(value); }
+static inline realv decode(wordv words, InputQuantization from) { return to_reals(unpack_words(words)); }
+static inline wordv encode(realv value, OutputQuantization to) { return pack_words(from_reals(value)); }
 #endif
 
 // A kernel with coefficients for each channel walks the tensor as one row, in any layout, so that its

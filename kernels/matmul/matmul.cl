@@ -7,12 +7,15 @@
 typedef struct {
   const global DATA_TYPE* first;
   int lines, line_step, term_step;
-  bool in_quads;
+  // Whether each line can be read in aligned quads, and whether each of a quad's terms can be read in aligned
+  // vectors across the lines.
+  bool in_quads, in_vectors;
 } Side;
 
 ALWAYS_INLINE Side side_of(const global DATA_TYPE* tensor, int sample, int lines, int k, bool k_is_fastest) {
   Side side = {tensor + sample * lines * k, lines, k_is_fastest ? k : 1, k_is_fastest ? 1 : lines};
   side.in_quads = lies_in_quads(tensor, k, side.term_step);
+  side.in_vectors = !k_is_fastest && k % 4 == 0 && lines % VEC_SIZE == 0 && is_word_aligned(tensor);
   return side;
 }
 
@@ -26,12 +29,13 @@ ALWAYS_INLINE term4 load_line(Side side, int line, int term, int k) {
 
 // Loads four terms of VEC_SIZE columns, as a vector for each term.
 ALWAYS_INLINE void load_columns(termv terms[4], Side rhs, int column, int term, int k) {
-  if (rhs.line_step == 1) {
+  if (!rhs.in_quads && rhs.line_step == 1) {
 #pragma unroll
     for (int index = 0; index < 4; ++index) {
-      terms[index] = term + index < k ? load_reals(rhs.first + ((term + index) * rhs.term_step + column),
-                                                   lanes_within(rhs.lines - column))
-                                      : (termv)(0);
+      const global DATA_TYPE* first = rhs.first + ((term + index) * rhs.term_step + column);
+      terms[index] = rhs.in_vectors     ? to_reals(load_aligned(first))
+                     : term + index < k ? load_reals(first, lanes_within(rhs.lines - column))
+                                        : (termv)(0);
     }
     return;
   }
@@ -46,6 +50,22 @@ ALWAYS_INLINE void load_columns(termv terms[4], Side rhs, int column, int term, 
   }
 #pragma unroll
   for (int index = 0; index < 4; ++index) terms[index] = VLOAD(lanes[index]);
+}
+
+// Tells the compiler how a side is read, so that no branch lies between the loads.
+ALWAYS_INLINE Side known_to_be(Side side, bool in_quads) {
+  side.in_quads = in_quads;
+  side.in_vectors = !in_quads;
+  if (!in_quads) side.line_step = 1;
+  return side;
+}
+
+ALWAYS_INLINE void add_terms(Tile* tile, Side left, Side right, int first_row, int column, int term, int k) {
+  term4 quads[TILE_ROWS];
+  FOR_EACH_ROW(row) quads[row] = load_line(left, first_row + row, term, k);
+  termv columns[4];
+  load_columns(columns, right, column, term, k);
+  add_quads(tile, quads, columns);
 }
 
 kernel __attribute__((reqd_work_group_size(LOCAL_X, LOCAL_Y, SLICES))) void matmul(
@@ -64,12 +84,15 @@ kernel __attribute__((reqd_work_group_size(LOCAL_X, LOCAL_Y, SLICES))) void matm
   const Side left = side_of(lhs, sample, m, k, !transpose_a);
   const Side right = side_of(rhs, sample, n, k, transpose_b);
   Tile tile = empty_tile();
-  for (int term = 4 * slice; has_outputs && term < k; term += 4 * SLICES) {
-    term4 quads[TILE_ROWS];
-    FOR_EACH_ROW(row) quads[row] = load_line(left, first_row + row, term, k);
-    termv columns[4];
-    load_columns(columns, right, column, term, k);
-    add_quads(&tile, quads, columns);
+  int term = has_outputs ? 4 * slice : k;
+  if (left.in_quads && right.in_quads) {
+    for (; term < k; term += 4 * SLICES)
+      add_terms(&tile, known_to_be(left, true), known_to_be(right, true), first_row, column, term, k);
+  } else if (left.in_quads && right.in_vectors) {
+    for (; term < k; term += 4 * SLICES)
+      add_terms(&tile, known_to_be(left, true), known_to_be(right, false), first_row, column, term, k);
+  } else {
+    for (; term < k; term += 4 * SLICES) add_terms(&tile, left, right, first_row, column, term, k);
   }
   settle(&tile);
 #if SLICES > 1

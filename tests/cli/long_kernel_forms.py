@@ -14,7 +14,7 @@ LAYOUTS = ["nhwc", "nchw"]
 # Each kernel is checked on the first case that it takes, so the order of the types spreads them over the kernels.
 CASES = {
     "activation": {"shape": [3, 50], "dtype": ["f32", "f16", "qasymm8_signed"], "activation": ["logistic", "relu"]},
-    "elementwise": {"shape": [3, 50], "function": "sub", "dtype": ["f16", "qasymm8_signed", "s16"]},
+    "elementwise": {"shape": [4, 48], "rhs_shape": [48], "function": "sub", "dtype": ["f16", "qasymm8_signed", "s16"]},
     "batch_norm": {"shape": IMAGE, "dtype": ["f32", "f16"]},
     "fold_batch_norm": {"shape": [8, 3, 3, 24], "dtype": "f16", "activation": "identity"},
     "add_mul_add": {"shape": [4, 48], "dtype": ["f32", "f16", "qasymm8"]},

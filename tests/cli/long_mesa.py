@@ -60,8 +60,11 @@ def cases_of(op):
     case["op"] = op
     if case.get("activation") in ("gelu", "elu"):
         case["activation"] = "relu6"
-    widest = {"kernel_size": [[3, 3], [7, 7]], "stride": [2, 2]}
-    return [case, case | widest] if op == "depthwise" else [case]
+    further = {
+        "depthwise": {"kernel_size": [[3, 3], [7, 7]], "stride": [2, 2]},
+        "elementwise": {"shape": [4, 48], "rhs_shape": [48]},
+    }
+    return [case, case | further[op]] if op in further else [case]
 
 
 def is_for_cpus(manifest):
@@ -121,7 +124,7 @@ def write_program(folder, result_id, build, manifest):
     path = folder / str(len(list(folder.glob("*.cl"))))
     path.with_suffix(".cl").write_text("\n".join(lines) + "\n")
     options = " ".join([f"-I {ROOT}/kernels/common", *stated.get("options", [])])
-    return Program(result_id, path, options, source.endswith("conv_local.cl"))
+    return Program(result_id, path, options, source.endswith(("conv_local.cl", "depthwise_slide_nhwc.cl")))
 
 
 def reports_of(command, jobs):

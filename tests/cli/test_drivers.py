@@ -1,5 +1,6 @@
 """What the OpenCL drivers of boards and phones are documented to do, played by the mock in tests/mock_driver."""
 
+import re
 import shlex
 import subprocess
 
@@ -270,7 +271,49 @@ def test_a_default_keeps_to_the_values_that_a_config_lists(board):
     assert [line[-1] for line in run.out.splitlines() if "unroll=" in line] == ["4", "5"]
 
 
-@pytest.mark.parametrize(("values", "cause"), [({"unrol": 3}, "unroll"), ({"unroll": [1, 2]}, "one value")])
+def test_a_default_may_follow_the_case(board):
+    defaults = {"gpu": {"unroll": "is_long ? 3 : 2"}}
+    board.opencl("right", parameters={"unroll": [1, 2]}, let={"is_long": "dst.size > 99"}, defaults=defaults)
+    board.config(RELU | {"shape": [[99], [100]]})
+    assert [line[-1] for line in default_variants(board, "--device", "opencl", kernels="right")] == ["2", "3"]
+
+
+def test_a_kernel_is_the_default_only_for_the_cases_that_it_names(board):
+    board.opencl("for_long", default_if="dst.size > 99")
+    board.opencl("for_any")
+    board.config(RELU | {"shape": [[99], [100]]})
+    lines = default_variants(board, "--device", "opencl", kernels="/for_")
+    assert [re.search(r"for_\w+", line)[0] for line in lines] == ["for_any", "for_long"]
+
+
+@pytest.mark.parametrize(
+    ("case", "default"),
+    [
+        ({"op": "fully_connected", "shape": [32, 256], "out_channels": 256}, "fully_connected_cl/"),
+        ({"op": "fully_connected", "shape": [2048, 256], "out_channels": 256}, "fully_connected_local_cl/"),
+        ({"op": "conv", "shape": [8, 112, 112, 32], "kernel_size": [1, 1], "out_channels": 16}, "local_x=4,local_y=64"),
+        ({"op": "depthwise", "shape": [1, 28, 28, 58], "kernel_size": [3, 3]}, "3x3_nhwc_cl/vec_size=2,"),
+        ({"op": "depthwise", "shape": [1, 28, 28, 64], "kernel_size": [5, 5]}, "depthwise_slide_nhwc_cl/"),
+        ({"op": "elementwise", "function": "mul", "shape": [2, 7, 8], "rhs_shape": [2, 1, 8]}, "_broadcast_cl/"),
+    ],
+)
+def test_a_graphics_cards_default_suits_the_layer(board, case, default):
+    board.environment |= {"MOCK_DISCRETE": "1"}
+    board.config(case)
+    (line,) = default_variants(board, "--device", "opencl")
+    assert default in line
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"unrol": 3}, "unroll"),
+        ({"unroll": [1, 2]}, "one value"),
+        ({"unroll": "2 * unroll"}, "not on a parameter"),
+        ({"unroll": "dst.zero_point"}, "the quantization"),
+        ({"unroll": "1 / (dst.size - dst.size)"}, "not finite"),
+    ],
+)
 def test_a_wrong_default_is_refused(project, values, cause):
     project.opencl("right", parameters={"unroll": [1, 2]}, defaults={"gpu": values})
     run = project.check("--dry-run")
