@@ -2,40 +2,108 @@
 
 import argparse
 import math
+import re
 import statistics
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import gpu_peers
 from common import Json, print_table
-from workloads import DEPTHWISE_SHAPES, depthwise_case, matrix_cases, median, tune_cases, variant
+from layers import NETWORKS, Layer, distinct_layers
+from workloads import BYTES, DEPTHWISE_SHAPES, matrix_cases, median, tune_cases, variant
+
+# By filter size: MobileNetV2's with one of ShuffleNetV2's, EfficientNet's, and ConvNeXt's.
+DEPTHWISE_LAYERS = {
+    3: [*DEPTHWISE_SHAPES, (58, 28, 1)],
+    5: [(144, 56, 2), (240, 28, 1), (672, 14, 1), (1152, 7, 1)],
+    7: [(96, 56, 1), (192, 28, 1), (384, 14, 1), (768, 7, 1)],
+}
+ROW_LENGTHS = (128, 768, 4096, 32000)
 
 
-def tuned(options: argparse.Namespace, part: str, cases: list[Json], *more: object) -> list[Json]:
+class Measured(NamedTuple):
+    layer: Layer
+    best: Json
+    # PyTorch's time over ours, if it has the layer.
+    ratio: float | None
+
+    @property
+    def share(self) -> float:
+        return float(self.best["timing"]["share_of_copy_rate"])
+
+    @property
+    def default_loss(self) -> float:
+        return float(self.best["tuning"].get("gain", 1))
+
+
+def tuned(options: argparse.Namespace, part: str, cases: list[Json]) -> list[Json]:
     keep = options.keep / f"{part}.json" if options.keep else None
-    found = tune_cases(cases, "--device", "opencl", "--max-evals", options.max_evals, *more, keep=keep)
+    found = tune_cases(cases, "--device", "opencl", "--max-evals", options.max_evals, keep=keep)
     print(f"{part} on {found[0]['on']}")
     return found
 
 
-def depthwise(options: argparse.Namespace) -> None:
-    forms = [(dtype, layout) for layout in ("nhwc", "nchw") for dtype in ("f32", "f16")]
-    space = {"parameters": {"local_x": [128, 64]}}
-    cases = [depthwise_case(64, shape, *form) | space for form in forms for shape in DEPTHWISE_SHAPES]
-    found = iter(tuned(options, "depthwise", cases, "--filter", "/depthwise_3x3"))
-    rows = []
-    for form in forms:
-        ratios = []
-        for shape in DEPTHWISE_SHAPES:
-            best = next(found)
-            peer = gpu_peers.depthwise(*shape, *form)
-            ratios.append([time / median(best) for time in peer])
-            rate = f"{best['timing']['bytes_per_second'] / 1e9:.0f}"
-            rows.append([*form, shape, variant(best), rate, *(f"{ratio:.2f}" for ratio in ratios[-1])])
-        means = (f"{statistics.geometric_mean(column):.2f}" for column in zip(*ratios, strict=True))
-        rows.append([*form, "Geometric mean", "", "", *means])
+def summary(group: list[Measured]) -> list[object]:
+    def mean_and(extreme: Callable[[list[float]], float], values: list[float]) -> str:
+        return f"{statistics.geometric_mean(values):.2f}, {extreme(values):.2f}" if values else ""
+
+    ratios = mean_and(min, [one.ratio for one in group if one.ratio])
+    shares = mean_and(min, [one.share for one in group])
+    return [len(group), ratios, shares, mean_and(max, [one.default_loss for one in group])]
+
+
+def beside_torch(options: argparse.Namespace, part: str, layers: list[Layer]) -> None:
+    """Lists the layers with the widest gap first, and then each operator's geometric mean and worst layer."""
+    layers = [layer for layer in layers if options.filter.search(str(layer))]
+    found = tuned(options, part, [layer.case() for layer in layers])
+    rows = [
+        Measured(layer, best, (peer := gpu_peers.torch_layer(layer)) and peer / median(best))
+        for layer, best in zip(layers, found, strict=True)
+    ]
+    rows.sort(key=lambda one: (one.ratio or math.inf, one.share))
+    figures = ["Times PyTorch", "Of the copy rate", "The default's time over it"]
     print_table(
-        ["Type", "Layout", "Shape", "Variant", "GB/s", "Times the convolution alone", "Times three steps"], rows
+        ["Layer", "Variant", "us", *figures],
+        (
+            [one.layer, variant(one.best), f"{median(one.best) / 1e3:.1f}"]
+            + [f"{figure:.2f}" if figure else "" for figure in (one.ratio, one.share, one.default_loss)]
+            for one in rows
+        ),
     )
+    groups = defaultdict(list)
+    for one in rows:
+        groups[one.layer.family, one.layer.dtype].append(one)
+        groups["all", one.layer.dtype].append(one)
+    print_table(["Operator", "Type", "Layers", *figures], ([*key, *summary(groups[key])] for key in sorted(groups)))
+
+
+def networks(options: argparse.Namespace) -> None:
+    beside_torch(options, "networks", [replace(layer, n=options.batch) for layer in distinct_layers(list(NETWORKS))])
+
+
+def depthwise(options: argparse.Namespace) -> None:
+    forms = [(dtype, layout) for layout in ("nhwc", "nchw") for dtype in ("f32", "f16")] + [("int8", "nhwc")]
+    layers = [
+        Layer("depthwise", side, side, channels, 0, kernel, stride, "relu6", dtype, 64, layout)
+        for dtype, layout in forms
+        for kernel, shapes in DEPTHWISE_LAYERS.items()
+        for channels, side, stride in shapes
+    ]
+    beside_torch(options, "depthwise", layers)
+
+
+def rows(options: argparse.Namespace) -> None:
+    """Softmax and the norms, on 128 MiB."""
+    layers = [
+        Layer(op, 1, (128 << 20) // BYTES[dtype] // length, length, dtype=dtype)
+        for op in ("softmax", "layer_norm", "rms_norm")
+        for dtype in ("f32", "f16")
+        for length in ROW_LENGTHS
+    ]
+    beside_torch(options, "rows", layers)
 
 
 def matrices(options: argparse.Namespace) -> None:
@@ -52,10 +120,12 @@ def matrices(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (depthwise, matrices)}
+    parts = {part.__name__: part for part in (networks, depthwise, rows, matrices)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; all by default")
     parser.add_argument("--max-evals", type=int, default=16)
+    parser.add_argument("--batch", type=int, default=32, help="of the networks")
+    parser.add_argument("--filter", type=re.compile, default="", help="only the layers whose name matches")
     parser.add_argument("--keep", type=Path, help="a folder for the results files")
     options = parser.parse_args()
     for name in options.parts or parts:

@@ -3,11 +3,14 @@
 import ctypes
 import statistics
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy
 import pyopencl
 import torch
+from layers import Layer
+from torch.nn import functional
 
 FLUSHED_BYTES = 512 << 20
 SAMPLES = 15
@@ -34,18 +37,39 @@ def torch_nanoseconds(work: Callable[[], object]) -> float:
     return float(statistics.median(samples[3:]))
 
 
-def depthwise(channels: int, side: int, stride: int, dtype: str, layout: str) -> tuple[float, float]:
-    """The convolution alone, and with its bias and relu6."""
-    form = torch.channels_last if layout == "nhwc" else torch.contiguous_format
-    source, weights, bias = (
-        torch.randn(shape, device="cuda", dtype=TORCH_TYPES[dtype]).contiguous(memory_format=form)
-        for shape in ((64, channels, side, side), (channels, 1, 3, 3), (1, channels, 1, 1))
-    )
+def torch_work(layer: Layer) -> Callable[[], object]:
+    """The layer's main step alone. PyTorch would take further steps for a bias and an activation."""
 
-    def convolve() -> Any:
-        return torch.nn.functional.conv2d(source, weights, None, stride, 1, 1, channels)
+    def random(*shape: int) -> Any:
+        values = torch.randn(shape, device="cuda", dtype=TORCH_TYPES[layer.dtype])
+        is_channels_last = len(shape) == 4 and layer.layout == "nhwc"
+        return values.contiguous(memory_format=torch.channels_last) if is_channels_last else values
 
-    return torch_nanoseconds(convolve), torch_nanoseconds(lambda: convolve().add_(bias).clamp_(0, 6))
+    n, h, w, c, outputs, side = layer.n, layer.h, layer.w, layer.c, layer.out_channels, layer.kernel
+    image, rows = (n, c, h, w), (n * h, w, c)
+    window = {"stride": layer.stride, "padding": layer.padding}
+    steps: dict[str, tuple[Callable[..., object], list[tuple[int, ...]]]] = {
+        "conv": (partial(functional.conv2d, **window), [image, (outputs, c, side, side)]),
+        "depthwise": (partial(functional.conv2d, groups=c, **window), [image, (c, 1, side, side)]),
+        "max_pool": (partial(functional.max_pool2d, kernel_size=side, **window), [image]),
+        "average_pool": (partial(functional.adaptive_avg_pool2d, output_size=1), [image]),
+        "add": (torch.add, [image, image]),
+        "mul": (torch.mul, [image, (n, c, 1, 1)]),
+        "fully_connected": (functional.linear, [(n * w, c), (outputs, c)]),
+        "matmul": (torch.bmm, [rows, (n * h, c, outputs)]),
+        "matmul_transposed": (lambda left, right: torch.bmm(left, right.mT), [rows, (n * h, outputs, c)]),
+        "softmax": (partial(torch.softmax, dim=-1), [rows]),
+        "layer_norm": (lambda x, gamma, beta: functional.layer_norm(x, (c,), gamma, beta), [rows, (c,), (c,)]),
+        "rms_norm": (lambda x, gamma: functional.rms_norm(x, (c,), gamma), [rows, (c,)]),
+    }
+    function, shapes = steps[layer.op]
+    return partial(function, *(random(*shape) for shape in shapes))
+
+
+def torch_layer(layer: Layer) -> float | None:
+    """PyTorch has no 8-bit layers on a GPU, and no 4-bit weights beside f32."""
+    has_it = layer.dtype in TORCH_TYPES and layer.op != "matmul_q4"
+    return torch_nanoseconds(torch_work(layer)) if has_it else None
 
 
 def cublas(rows: int, depth: int, columns: int) -> float:

@@ -1,4 +1,4 @@
-"""Every distinct layer of the networks that the kernels are measured on, at batch 1 and in NHWC."""
+"""Every distinct layer of the networks that the kernels are measured on, at batch 1 and in NHWC to begin with."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,7 +11,8 @@ CLAMPS = ("identity", "relu", "relu6")
 
 @dataclass(frozen=True)
 class Layer:
-    """An operator on `h` by `w` pixels of `c` channels. In a matrix product, those are the batch, m and k."""
+    """An operator on `n` images of `h` by `w` pixels of `c` channels. In a matrix product, the last three are the
+    batch, m and k."""
 
     op: str
     h: int
@@ -22,6 +23,8 @@ class Layer:
     stride: int = 1
     activation: str = "identity"
     dtype: str = "f32"
+    n: int = 1
+    layout: str = "nhwc"
 
     def __str__(self) -> str:
         outputs = f"-{self.out_channels}" if self.out_channels else ""
@@ -29,7 +32,8 @@ class Layer:
 
     @property
     def family(self) -> str:
-        return f"{self.op} {self.kernel}x{self.kernel}" if self.op in ("conv", "depthwise") else self.op
+        name = f"{self.op} {self.kernel}x{self.kernel}" if self.op in ("conv", "depthwise") else self.op
+        return name if self.layout == "nhwc" else f"{name} {self.layout}"
 
     @property
     def padding(self) -> int:
@@ -43,30 +47,34 @@ class Layer:
     def work(self) -> int:
         """The multiply-adds, or the elements where there are none."""
         taps = 1 if self.op == "average_pool" else self.kernel**2
-        return self.h * self.w * self.c * max(self.out_channels, 1) * taps // self.stride**2
+        return self.n * self.h * self.w * self.c * max(self.out_channels, 1) * taps // self.stride**2
 
     def case(self) -> Json:
         """The layer as a case of a config."""
-        shape = {"shape": [1, self.h, self.w, self.c]}
+        shape = {"shape": [self.n, self.h, self.w, self.c]}
+        image = {"shape": {"n": self.n, "h": self.h, "w": self.w, "c": self.c}, "layout": self.layout}
+        rows = {"rows": self.n * self.h * self.w, "n": self.c}
         outputs = {"out_channels": self.out_channels}
         window = {"kernel_size": [self.kernel] * 2, "stride": [self.stride] * 2, "padding": [self.padding] * 4}
         weights = {"per_channel": self.dtype == "int8"}
-        pool = {"n": 1, "h": self.h, "w": self.w, "c": self.c}
+        pool = {"n": self.n, "h": self.h, "w": self.w, "c": self.c}
         pool |= {f"{name}_{axis}": getattr(self, name) for name in ("kernel", "stride") for axis in "hw"}
         pool |= {f"pad_{side}": self.padding for side in ("top", "bottom", "left", "right")}
-        product = {"op": "matmul", "batch": self.h, "m": self.w, "k": self.c, "n": self.out_channels}
+        product = {"op": "matmul", "batch": self.n * self.h, "m": self.w, "k": self.c, "n": self.out_channels}
         fields: dict[str, Json] = {
-            "conv": {**shape, **window, **weights, **outputs},
-            "depthwise": {**shape, **window, **weights},
-            "fully_connected": {"shape": [self.w, self.c], **weights, **outputs},
+            "conv": {**image, **window, **weights, **outputs},
+            "depthwise": {**image, **window, **weights},
+            "fully_connected": {"shape": [self.n * self.w, self.c], **weights, **outputs},
             "matmul": product,
             "matmul_transposed": {**product, "transpose_b": True},
-            "matmul_q4": {"m": self.w, "n": self.out_channels, "blocks": self.c // 32, "quantize_src": True},
+            "matmul_q4": {"m": self.n * self.w, "n": self.out_channels, "blocks": self.c // 32, "quantize_src": True},
             "add": {"op": "elementwise", "function": "add", **shape},
-            "mul": {"op": "elementwise", "function": "mul", "rhs_shape": [1, 1, 1, self.c], **shape},
+            "mul": {"op": "elementwise", "function": "mul", "rhs_shape": [self.n, 1, 1, self.c], **shape},
             "max_pool": pool,
             "average_pool": pool,
-            "softmax": {"rows": self.h * self.w, "n": self.c},
+            "softmax": rows,
+            "layer_norm": rows,
+            "rms_norm": rows,
             "batch_norm": {"epsilon": 1e-5, **shape},
         }
         common = {"op": self.op, "dtype": TYPES.get(self.dtype, self.dtype), "activation": self.activation}

@@ -31,14 +31,22 @@ def streaming_cases(mebibytes: int, dtypes: list[str]) -> list[Json]:
     for dtype in dtypes:
         batch = mebibytes // BYTES[dtype]
         common: Json = {"dtype": dtype, "shape": [batch, 128, 128, 64], "activation": "relu6"}
+        add = common | {"op": "elementwise", "function": "add"}
         cases += [
             common | {"op": "activation"},
             common | {"op": "activation", "activation": "logistic"},
-            common | {"op": "elementwise", "function": "add"},
+            add,
             common | {"op": "add_mul_add"},
+            # By channel in NCHW, over three channels, and as in squeeze-and-excite.
+            add | {"shape": [batch, 336, 56, 56], "rhs_shape": [336, 1, 1]},
+            add | {"shape": [batch, 5376, 14, 14], "rhs_shape": [5376, 1, 1]},
+            add | {"shape": [batch, 592, 592, 3], "rhs_shape": [3]},
+            add | {"function": "mul", "shape": [batch * 8, 14, 14, 672], "rhs_shape": [batch * 8, 1, 1, 672]},
         ]
         if dtype != "qasymm8":
             cases += [
+                common | {"op": "activation", "activation": "gelu"},
+                common | {"op": "activation", "activation": "softplus"},
                 common | {"op": "batch_norm", "epsilon": 1e-5},
                 common | {"op": "yolo", "shape": [batch, 64, 64, 255], "classes": 80, "activation": "logistic"},
                 # Its source is 2.25 times as large as its output.
