@@ -66,6 +66,22 @@ std::vector<Case> further_index_forms(const Manifest& kernel, const Case& c) {
   return forms;
 }
 
+// One case for each way to work out indices. A case that the variant's `requires` refuses may not grow at
+// all.
+std::map<std::string, Case> index_forms(const Variant& variant, std::vector<const Case*> cases,
+                                        const Device& device) {
+  std::map<std::string, Case> forms;
+  if (cases.empty() || !variant.kernel->supports.shapes.empty()) return forms;
+  const auto refused =
+      std::ranges::stable_partition(cases, [&](const Case* c) { return claims(variant, *c); });
+  if (refused.begin() != cases.begin()) cases.erase(refused.begin(), cases.end());
+  for (const Case* c : cases) forms.try_emplace(index_form_of(*c), *c);
+  if (device.emulated()) return forms;
+  for (const Case& form : further_index_forms(*variant.kernel, *cases.front()))
+    forms.try_emplace(index_form_of(form), form);
+  return forms;
+}
+
 double launch_bytes(const Variant& variant, const ResolvedCase& whole) {
   double bytes = 0;
   try {
@@ -165,18 +181,11 @@ void LargeProbes::run_form(Evaluator& evaluator, Candidate& candidate, const Cas
 
 void LargeProbes::run(Evaluator& evaluator, const ProbeTask& task) {
   const Manifest& kernel = task.kernel();
-  std::map<std::string, Case> forms;
   std::vector<const Case*> claimed = task.cases;
   std::erase_if(claimed,
                 [&](const Case* c) { return unsupported_field(kernel, ResolvedCase(*c)).has_value(); });
-  for (const Case* c : kernel.supports.shapes.empty() ? claimed : std::vector<const Case*>{})
-    forms.try_emplace(index_form_of(*c), *c);
-  if (!forms.empty() && !evaluator.pool().device().emulated()) {
-    for (const Case& form : further_index_forms(kernel, *claimed.front()))
-      forms.try_emplace(index_form_of(form), form);
-  }
   const auto run_forms = [&](Candidate& candidate, bool multiplies_24_bits) {
-    for (const auto& [name, form] : forms) {
+    for (const auto& [name, form] : index_forms(candidate.variant, claimed, evaluator.pool().device())) {
       if (candidate.assessment.passing()) run_form(evaluator, candidate, form, multiplies_24_bits);
     }
   };

@@ -39,6 +39,13 @@ def test_a_table_serves_no_tensor_larger_than_was_checked(project):
         assert f"s0<={result['checked']['largest_tensor']}" in result["valid_for"]
 
 
+def test_a_case_that_the_kernel_refuses_does_not_keep_it_from_the_large_probe(project):
+    project.opencl("any_form", supports={"dtype": ["f32"], "in_place": True})
+    project.opencl("only_in_place", supports={"dtype": ["f32"], "in_place": True}, requires=["in_place"])
+    results = project.check(cases=[RELU | {"in_place": [False, True]}]).results
+    assert [result["checked"]["largest_tensor"] > 2**24 for result in results] == [True] * 3
+
+
 def test_mul24_is_held_to_24_bits_only_in_the_check(project):
     body = "dst[i] = fmax(src[mul24(i, 1)], 0.0f);"
     project.opencl("limited", body, requires=["dst.size <= 8388608"])
