@@ -5,8 +5,25 @@
 
 // LaunchChecker's timing.
 namespace fuselab::worker {
+namespace {
+
+// A kernel's variants often differ only in the size of their scratch memory. With the largest so far, they
+// can all stay in one place.
+void keep_larger_scratch(Launch& launch, const Launch& staged) {
+  const auto corresponds = [](const Buffer& own, const Buffer& other) {
+    return own == other || (own.is_scratch() && other.is_scratch() && own.name == other.name);
+  };
+  if (!std::ranges::equal(launch.buffers, staged.buffers, corresponds)) return;
+  for (std::size_t buffer = 0; buffer < launch.buffers.size(); ++buffer) {
+    if (launch.buffers[buffer].bytes < staged.buffers[buffer].bytes)
+      launch.buffers[buffer] = staged.buffers[buffer];
+  }
+}
+
+}  // namespace
 
 void LaunchChecker::stage(Launch launch) {
+  if (is_staged_) keep_larger_scratch(launch, staged_);
   const bool is_in_place = is_staged_ && launch.buffers == staged_.buffers;
   staged_ = std::move(launch);
   if (!is_in_place) place(staged_, Placement::guarded);
