@@ -96,6 +96,9 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void conv_local(
   const int first_row = item % SLICE_SIZE / LOCAL_X * TILE_ROWS;
   const int column = item % LOCAL_X;
 
+  const bool has_outputs = first_pixel + first_row < output.rows &&
+                           panel * BLOCK_CHANNELS + column * VEC_SIZE < group_outputs(shape);
+
   // Neighbouring work-items load neighbouring addresses in either layout.
   const int loaded_quad = channels_last ? item % STEP_QUADS : item / LOADERS_PER_QUAD;
   const int loaded_row = channels_last ? item / STEP_QUADS : item % LOADERS_PER_QUAD;
@@ -119,7 +122,7 @@ kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void conv_local(
       FOR_EACH_LOAD(load, WEIGHT_LOADS)
       if (loads_weights) weights[load] = load_aligned(packed + (vector + load * GROUP_SIZE) * VEC_SIZE);
     }
-    if (step > 0) add_stage(&tile, &memory.stage, slice, first_row, column);
+    if (step > 0 && has_outputs) add_stage(&tile, &memory.stage, slice, first_row, column);
     barrier(CLK_LOCAL_MEM_FENCE);
     if (step < steps) {
       FOR_EACH_LOAD(load, PIXEL_LOADS) {

@@ -71,27 +71,26 @@ static inline stored4 gather_quad(const global STORED_TYPE* first, int step, int
 #define PACK_ARGUMENTS \
   weights, packed, out_channels, channels, taps, channels_last, sign_flip, panel_width, tap_depth, depth
 
-// There is one work-item for each packed element. A second dimension counts groups, each with panels of its
-// own.
+// There is one work-item for each line across a panel. A second dimension counts groups, each with panels of
+// its own.
 static inline void pack_weight(PACK_PARAMETERS) {
   out_channels /= get_global_size(1);
-  weights += get_global_id(1) * out_channels * taps * channels;
-  packed += get_global_id(1) * ((out_channels + panel_width - 1) / panel_width) * panel_width * depth;
-  const long index = get_global_id(0);
-  const long line = index / panel_width;
-  const long panel = line / depth;
-  if (panel * panel_width >= out_channels) return;
-  const long out_channel = (panel - line) * panel_width + index;
-  const int place = line - panel * depth;
+  const long panels = (out_channels + panel_width - 1) / panel_width;
+  const long line = get_global_id(0);
+  if (line >= panels * depth) return;
+  const int first_output = line / depth * panel_width;
+  const int place = line % depth;
   const int tap = place / tap_depth;
   const int channel = place % tap_depth;
-  STORED_TYPE value = 0;
-  if (out_channel < out_channels && tap < taps && channel < channels) {
-    value = weights[out_channel * taps * channels +
-                    (channels_last ? tap * channels + channel : channel * taps + tap)];
-  }
+  const int outputs = tap < taps && channel < channels ? out_channels - first_output : 0;
+  weights += (get_global_id(1) * out_channels + first_output) * taps * channels +
+             (channels_last ? tap * channels + channel : channel * taps + tap);
+  packed += (get_global_id(1) * panels * depth + line) * panel_width;
+  for (int column = 0; column < panel_width; ++column) {
+    STORED_TYPE value = column < outputs ? weights[column * taps * channels] : 0;
 #if IS_QUANTIZED
-  value ^= sign_flip;
+    value ^= sign_flip;
 #endif
-  packed[index] = value;
+    packed[column] = value;
+  }
 }
