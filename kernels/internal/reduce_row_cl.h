@@ -25,9 +25,9 @@ static inline Row find_row(long rows, int length, int width) {
   return (Row){index, index < rows ? length : 0, width, get_local_id(0) & (width - 1)};
 }
 
-// `addresses` has the bits of all the rows' addresses.
-static inline bool has_aligned_vectors(Row row, size_t addresses) {
-  return row.length % VEC_SIZE == 0 && is_word_aligned((const global DATA_TYPE*)addresses);
+static inline bool has_aligned_vectors(Row row, const global DATA_TYPE* src, const global DATA_TYPE* other,
+                                       const global DATA_TYPE* dst) {
+  return row.length % VEC_SIZE == 0 && is_word_aligned(src) && is_word_aligned(other) && is_word_aligned(dst);
 }
 
 #define WITH_CONSTANT_ALIGNMENT(pass) \

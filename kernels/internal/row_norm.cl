@@ -75,8 +75,8 @@ kernel void row_norm(const global DATA_TYPE* src, long src_offset, long src_stri
   const Tensors tensors = {at_bytes(src, src_offset + row.index * src_stride),
                            at_bytes(residual, residual_offset + row.index * residual_stride), gamma, beta,
                            at_bytes(dst, dst_offset + row.index * dst_stride)};
-  const bool is_aligned = has_aligned_vectors(row, (size_t)tensors.src | (size_t)tensors.residual |
-                                                       (size_t)gamma | (size_t)beta | (size_t)tensors.dst);
+  const bool is_aligned = has_aligned_vectors(row, tensors.src, tensors.residual, tensors.dst) &&
+                          is_word_aligned(gamma) && is_word_aligned(beta);
 
   Moments own = {0};
   WITH_CONSTANT_ALIGNMENT(find_moments(&own, tensors, row, is_aligned));

@@ -58,7 +58,7 @@ kernel void softmax(const global DATA_TYPE* src, long src_offset, long src_strid
   const Logits logits = {at_bytes(src, src_offset + row.index * src_stride),
                          mask ? at_bytes(mask, mask_offset + row.index * mask_stride) : 0, scale};
   dst = at_bytes(dst, dst_offset + row.index * dst_stride);
-  const bool is_aligned = has_aligned_vectors(row, (size_t)logits.src | (size_t)logits.mask | (size_t)dst);
+  const bool is_aligned = has_aligned_vectors(row, logits.src, logits.mask, dst);
 
   // The peak starts at a finite value, since the difference of two infinities is NaN.
   Weights own = {.peak = -FLT_MAX};
