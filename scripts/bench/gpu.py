@@ -36,7 +36,7 @@ class Measured(NamedTuple):
 
     @property
     def default_loss(self) -> float:
-        return float(self.best["tuning"].get("gain", 1))
+        return 1 if self.best.get("default") else float(self.best["tuning"]["gain"])
 
 
 def tuned(options: argparse.Namespace, part: str, cases: list[Json]) -> list[Json]:
