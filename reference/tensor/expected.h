@@ -1,6 +1,7 @@
 #pragma once
 
 #include "reference/tensor/tensor.h"
+#include "reference/tensor/threads.h"
 
 namespace fuselab {
 
@@ -57,10 +58,15 @@ struct Expected {
     constexpr double kUsualWidest = 64;
     if (!is_float(dtype)) return;
     double tightest = kInfinity;
-    for (std::int64_t index = 0; index < size(); ++index) {
-      if (bound[index] > 0 && std::abs(value[index]) >= traits(dtype).least_normal)
-        tightest = std::min(tightest, bound[index] / spacing(value[index], dtype));
-    }
+    const auto tightest_of = [&](Interval block) {
+      double own = kInfinity;
+      for (std::int64_t index = block.begin; index < block.end; ++index) {
+        if (bound[index] > 0 && std::abs(value[index]) >= traits(dtype).least_normal)
+          own = std::min(own, bound[index] / spacing(value[index], dtype));
+      }
+      return own;
+    };
+    for (const double own : map_blocks(size(), tightest_of)) tightest = std::min(tightest, own);
     widest_ulps = promised > 0 ? std::max(promised, tightest) : std::max(kUsualWidest, 4 * tightest);
   }
 
@@ -144,11 +150,10 @@ struct Comparison {
   }
 };
 
-// Compares `count` dense elements with the first `count` expected ones.
-inline Comparison compare(const std::byte* actual, std::int64_t count, const Expected& expected) {
+inline Comparison compare_block(const std::byte* actual, Interval block, const Expected& expected) {
   Comparison result;
   const double highest = traits(expected.dtype).highest;
-  for (std::int64_t index = 0; index < count; ++index) {
+  for (std::int64_t index = block.begin; index < block.end; ++index) {
     const double value = load_element(actual, index, expected.dtype);
     const double wanted = expected.value[index];
     if (value == wanted || expected.is_fixed_point(index, value)) continue;
@@ -165,6 +170,15 @@ inline Comparison compare(const std::byte* actual, std::int64_t count, const Exp
     result.statistics.add(std::abs(value) < std::abs(wanted) ? Side::toward_zero : Side::away_from_zero);
     result.statistics.add(value < wanted ? Side::below : Side::above);
   }
+  return result;
+}
+
+// Compares `count` dense elements with the first `count` expected ones.
+inline Comparison compare(const std::byte* actual, std::int64_t count, const Expected& expected) {
+  Comparison result;
+  for (const Comparison& own :
+       map_blocks(count, [&](Interval block) { return compare_block(actual, block, expected); }))
+    result.append(own, 0);
   result.statistics.variance = variance_of(actual, count, expected);
   return result;
 }

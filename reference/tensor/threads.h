@@ -70,4 +70,15 @@ inline void for_each_block(Interval all, const std::function<void(Interval)>& vi
   });
 }
 
+// What `result_of` gives for each block of the indices below `count`, in order. It is meant for light work,
+// so the blocks are larger.
+inline auto map_blocks(std::int64_t count, const std::invocable<Interval> auto& result_of) {
+  constexpr std::int64_t kBlock = 4 * kBlockElements;
+  std::vector<decltype(result_of(Interval{}))> results(
+      std::max<std::int64_t>(1, (count + kBlock - 1) / kBlock));
+  for_each_block(
+      {0, count}, [&](Interval block) { results[block.begin / kBlock] = result_of(block); }, kBlock);
+  return results;
+}
+
 }  // namespace fuselab
