@@ -2,10 +2,13 @@
 
 import argparse
 import math
+import os
 import re
 import statistics
+import sys
 from collections import defaultdict
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -39,11 +42,25 @@ class Measured(NamedTuple):
         return 1 if self.best.get("default") else float(self.best["tuning"]["gain"])
 
 
-def tuned(options: argparse.Namespace, part: str, cases: list[Json]) -> list[Json]:
-    keep = options.keep / f"{part}.json" if options.keep else None
-    found = tune_cases(cases, "--device", "opencl", "--max-evals", options.max_evals, keep=keep)
-    print(f"{part} on {found[0]['on']}")
+def tuned(options: argparse.Namespace, name: str, cases: list[Json]) -> list[Json]:
+    keep = options.keep / f"{name}.json" if options.keep else None
+    jobs = max(2, 2 * (os.cpu_count() or 1) // (1 + options.at_once))
+    found = tune_cases(cases, "--device", "opencl", "--max-evals", options.max_evals, "--jobs", jobs, keep=keep)
+    print(f"{len(found)} of {name} on {found[0]['on']}", file=sys.stderr)
     return found
+
+
+def winners_of(options: argparse.Namespace, part: str, layers: list[Layer]) -> dict[Layer, Json]:
+    """The layers that share their probes are tuned in one run, and the longest runs start first."""
+    groups = defaultdict(list)
+    for layer in layers:
+        groups[f"{part}-{layer.op}-{layer.dtype}-{layer.activation}-{layer.layout}"].append(layer)
+    names = sorted(groups, key=lambda name: -len(groups[name]))
+    with ThreadPoolExecutor(options.at_once) as pool:
+        found = pool.map(lambda name: tuned(options, name, [layer.case() for layer in groups[name]]), names)
+        return {
+            x: best for name, own in zip(names, found, strict=True) for x, best in zip(groups[name], own, strict=True)
+        }
 
 
 def summary(group: list[Measured]) -> list[object]:
@@ -58,10 +75,9 @@ def summary(group: list[Measured]) -> list[object]:
 def beside_torch(options: argparse.Namespace, part: str, layers: list[Layer]) -> None:
     """Lists the layers with the widest gap first, and then each operator's geometric mean and worst layer."""
     layers = [layer for layer in layers if options.filter.search(str(layer))]
-    found = tuned(options, part, [layer.case() for layer in layers])
     rows = [
         Measured(layer, best, (peer := gpu_peers.torch_layer(layer)) and peer / median(best))
-        for layer, best in zip(layers, found, strict=True)
+        for layer, best in winners_of(options, part, layers).items()
     ]
     rows.sort(key=lambda one: (one.ratio or math.inf, one.share))
     figures = ["Times PyTorch", "Of the copy rate", "The default's time over it"]
@@ -124,6 +140,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; all by default")
     parser.add_argument("--max-evals", type=int, default=16)
+    parser.add_argument("--at-once", type=int, default=1, help="runs; a GPU mostly waits for the reference")
     parser.add_argument("--batch", type=int, default=32, help="of the networks")
     parser.add_argument("--filter", type=re.compile, default="", help="only the layers whose name matches")
     parser.add_argument("--keep", type=Path, help="a folder for the results files")
