@@ -45,6 +45,7 @@ class Worker {
   // `reusable_bytes` are those of inputs that are only for timing.
   protocol::Reply keep(std::uint64_t serial, const std::function<protocol::TestData()>& data,
                        std::int64_t reusable_bytes);
+  bool holds(std::uint64_t serial) const { return tensors_ == serial; }
   // So many programs can then be loaded together.
   void make_room_for(std::size_t programs);
   // The answers up to the one that ends it.

@@ -357,7 +357,7 @@ Outcome Evaluator::confirm(Candidate& candidate, const TestVector& test, const C
 
 Timing Evaluator::measure(Candidate& candidate, const TestVector& test, const Sampler& sampler) {
   Timing timing;
-  const Stage stage{set_up(candidate, test)};
+  const Stage stage{set_up(candidate, test.for_timing(worker_))};
   expect<Done>(worker_.ask(stage), stage.launch);
   timing.unit = pool_.device().emulated() ? Unit::instructions : Unit::ns;
   timing.threads = 1;

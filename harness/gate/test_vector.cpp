@@ -104,6 +104,21 @@ protocol::Reply TestVector::send_to(Worker& worker) const {
       state_->serial, [&] { return data_for(worker); }, state_->inputs_only ? held_bytes() : 0);
 }
 
+const TestVector& TestVector::for_timing(const Worker& worker) const {
+  if (state_->inputs_only || worker.holds(state_->serial)) return *this;
+  std::call_once(state_->leaving_outputs, [&] {
+    if (!state_->recipe) {
+      state_->without_outputs =
+          std::make_shared<TestVector>(resolved, TestTensors{tensors().inputs, {}}, label);
+      return;
+    }
+    Recipe recipe = *state_->recipe;
+    recipe.inputs_only = true;
+    state_->without_outputs = std::make_shared<TestVector>(resolved, std::move(recipe));
+  });
+  return *state_->without_outputs;
+}
+
 std::vector<Range> input_ranges(const Case& c, const Allowances& allowances) {
   const std::vector<TensorSpec> specs = c.op->tensors(c);
   std::vector<Range> ranges(c.op->input_count());

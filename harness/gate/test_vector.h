@@ -33,6 +33,9 @@ class TestVector {
   // Does nothing if the worker has it.
   protocol::Reply send_to(Worker& worker) const;
 
+  // What a launch that is only timed takes: this one if the worker has it, and otherwise its inputs alone.
+  const TestVector& for_timing(const Worker& worker) const;
+
   // With complete quantization.
   ResolvedCase resolved;
   // Nothing where the values were not drawn, and so cannot be drawn again for another shape.
@@ -49,6 +52,8 @@ class TestVector {
     bool inputs_only = false;
     // Tells a worker whether it already holds these tensors.
     std::uint64_t serial = 0;
+    std::once_flag leaving_outputs{};
+    std::shared_ptr<const TestVector> without_outputs{};
   };
 
   void note_size(bool inputs_only);
