@@ -74,9 +74,10 @@ static inline stored4 gather_quad(const global STORED_TYPE* first, int step, int
 // There is one work-item for each line across a panel. A second dimension counts groups, each with panels of
 // its own.
 static inline void pack_weight(PACK_PARAMETERS) {
-  out_channels /= get_global_size(1);
-  const long panels = (out_channels + panel_width - 1) / panel_width;
-  const long line = get_global_id(0);
+  // A division in 64 bits would not fit Mali's registers.
+  out_channels /= (int)get_global_size(1);
+  const uint panels = (out_channels + panel_width - 1) / panel_width;
+  const uint line = get_global_id(0);
   if (line >= panels * depth) return;
   const int first_output = line / depth * panel_width;
   const int place = line % depth;
@@ -86,6 +87,7 @@ static inline void pack_weight(PACK_PARAMETERS) {
   weights += (get_global_id(1) * out_channels + first_output) * taps * channels +
              (channels_last ? tap * channels + channel : channel * taps + tap);
   packed += (get_global_id(1) * panels * depth + line) * panel_width;
+#pragma unroll 1
   for (int column = 0; column < panel_width; ++column) {
     STORED_TYPE value = column < outputs ? weights[column * taps * channels] : 0;
 #if IS_QUANTIZED
