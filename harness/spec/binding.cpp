@@ -93,7 +93,8 @@ std::int64_t Binding::whole(const Expression& expression, double least, double m
 std::map<std::size_t, double> Binding::values_of(const DeviceDefault& stated) const {
   std::map<std::size_t, double> values;
   for (const auto& [parameter, expression] : stated.values) {
-    if (!std::isfinite(values[parameter] = evaluate(expression)))
+    values[parameter] = evaluate(expression);
+    if (!std::isfinite(values[parameter]))
       throw ManifestError(fmt::format("{}: {} is not finite for {}", expression.place(), expression.text(),
                                       case_id(resolved_.c)),
                           false);

@@ -80,6 +80,18 @@ TEST(Comparator, AResultPastTheRangeMayBeInfiniteWithItsOwnSign) {
   EXPECT_FALSE(is_acceptable(kInfinity, 65504, 0, DType::f16));
 }
 
+TEST(Comparator, BlocksOfALargeOutputAddUp) {
+  constexpr std::int64_t kSize = 300001;
+  const Expected expected{DType::f32, std::vector<double>(kSize, 1), std::vector<double>(kSize, 0.5), {}};
+  Tensor actual(DType::f32, expected.value);
+  actual.set(140000, 2);
+  actual.set(kSize - 1, 4);
+  const Comparison comparison = compare(actual.bytes.data(), kSize, expected);
+  EXPECT_EQ(comparison.wrong, 2);
+  EXPECT_EQ(comparison.first_wrong, 140000);
+  EXPECT_EQ(comparison.error.max_abs, 3);
+}
+
 TEST(Comparator, OneWrongElementAmongManyIsFound) {
   EXPECT_TRUE(holds([](std::uint64_t seed) {
     const TestVector test =
