@@ -15,7 +15,7 @@ ALWAYS_INLINE floatv pool_taps(const global DATA_TYPE* first, PoolWindow window,
   floatv pooled = AVERAGE ? 0.0f : -INFINITY;
   const uint slices = SHARES_WINDOW ? get_local_size(1) : 1;
   const uint slice = SHARES_WINDOW ? get_local_id(1) : 0;
-  const uint columns = max(window.columns, 1);
+  const uint columns = window.columns;
   const uint rows_of_step = slices / columns;
   uint row = slice / columns;
   uint column = slice % columns;
