@@ -8,6 +8,9 @@
 namespace fuselab {
 namespace {
 
+constexpr double kFewProducts = 1 << 16;
+constexpr int kRedrawsForScale = 16;
+
 enum Slot : std::uint8_t { src, weights, bias, residual, slopes };
 
 std::vector<TensorName> weighted_tensors(const std::vector<Field>& fields) {
@@ -201,7 +204,6 @@ void WeightedOperator::derive(const Case& c, Inputs& inputs) const {
 Inputs WeightedOperator::draw(const Case& c, Draw& draw) const {
   const std::vector<TensorSpec> specs = tensors(c);
   Inputs inputs(input_count());
-  const auto count = static_cast<double>(terms(c));
   if (is_quantized(c.dtype)) {
     inputs[src] = draw.tensor(src, specs[src], quantized_as(c, "src"));
     inputs[weights] = draw.tensor(weights, specs[weights], quantized_as(c, "weights"));
@@ -209,7 +211,32 @@ Inputs WeightedOperator::draw(const Case& c, Draw& draw) const {
     derive(c, inputs);
     return inputs;
   }
+  // Relaxed accuracy is a share of the outputs' scale, so a few outputs that all vanish would allow nothing.
+  const bool needs_scale = draw.precision().relaxed && multiply_adds(c) <= kFewProducts;
+  inputs = draw_floats(c, draw);
+  for (int redraw = 0; needs_scale && redraw < kRedrawsForScale && sums_vanish(c, inputs); ++redraw)
+    inputs = draw_floats(c, draw);
+  return inputs;
+}
 
+// Whether every sum is small beside the products of values that a transform may mix.
+bool WeightedOperator::sums_vanish(const Case& c, const Inputs& inputs) const {
+  const auto largest = [](const auto& values) {
+    double most = 0;
+    for (std::int64_t index = 0; index < std::ssize(values); ++index)
+      most = std::max(most, std::abs(values[index]));
+    return most;
+  };
+  Case plain = c;
+  plain.activation = {};
+  const std::vector<Expected> sums = compute(plain, inputs, Arithmetic({}), {});
+  return 16 * largest(sums.front().value) < largest(inputs[src]) * largest(inputs[weights]);
+}
+
+Inputs WeightedOperator::draw_floats(const Case& c, Draw& draw) const {
+  const std::vector<TensorSpec> specs = tensors(c);
+  Inputs inputs(input_count());
+  const auto count = static_cast<double>(terms(c));
   // The magnitudes of all terms together fit the type; either factor may be the large one.
   const bool has_more = takes_residual() && (specs[residual].present() || specs[slopes].present());
   const double product =

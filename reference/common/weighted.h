@@ -32,6 +32,8 @@ class WeightedOperator : public Operator {
 
  private:
   bool takes_residual() const { return tensor_index("residual") >= 0; }
+  Inputs draw_floats(const Case& c, Draw& draw) const;
+  bool sums_vanish(const Case& c, const Inputs& inputs) const;
   std::vector<Expected> compute(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic,
                                 Piece piece) const final;
   Expected compute_floats(const Case& c, const Inputs& inputs, const Arithmetic& arithmetic,

@@ -191,6 +191,23 @@ TEST(Bound, IsZeroOnSmallIntegers) {
   }
 }
 
+// The one output has a single product, but a Winograd kernel's error comes from all nine weights.
+TEST(Inputs, LeaveRelaxedAccuracyAScale) {
+  const char* json =
+      R"({"op": "conv", "shape": [1, 1, 1, 1], "kernel_size": 3, "padding": "same", "out_channels": 1, "has_bias": false})";
+  const auto largest = [](const Tensor& tensor) {
+    return std::abs(std::ranges::max(tensor.values(), {}, [](double value) { return std::abs(value); }));
+  };
+  for (const InputKind kind : input_kinds(DType::f32)) {
+    for (std::uint64_t seed = 0; seed < 200; ++seed) {
+      const TestVector test = draw_trial(json, kind, seed, {.relaxed = true});
+      const Inputs& inputs = test.tensors().inputs;
+      ASSERT_GE(test.tensors().outputs.front().bound[0], 0x1p-13 * largest(inputs[0]) * largest(inputs[1]))
+          << name_of(kind) << ", seed " << seed;
+    }
+  }
+}
+
 TEST(Inputs, StayFiniteAndInsideTheRange) {
   EXPECT_TRUE(holds([](std::uint64_t seed) {
     Random random(seed);
