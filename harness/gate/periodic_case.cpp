@@ -134,8 +134,11 @@ std::vector<Case> cheap_forms(const Case& c) {
 
 std::optional<PeriodicCase> first_periodic_case(const Case& c, const Variant& variant) {
   std::optional<PeriodicCase> limited;
-  for (const Case& form : cheap_forms(c)) {
-    Shape extents = cheap_extents(form);
+  std::vector<std::pair<Case, Shape>> starts;
+  for (const Case& form : cheap_forms(c)) starts.emplace_back(form, cheap_extents(form));
+  // Beside larger weights, a few more rows do not count as growth. With the narrowest weights they do.
+  starts.emplace_back(starts.front().first, Shape(starts.front().second.size(), 1));
+  for (auto& [form, extents] : starts) {
     for (std::size_t axis = 0; axis < extents.size(); extents[axis++] = 1) {
       std::optional<PeriodicCase> periodic = PeriodicCase::along(axis, form, extents, variant);
       if (periodic && periodic->repeated(kManyElements / periodic->period().largest_tensor() + 2, variant))

@@ -46,6 +46,13 @@ def test_a_case_that_the_kernel_refuses_does_not_keep_it_from_the_large_probe(pr
     assert [result["checked"]["largest_tensor"] > 2**24 for result in results] == [True] * 3
 
 
+def test_rows_grow_past_2_24_beside_weights_that_are_larger_at_first(project):
+    parameters = {"vec_size": [4], "tile_rows": [4], "local_x": [32]}
+    case = {"op": "matmul_q4", "m": 4, "n": 4, "blocks": 1, "parameters": parameters}
+    (result,) = project.check("--device", "opencl", "--filter", "matmul_q4_cl", cases=[case]).results
+    assert result["checked"]["largest_tensor"] > 2**24
+
+
 def test_mul24_is_held_to_24_bits_only_in_the_check(project):
     body = "dst[i] = fmax(src[mul24(i, 1)], 0.0f);"
     project.opencl("limited", body, requires=["dst.size <= 8388608"])
