@@ -34,7 +34,6 @@ static inline wordv finished_words(const Layer* layer, const Channels* channels,
 #define PATCH_W PATCH_EXTENT(TILE_W)
 // A step takes STRIDE rows of the input, which feed this many rows of the output.
 #define OPEN_ROWS ((FILTER_SIDE + STRIDE - 1) / STRIDE)
-#define FOR_EACH(index, count) _Pragma("unroll") for (int index = 0; index < count; ++index)
 #define FOR_EACH_DOWN(index, count) _Pragma("unroll") for (int index = count - 1; index >= 0; --index)
 
 // The sums of the open rows, of which the newest is the first.

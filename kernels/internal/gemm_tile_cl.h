@@ -3,7 +3,7 @@
 
 #include "gemm_terms_cl.h"
 
-#define FOR_EACH_ROW(row) _Pragma("unroll") for (int row = 0; row < TILE_ROWS; ++row)
+#define FOR_EACH_ROW(row) FOR_EACH(row, TILE_ROWS)
 
 #define LONGEST_HALF_SUM 64
 

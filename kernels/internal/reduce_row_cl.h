@@ -39,7 +39,7 @@ static inline bool has_aligned_vectors(Row row, const global DATA_TYPE* src, con
     pass;                             \
   }
 #define CHUNK_VECTORS (is_aligned ? KEPT : 1)
-#define FOR_EACH_VECTOR(vector) _Pragma("unroll") for (int vector = 0; vector < CHUNK_VECTORS; ++vector)
+#define FOR_EACH_VECTOR(vector) FOR_EACH(vector, CHUNK_VECTORS)
 
 // A step is the number of a vector among the work-item's. This is the first one of its last chunk.
 ALWAYS_INLINE int last_chunk(Row row, bool is_aligned) {

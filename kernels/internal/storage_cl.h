@@ -3,8 +3,10 @@
 
 #include "floats_cl.h"
 
-// Arrays and structs stay in registers only if every function that takes them is inlined.
+// Arrays and structs stay in registers only if every function that takes them is inlined, and every loop over
+// them is unrolled.
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define FOR_EACH(index, count) _Pragma("unroll") for (int index = 0; index < (count); ++index)
 
 // For each DATA_TYPE, these give its bytes, the type that holds it in registers, and the signed integer of
 // that size. Without cl_khr_fp16 no variable may be a half, so halves are held as their bits.

@@ -7,12 +7,10 @@ static inline realv plus_times(realv sum, realv x, float factor) { return sum + 
 
 #include "transform.h"
 
-#define UNROLLED(index, count) _Pragma("unroll") for (int index = 0; index < (count); ++index)
-
 ALWAYS_INLINE void transform_line(const global DATA_TYPE* first, long point_stride, int count, bool aligned,
                                   realv* y) {
   realv z[POINTS];
-  UNROLLED(point, POINTS) {
+  FOR_EACH(point, POINTS) {
     const global DATA_TYPE* address = first + point * point_stride;
     z[point] = to_reals(aligned ? load_aligned(address) : load_stored(address, count));
   }
@@ -24,15 +22,15 @@ ALWAYS_INLINE void transform_line(const global DATA_TYPE* first, long point_stri
 // This is unrolled, so that a GPU has the loads of all lines in flight together.
 static inline void add_aligned_tile(const global DATA_TYPE* first, long point_stride, realv* tile) {
   realv across[POINTS][OUTPUTS];
-  UNROLLED(line, POINTS) {
+  FOR_EACH(line, POINTS) {
     transform_line(first + line * POINTS * point_stride, point_stride, VEC_SIZE, true, across[line]);
   }
-  UNROLLED(column, TILE_W) {
+  FOR_EACH(column, TILE_W) {
     realv z[POINTS];
     realv down[OUTPUTS];
-    UNROLLED(line, POINTS) z[line] = across[line][column];
+    FOR_EACH(line, POINTS) z[line] = across[line][column];
     transform(z, down);
-    UNROLLED(row, TILE_H) tile[row * TILE_W + column] += down[row];
+    FOR_EACH(row, TILE_H) tile[row * TILE_W + column] += down[row];
   }
 }
 
@@ -45,9 +43,9 @@ static inline void add_any_tile(const global DATA_TYPE* first, long point_stride
     // The transform of a unit vector is a column of At.
     realv unit[POINTS];
     realv down[OUTPUTS];
-    UNROLLED(point, POINTS) unit[point] = (realv)((real)(point == line));
+    FOR_EACH(point, POINTS) unit[point] = (realv)((real)(point == line));
     transform(unit, down);
-    UNROLLED(output, TILE_H * TILE_W) tile[output] += down[output / TILE_W] * across[output % TILE_W];
+    FOR_EACH(output, TILE_H * TILE_W) tile[output] += down[output / TILE_W] * across[output % TILE_W];
   }
 }
 
@@ -57,7 +55,7 @@ static inline void add_any_tile(const global DATA_TYPE* first, long point_stride
 static inline void compute_tile(const global DATA_TYPE* first, long point_stride, int count, realv bias,
                                 realv* tile) {
   const bool aligned = count >= VEC_SIZE && is_word_aligned(first) && is_word_aligned(first + point_stride);
-  UNROLLED(output, TILE_H * TILE_W) tile[output] = bias;
+  FOR_EACH(output, TILE_H * TILE_W) tile[output] = bias;
 #if IS_2D
   if (aligned) {
     add_aligned_tile(first, point_stride, tile);
@@ -71,6 +69,6 @@ static inline void compute_tile(const global DATA_TYPE* first, long point_stride
   } else {
     transform_line(first, point_stride, count, false, along);
   }
-  UNROLLED(output, OUTPUTS) tile[output] += along[output];
+  FOR_EACH(output, OUTPUTS) tile[output] += along[output];
 #endif
 }

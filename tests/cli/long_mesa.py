@@ -124,7 +124,7 @@ def write_program(folder, result_id, build, manifest):
     path = folder / str(len(list(folder.glob("*.cl"))))
     path.with_suffix(".cl").write_text("\n".join(lines) + "\n")
     options = " ".join([f"-I {ROOT}/kernels/common", *stated.get("options", [])])
-    return Program(result_id, path, options, source.endswith(("conv_local.cl", "depthwise_slide_nhwc.cl")))
+    return Program(result_id, path, options, source.endswith(("_local.cl", "depthwise_slide_nhwc.cl")))
 
 
 def reports_of(command, jobs):
