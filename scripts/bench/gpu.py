@@ -25,6 +25,11 @@ DEPTHWISE_LAYERS = {
     7: [(96, 56, 1), (192, 28, 1), (384, 14, 1), (768, 7, 1)],
 }
 ROW_LENGTHS = (128, 768, 4096, 32000)
+# The batch, m, k and n: attention in BERT and in ViT, two projections, and a square product.
+PRODUCTS = {
+    "matmul_transposed": [(12, 128, 64, 128), (96, 197, 64, 197), (1, 128, 3072, 768)],
+    "matmul": [(12, 128, 128, 64), (96, 197, 197, 64), (1, 256, 768, 768), (1, 1024, 1024, 1024)],
+}
 
 
 class Measured(NamedTuple):
@@ -122,6 +127,10 @@ def rows(options: argparse.Namespace) -> None:
     beside_torch(options, "rows", layers)
 
 
+def products(options: argparse.Namespace) -> None:
+    beside_torch(options, "products", [Layer(op, *sizes) for op, shapes in PRODUCTS.items() for sizes in shapes])
+
+
 def matrices(options: argparse.Namespace) -> None:
     cases = matrix_cases()
     found = tuned(options, "matrices", cases)
@@ -136,7 +145,7 @@ def matrices(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (networks, depthwise, rows, matrices)}
+    parts = {part.__name__: part for part in (networks, depthwise, rows, products, matrices)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; all by default")
     parser.add_argument("--max-evals", type=int, default=16)
