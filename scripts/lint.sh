@@ -78,7 +78,7 @@ tidy_kernel() {
 # A kernel compiles only with its macros, so each is linted as fuselab builds it, once for each type.
 lint_kernels() {
   {
-    build/fuselab check configs/*.json --dry-run --macros
+    build/fuselab check configs/*.json tests/every_variant.json --dry-run --macros
     local starter
     for starter in kernels/*/starter/*/config.json; do build/fuselab check "$starter" --dry-run --macros; done
     scripts/corpus.sh --macros
