@@ -70,6 +70,13 @@ std::optional<std::string> fit_to_device(Variant& variant, const Case& c, const 
 std::vector<Variant> variants_on(const PlannedCase& planned, const Device& device) {
   std::vector<Variant> variants = variants_for(planned, device.backend);
   std::erase_if(variants, [&](const Variant& variant) { return !is_for(*variant.kernel, device); });
+  // A built-in kernel with relaxed accuracy stays last, unless the user has named it ahead of the others.
+  std::set<const Manifest*> last;
+  const auto is_relaxed = [](const Variant& variant) { return variant.kernel->allowances.relaxed; };
+  for (auto later = std::ranges::find_if_not(variants, is_relaxed); later != variants.end(); ++later) {
+    if (is_relaxed(*later)) last.insert(later->kernel);
+  }
+  std::erase_if(last, [](const Manifest* kernel) { return !is_builtin(*kernel); });
   const ResolvedCase resolved(planned.c);
   std::ranges::stable_partition(variants, [&](const Variant& variant) {
     return !variant.kernel->default_if ||
@@ -79,6 +86,8 @@ std::vector<Variant> variants_on(const PlannedCase& planned, const Device& devic
                                 [&](const Variant& variant) { return is_made_for(*variant.kernel, device); });
   std::set<const Manifest*> kernels;
   for (const Variant& variant : variants) kernels.insert(variant.kernel);
+  std::ranges::stable_partition(variants,
+                                [&](const Variant& variant) { return !last.contains(variant.kernel); });
   for (const Manifest* kernel : kernels) put_default_first(variants, *kernel, device, resolved);
   return variants;
 }

@@ -256,6 +256,27 @@ def test_the_default_convolution_follows_the_local_memory(board, device, default
     assert line.endswith("/" + default)
 
 
+def test_a_relaxed_kernel_is_not_the_default_though_it_is_made_for_the_device(board):
+    board.environment["MOCK_DISCRETE"] = "1"
+    conv = {"op": "conv", "shape": [1, 5, 6, 8], "kernel_size": [3, 3], "out_channels": 8}
+    # The kernel for local memory takes no such vector, and Winograd's does.
+    board.config(conv | {"parameters": {"vec_size": [16]}})
+    (line,) = default_variants(board, "--device", "opencl")
+    assert "/conv_cl/" in line
+
+
+def test_a_relaxed_kernel_that_is_named_first_is_the_default(board):
+    model = {
+        "tensors": {"x": {"shape": [1, 6, 6, 4]}, "w": {"shape": [4, 3, 3, 4]}},
+        "inputs": ["x", "w"],
+        "outputs": ["y"],
+        "nodes": [{"op": "conv", "inputs": ["x", "w"], "outputs": ["y"]}],
+    }
+    winograd = ROOT / "kernels/conv/conv_winograd_cl.json"
+    run = board.fuselab("graph", board.write("model.json", model), "--kernels", winograd, "-o", "results.json")
+    assert {result["kernel"] for result in run.results} == {"conv_winograd_cl", "end_to_end"}
+
+
 @pytest.mark.parametrize(("device", "unroll"), [({}, 3), ({"MOCK_DISCRETE": "1"}, 1)])
 def test_a_kernels_default_values_follow_the_device(board, device, unroll):
     board.environment |= device
